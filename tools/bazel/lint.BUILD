@@ -1,0 +1,3 @@
+"""The linters that run as Bazel actions."""
+
+exports_files(["bin/clang-tidy"])
