@@ -1,0 +1,8 @@
+# Clients cannot see the engine.
+package_group(
+    name = "users",
+    packages = [
+        "//core/...",
+        "//server",
+    ],
+)

@@ -1,0 +1,18 @@
+cc_library(
+    name = "tape",
+    srcs = ["tape.cc"],
+    hdrs = ["tape.h"],
+    visibility = ["//core:users"],
+    deps = ["//core/tensor"],
+)
+
+cc_library(
+    name = "backward",
+    srcs = ["backward.cc"],
+    hdrs = ["backward.h"],
+    visibility = ["//core/ops:__pkg__"],
+    deps = [
+        ":tape",
+        "//core/ops",
+    ],
+)

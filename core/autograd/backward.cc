@@ -1,0 +1,225 @@
+#include "core/autograd/backward.h"
+
+#include <memory>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "core/autograd/tape.h"
+#include "core/ops/apply.h"
+#include "core/ops/assign.h"
+#include "core/ops/creation.h"
+#include "core/ops/elementwise.h"
+#include "core/ops/reduction.h"
+#include "core/ops/view.h"
+
+namespace tensord {
+namespace {
+
+// One run over a graph. Nothing that it does is visible until the caller acts on its results.
+class Traversal {
+ public:
+  explicit Traversal(const BackwardPass& pass)
+      : pass_(pass),
+        context_(pass.outputs[0].context()),
+        mode_(context_.grad_enabled, pass.create_graph),
+        first_serial_(context_.scheduler.next_serial()) {}
+
+  // Computes the gradients of `inputs` or, if there are none, of every tensor that collects its
+  // own.
+  absl::Status Run(const std::vector<Expr>& inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (!RequiresGrad(inputs[i].tensor())) return Invalid("input ", i, " does not require grad");
+      targets_.insert(NodeOf(inputs[i].tensor()).get());
+    }
+    for (size_t i = 0; i < pass_.outputs.size(); ++i) TD_RETURN_IF_ERROR(Seed(i));
+    for (auto node = order_.rbegin(); node != order_.rend(); ++node)
+      TD_RETURN_IF_ERROR(Propagate(*node));
+    return absl::OkStatus();
+  }
+
+  std::vector<Expr> Sinks() const {
+    std::vector<Expr> sinks;
+    for (const std::shared_ptr<Node>& node : order_) {
+      Tensor sink = node->sink.Lock();
+      if (sink && sink.history().node == node) sinks.emplace_back(context_, std::move(sink));
+    }
+    return sinks;
+  }
+
+  // None if the outputs do not depend on `input`.
+  Tensor GradientOf(const Expr& input) const {
+    const auto state = states_.find(input->history().node.get());
+    return state == states_.end() ? Tensor() : state->second.gradient;
+  }
+
+  // Returns `gradient` laid out like `input`, in a storage that nothing else views.
+  Expr Own(const Tensor& gradient, const Expr& input) {
+    const Layout layout = DenseLayoutLike(input.shape(), {&input->layout()});
+    const Storage* storage = gradient.storage().get();
+    if (!pass_.create_graph && storage->serial() >= first_serial_ && gradient.layout() == layout &&
+        gradient.storage_size() == layout.numel() && owned_.insert(storage).second) {
+      return {context_, gradient.Alias()};
+    }
+    return CopyAs({context_, gradient}, gradient.dtype(), layout);
+  }
+
+  void Finish() {
+    if (pass_.retain_graph) return;
+    for (const std::shared_ptr<Node>& node : order_) {
+      if (!states_[node.get()].propagated) continue;
+      node->output.Free();
+      for (Node::Input& input : node->inputs) input.saved.Free();
+    }
+  }
+
+ private:
+  struct State {
+    bool wanted = false;  // Whether a target is at or behind this node.
+    bool propagated = false;
+    Tensor gradient;
+  };
+
+  bool IsTarget(const Node& node) const {
+    return targets_.empty() ? node.is_leaf() || node.sink.Lock() : targets_.contains(&node);
+  }
+
+  absl::Status Seed(size_t index) {
+    const Expr& output = pass_.outputs[index];
+    if (!RequiresGrad(output.tensor())) {
+      return Invalid("output ", index,
+                     " does not require grad, so there is no graph to go through");
+    }
+    if (pass_.seeds.empty() && output.numel() != 1) {
+      return Invalid("an output of shape ", Show(output.shape()),
+                     " is not a scalar, so its gradient must be given");
+    }
+    const Expr seed = pass_.seeds.empty() ? FullLike(output, 1) : pass_.seeds[index];
+    TD_CHECK(seed);
+    if (seed.shape() != output.shape()) {
+      return Invalid("output ", index, " has shape ", Show(output.shape()),
+                     " and its gradient has ", Show(seed.shape()));
+    }
+    const std::shared_ptr<Node>& node = NodeOf(output.tensor());
+    Discover(node);
+    return Deposit(*node, Cast(seed, output.dtype()));
+  }
+
+  // Appends the nodes behind `root` to the order, each after its inputs.
+  void Discover(const std::shared_ptr<Node>& root) {
+    std::vector<std::pair<const std::shared_ptr<Node>*, size_t>> stack;
+    auto enter = [&](const std::shared_ptr<Node>& node) {
+      if (node && states_.try_emplace(node.get()).second) stack.emplace_back(&node, 0);
+    };
+    enter(root);
+    while (!stack.empty()) {
+      const std::shared_ptr<Node>& node = *stack.back().first;
+      if (const size_t next = stack.back().second++; next < node->inputs.size()) {
+        enter(node->inputs[next].node);
+        continue;
+      }
+      bool wanted = IsTarget(*node);
+      for (const Node::Input& input : node->inputs) wanted |= IsWanted(input);
+      states_[node.get()].wanted = wanted;
+      order_.push_back(node);
+      stack.pop_back();
+    }
+  }
+
+  bool IsWanted(const Node::Input& input) { return input.node && states_[input.node.get()].wanted; }
+
+  absl::Status Propagate(const std::shared_ptr<Node>& node) {
+    State& state = states_[node.get()];
+    const Expr gradient(context_,
+                        IsTarget(*node) ? state.gradient : std::exchange(state.gradient, {}));
+    const Saved saved(context_, node);
+    for (int i = 0; i < std::ssize(node->inputs); ++i) {
+      const Node::Input& input = node->inputs[i];
+      if (!IsWanted(input)) continue;
+      state.propagated = true;
+      TD_RETURN_IF_ERROR(saved.Check(i));
+      const Expr share = SumTo(node->primitive->Pullback(saved, gradient, i), input.shape);
+      TD_RETURN_IF_ERROR(Deposit(*input.node, Cast(share, input.dtype)));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Deposit(const Node& node, const Expr& share) {
+    Tensor& total = states_[&node].gradient;
+    const Expr sum = total ? Expr(context_, total) + share : share;
+    total = sum.tensor();
+    return sum.status();
+  }
+
+  const BackwardPass& pass_;
+  Context& context_;
+  const Override<bool> mode_;
+  const uint64_t first_serial_;
+  absl::flat_hash_set<const Node*> targets_;
+  absl::flat_hash_map<const Node*, State> states_;
+  std::vector<std::shared_ptr<Node>> order_;
+  absl::flat_hash_set<const Storage*> owned_;
+};
+
+absl::Status CheckCounts(const BackwardPass& pass) {
+  if (pass.outputs.empty()) return WrongValue("there are no outputs to differentiate");
+  if (!pass.seeds.empty() && pass.seeds.size() != pass.outputs.size()) {
+    return Invalid("there are ", pass.outputs.size(), " outputs and ", pass.seeds.size(),
+                   " gradients");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status AccumulateGradients(const BackwardPass& pass, const std::vector<Expr>& inputs) {
+  TD_RETURN_IF_ERROR(CheckCounts(pass));
+  Traversal traversal(pass);
+  TD_RETURN_IF_ERROR(traversal.Run(inputs));
+
+  // All that can fail comes first, and all new values are read before any is written.
+  std::vector<std::pair<Tensor, Expr>> updates;
+  absl::flat_hash_set<const History*> seen;
+  for (const Expr& sink : inputs.empty() ? traversal.Sinks() : inputs) {
+    const Tensor gradient = traversal.GradientOf(sink), &earlier = sink->history().grad;
+    if (!gradient || !seen.insert(&sink->history()).second) continue;
+    Context& context = sink.context();
+    updates.emplace_back(sink.tensor(), earlier ? Expr(context, earlier) + Expr(context, gradient)
+                                                : traversal.Own(gradient, sink));
+    TD_CHECK(updates.back().second);
+  }
+  for (const auto& [sink, total] : updates) {
+    Tensor& grad = sink.history().grad;
+    if (grad && !pass.create_graph) {
+      Overwrite({total.context(), grad}, total);
+    } else {
+      grad = total.tensor();
+    }
+  }
+  traversal.Finish();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Tensor>> ComputeGradients(const BackwardPass& pass,
+                                                     const std::vector<Expr>& inputs,
+                                                     bool allow_unused) {
+  TD_RETURN_IF_ERROR(CheckCounts(pass));
+  if (inputs.empty()) return WrongValue("there are no inputs to differentiate by");
+  Traversal traversal(pass);
+  TD_RETURN_IF_ERROR(traversal.Run(inputs));
+  std::vector<Tensor> results(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (const Tensor gradient = traversal.GradientOf(inputs[i])) {
+      const Expr owned = traversal.Own(gradient, inputs[i]);
+      TD_CHECK(owned);
+      results[i] = owned.tensor();
+    } else if (!allow_unused) {
+      return Invalid("input ", i,
+                     " was not used in the graph; pass allow_unused=True to get None for it");
+    }
+  }
+  traversal.Finish();
+  return results;
+}
+
+}  // namespace tensord

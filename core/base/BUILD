@@ -1,0 +1,7 @@
+cc_library(
+    name = "status",
+    srcs = ["status.cc"],
+    hdrs = ["status.h"],
+    visibility = ["//core:users"],
+    deps = ["@conda//:abseil"],
+)

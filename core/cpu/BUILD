@@ -1,0 +1,83 @@
+cc_library(
+    name = "cpu",
+    srcs = ["cpu_device.cc"],
+    hdrs = ["cpu_device.h"],
+    visibility = ["//core:users"],
+    deps = [
+        ":host_memory",
+        ":kernels",
+        ":machine",
+        "//core/runtime:device",
+        "//core/runtime:work_queue",
+    ],
+)
+
+cc_library(
+    name = "host_memory",
+    srcs = ["host_memory.cc"],
+    hdrs = ["host_memory.h"],
+    deps = ["//core/runtime:device"],
+)
+
+cc_library(
+    name = "kernels",
+    srcs = [
+        "evaluator.cc",
+        "evaluator.h",
+        "indexing.cc",
+        "map.cc",
+        "matmul.cc",
+        "softmax.cc",
+        "tiling.cc",
+        "tiling.h",
+    ],
+    hdrs = ["kernels.h"],
+    copts = ["-O3"],
+    deps = [
+        ":loops",
+        ":thread_pool",
+        "//core/runtime:device",
+        "@conda//:openblas",
+    ],
+)
+
+cc_library(
+    name = "loops",
+    srcs = [
+        "elementwise_loops.cc",
+        "row_loops.cc",
+    ],
+    hdrs = [
+        "loops.h",
+        "scalar_math.h",
+    ],
+    copts = [
+        "-O3",
+        "-fno-trapping-math",
+    ],
+    defines = ["'HWY_DISABLED_TARGETS=(~(HWY_SSE2|HWY_AVX2|HWY_AVX3))'"],
+    # Highway includes each source again for each target.
+    textual_hdrs = [
+        "elementwise_loops.cc",
+        "row_loops.cc",
+        "vector_math-inl.h",
+    ],
+    deps = [
+        "//core/runtime:device",
+        "@conda//:highway",
+    ],
+)
+
+cc_library(
+    name = "machine",
+    srcs = ["machine.cc"],
+    hdrs = ["machine.h"],
+    deps = ["@conda//:abseil"],
+)
+
+cc_library(
+    name = "thread_pool",
+    srcs = ["thread_pool.cc"],
+    hdrs = ["thread_pool.h"],
+    deps = ["@conda//:abseil"],
+)

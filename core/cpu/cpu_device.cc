@@ -1,0 +1,110 @@
+#include "core/cpu/cpu_device.h"
+
+#include <atomic>
+#include <cstring>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "absl/strings/str_cat.h"
+#include "core/cpu/host_memory.h"
+#include "core/cpu/kernels.h"
+#include "core/cpu/loops.h"
+#include "core/cpu/machine.h"
+#include "core/cpu/thread_pool.h"
+#include "core/runtime/work_queue.h"
+
+namespace tensord::cpu {
+namespace {
+
+// Work up to these sizes takes about as long as handing it to another thread.
+constexpr double kInlineElements = 1 << 15;
+constexpr double kMultiplyAddsPerElement = 32;
+constexpr size_t kInlineBytes = 1 << 20;
+
+bool IsShort(const Task& task) {
+  double elements = task.output.layout.numel();
+  if (std::holds_alternative<MatmulKernel>(task.kernel)) {
+    elements *= task.inputs[0].layout.shape.back() / kMultiplyAddsPerElement;
+  }
+  return elements <= kInlineElements;
+}
+
+class CpuStream final : public Stream {
+ public:
+  explicit CpuStream(ThreadPool& pool) : workers_{pool, cancelled_} {}
+
+  Event Run(Task&& task) override {
+    if (IsShort(task) && queue_.idle()) {
+      Execute(task);
+      return {this, queue_.CountDoneInline()};
+    }
+    return {this, queue_.Add([this, task = std::move(task)] { Execute(task); })};
+  }
+
+  Event Upload(std::string bytes, std::byte* destination) override {
+    const size_t size = bytes.size();
+    return Copy(size,
+                [=, bytes = std::move(bytes)] { std::memcpy(destination, bytes.data(), size); });
+  }
+
+  Event Download(const std::byte* source, absl::Span<char> destination) override {
+    return Copy(destination.size(),
+                [=] { std::memcpy(destination.data(), source, destination.size()); });
+  }
+
+  void WaitFor(Event event) override {
+    queue_.Add([event] { event.Await(); });
+  }
+
+  std::shared_ptr<Fault> NewFault() override { return std::make_shared<Fault>(); }
+  bool Reached(uint64_t ticket) override { return queue_.Done(ticket); }
+  void Await(uint64_t ticket) override { queue_.Await(ticket); }
+  void Drain() override { queue_.Await(queue_.added()); }
+  void Cancel() override { cancelled_ = true; }
+
+ private:
+  void Execute(const Task& task) {
+    if (cancelled_) return;
+    std::visit([&](const auto& kernel) { cpu::Run(kernel, task, workers_); }, task.kernel);
+  }
+
+  template <typename Job>
+  Event Copy(size_t bytes, Job job) {
+    if (bytes > kInlineBytes || !queue_.idle()) return {this, queue_.Add(std::move(job))};
+    job();
+    return {this, queue_.CountDoneInline()};
+  }
+
+  std::atomic<bool> cancelled_ = false;
+  const Workers workers_;
+  WorkQueue queue_;  // Last, so that its thread ends first.
+};
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(int threads, int64_t memory_bytes)
+      : pool_(threads), allocator_(std::make_unique<HostMemory>(), memory_bytes) {}
+
+  std::string_view name() const override { return "cpu"; }
+  std::string description() const override {
+    return absl::StrCat(pool_.threads(), " threads, ", SimdTarget());
+  }
+  Allocator& allocator() override { return allocator_; }
+  std::unique_ptr<Stream> NewStream() override { return std::make_unique<CpuStream>(pool_); }
+
+ private:
+  ThreadPool pool_;
+  Allocator allocator_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> NewDevice(Options options) {
+  InitializeBlas();
+  return std::make_unique<CpuDevice>(
+      options.threads > 0 ? options.threads : UsableCpus(),
+      options.memory_bytes > 0 ? options.memory_bytes : UsableMemory() / 10 * 9);
+}
+
+}  // namespace tensord::cpu

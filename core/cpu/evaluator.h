@@ -1,0 +1,69 @@
+#ifndef CORE_CPU_EVALUATOR_H_
+#define CORE_CPU_EVALUATOR_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/container/fixed_array.h"
+#include "absl/container/inlined_vector.h"
+#include "core/cpu/loops.h"
+#include "core/cpu/tiling.h"
+#include "core/runtime/task.h"
+
+namespace tensord::cpu {
+
+// One operand's share of a tile.
+struct Patch {
+  std::byte* first;
+  DType dtype;
+  int64_t rows, cols;
+  int64_t row_stride, col_stride;
+
+  // Whether it already lies as a block does, so that loops can work on it in place.
+  bool IsBlock() const {
+    return (cols == 1 || col_stride == 1) && (rows == 1 || row_stride == cols);
+  }
+  void CopyToBlock(void* block) const;
+  void CopyFromBlock(const void* block) const;
+};
+
+// Runs a program on one tile after another, each instruction over the whole tile. Only loads and
+// stores know strides, so one loop per opcode and dtype serves every layout.
+class Evaluator {
+ public:
+  // The operands of `tiling` are the task's inputs, then its output.
+  Evaluator(const Task& task, const Program& program, const Tiling& tiling);
+
+  // Returns the results as a block, which is valid until the next call. They are in `preferred` if
+  // that is given and saves a copy.
+  const void* Run(const Tile& tile, void* preferred = nullptr);
+
+  Patch OutputPatch(const Tile& tile) const {
+    return PatchOf(task_.output, task_.inputs.size(), tile);
+  }
+
+ private:
+  struct Step {
+    Loop loop = nullptr;
+    void* buffer = nullptr;
+    const void* result = nullptr;  // In `buffer`, or in an operand.
+  };
+  struct alignas(64) CacheLine {
+    CacheLine() {}  // Left uninitialized.
+    std::byte bytes[64];
+  };
+
+  Patch PatchOf(const Strided& operand, int index, const Tile& tile) const;
+  void WritePositions(int input, const Tile& tile, int64_t* block) const;
+
+  const Task& task_;
+  const Program& program_;
+  const Tiling& tiling_;
+  const int64_t lines_per_buffer_;
+  absl::FixedArray<CacheLine, 1024> buffers_;
+  absl::InlinedVector<Step, 8> steps_;
+};
+
+}  // namespace tensord::cpu
+
+#endif  // CORE_CPU_EVALUATOR_H_

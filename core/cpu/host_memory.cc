@@ -1,0 +1,32 @@
+#include "core/cpu/host_memory.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+
+namespace tensord::cpu {
+namespace {
+
+// A process may have only about 65,000 mappings, so small blocks come from the heap.
+constexpr int64_t kMappedBytes = 2 << 20;
+
+}  // namespace
+
+std::byte* HostMemory::Acquire(int64_t bytes) {
+  if (bytes < kMappedBytes) return static_cast<std::byte*>(std::aligned_alloc(64, bytes));
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) return nullptr;
+  // Huge pages make the first touch much cheaper. This is only advice, so its failure is harmless.
+  madvise(data, bytes, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(data);
+}
+
+void HostMemory::Release(std::byte* data, int64_t bytes) {
+  if (bytes < kMappedBytes) {
+    std::free(data);
+  } else {
+    munmap(data, bytes);
+  }
+}
+
+}  // namespace tensord::cpu

@@ -1,0 +1,20 @@
+#ifndef CORE_CPU_HOST_MEMORY_H_
+#define CORE_CPU_HOST_MEMORY_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/runtime/allocator.h"
+
+namespace tensord::cpu {
+
+// Large blocks are mapped one by one, so that releasing one returns it to the system at once.
+class HostMemory final : public MemorySource {
+ public:
+  std::byte* Acquire(int64_t bytes) override;
+  void Release(std::byte* data, int64_t bytes) override;
+};
+
+}  // namespace tensord::cpu
+
+#endif  // CORE_CPU_HOST_MEMORY_H_

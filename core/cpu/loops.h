@@ -1,0 +1,35 @@
+// The SIMD loops. Each works on adjacent elements of one dtype and knows nothing of strides. They
+// are compiled for SSE2, AVX2 and AVX-512, and the best that the processor has is chosen.
+#ifndef CORE_CPU_LOOPS_H_
+#define CORE_CPU_LOOPS_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/runtime/program.h"
+#include "core/tensor/dtype.h"
+
+namespace tensord::cpu {
+
+// Applies an opcode to `count` elements. `out` is either one of the operands or apart from them
+// all. An element's result does not depend on its neighbours. Returns false after a division by
+// zero.
+using Loop = bool (*)(const void* a, const void* b, const void* c, void* out, int64_t count);
+
+// Null if the opcode is not defined for that dtype.
+Loop FindLoop(Opcode opcode, DType operand, DType result);
+
+// Combines `count` elements, at least one, into `*out`.
+using Fold = void (*)(const void* in, int64_t count, void* out);
+
+Fold FindFold(Opcode combine, DType dtype);
+
+// Softmax, or its logarithm, of each of `rows` adjacent rows of floats.
+void SoftmaxRows(DType dtype, bool log, const void* in, void* out, int64_t rows, int64_t length);
+
+// The instruction set in use.
+std::string_view SimdTarget();
+
+}  // namespace tensord::cpu
+
+#endif  // CORE_CPU_LOOPS_H_

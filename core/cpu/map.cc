@@ -1,0 +1,199 @@
+// Elementwise programs, with or without a final reduction.
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <memory>
+#include <vector>
+
+#include "core/cpu/evaluator.h"
+#include "core/cpu/kernels.h"
+#include "core/cpu/loops.h"
+#include "core/cpu/tiling.h"
+
+namespace tensord::cpu {
+namespace {
+
+// A reduction with few results is split into about this many jobs at most.
+constexpr int64_t kMaxPartialResults = 256;
+
+int64_t TilesPerJob(const Tiling& tiling) { return kElementsPerJob / tiling.tile_size(); }
+
+void RunElementwise(const Task& task, const Program& program, const Tiling& tiling,
+                    const Workers& workers) {
+  const int64_t tiles = tiling.kept_count(), per_job = TilesPerJob(tiling);
+  workers.ForEach(CeilDiv(tiles, per_job), [&](int64_t job) {
+    Evaluator evaluator(task, program, tiling);
+    for (int64_t t = job * per_job; t < std::min(tiles, (job + 1) * per_job); ++t) {
+      const Tile tile = tiling.At(t);
+      const Patch output = evaluator.OutputPatch(tile);
+      const void* block = evaluator.Run(tile, output.IsBlock() ? output.first : nullptr);
+      if (block != output.first) output.CopyFromBlock(block);
+    }
+  });
+}
+
+// Combines a sequence of equally long vectors pairwise, as the carries of a binary counter do, so
+// that the rounding error of a sum grows with the logarithm of its length.
+class Cascade {
+ public:
+  Cascade(Loop combine, int64_t slot_bytes, int64_t max_count)
+      : combine_(combine),
+        slot_bytes_(slot_bytes),
+        slots_(new std::byte[slot_bytes * (std::bit_width<uint64_t>(max_count) + 1)]) {}
+
+  // Where to write the next vector.
+  std::byte* next() { return Slot(depth_); }
+
+  void Push(int64_t width) {
+    ++depth_;
+    for (int carries = std::countr_one(count_++); carries > 0; --carries) CombineTop(width);
+  }
+
+  // Returns the result, and starts over.
+  const std::byte* Finish(int64_t width) {
+    while (depth_ > 1) CombineTop(width);
+    depth_ = 0;
+    count_ = 0;
+    return Slot(0);
+  }
+
+ private:
+  std::byte* Slot(int index) { return slots_.get() + index * slot_bytes_; }
+
+  void CombineTop(int64_t width) {
+    --depth_;
+    combine_(Slot(depth_ - 1), Slot(depth_), nullptr, Slot(depth_ - 1), width);
+  }
+
+  const Loop combine_;
+  const int64_t slot_bytes_;
+  const std::unique_ptr<std::byte[]> slots_;
+  int depth_ = 0;
+  uint64_t count_ = 0;
+};
+
+// Each tile is folded to a vector, and the vectors of the tiles that share outputs go through a
+// cascade. Long sequences are cut into segments of 2^k tiles for the threads. Those are subtrees of
+// the same cascade, so the cut does not change the result.
+class Reduction {
+ public:
+  Reduction(const Task& task, const MapKernel& kernel, const Tiling& tiling, const Workers& workers)
+      : task_(task),
+        program_(kernel.program),
+        tiling_(tiling),
+        workers_(workers),
+        size_(SizeOf(task.output.dtype)),
+        combine_(FindLoop(*kernel.combine, task.output.dtype, task.output.dtype)),
+        fold_(FindFold(*kernel.combine, task.output.dtype)) {}
+
+  void Run() const {
+    const int64_t kept = tiling_.kept_count(), length = tiling_.reduced_count();
+    const int64_t max_segments = std::max<int64_t>(1, kMaxPartialResults / kept);
+    const int64_t segment =
+        std::bit_ceil<uint64_t>(std::max(TilesPerJob(tiling_), CeilDiv(length, max_segments)));
+    if (length > segment) return RunInSegments(segment);
+
+    const int64_t per_job = CeilDiv(TilesPerJob(tiling_), length);
+    workers_.ForEach(CeilDiv(kept, per_job), [&](int64_t job) {
+      Evaluator evaluator(task_, program_, tiling_);
+      Cascade cascade = NewCascade(length);
+      for (int64_t k = job * per_job; k < std::min(kept, (job + 1) * per_job); ++k) {
+        Results(evaluator, k).CopyFromBlock(Reduce(evaluator, cascade, k, 0, length));
+      }
+    });
+  }
+
+ private:
+  void RunInSegments(int64_t segment) const {
+    const int64_t kept = tiling_.kept_count(), length = tiling_.reduced_count();
+    const int64_t segments = CeilDiv(length, segment), stride = Width(tiling_.At(0)) * size_;
+    std::vector<std::byte> partial(kept * segments * stride);
+    workers_.ForEach(kept * segments, [&](int64_t job) {
+      const int64_t k = job / segments, begin = job % segments * segment;
+      Evaluator evaluator(task_, program_, tiling_);
+      Cascade cascade = NewCascade(segment);
+      std::memcpy(&partial[job * stride],
+                  Reduce(evaluator, cascade, k, begin, std::min(length, begin + segment)),
+                  Width(tiling_.At(k)) * size_);
+    });
+    const Evaluator evaluator(task_, program_, tiling_);
+    Cascade cascade = NewCascade(segments);
+    for (int64_t k = 0; k < kept; ++k) {
+      const int64_t width = Width(tiling_.At(k));
+      for (int64_t s = 0; s < segments; ++s) {
+        std::memcpy(cascade.next(), &partial[(k * segments + s) * stride], width * size_);
+        cascade.Push(width);
+      }
+      Results(evaluator, k).CopyFromBlock(cascade.Finish(width));
+    }
+  }
+
+  const std::byte* Reduce(Evaluator& evaluator, Cascade& cascade, int64_t kept, int64_t begin,
+                          int64_t end) const {
+    int64_t width = 0;
+    for (int64_t r = begin; r < end && !workers_.cancelled.load(std::memory_order_relaxed); ++r) {
+      const Tile tile = tiling_.At(kept, r);
+      width = Width(tile);
+      FoldTile(tile, static_cast<const std::byte*>(evaluator.Run(tile)), cascade.next());
+      cascade.Push(width);
+    }
+    return cascade.Finish(width);
+  }
+
+  // `out` has room for a whole tile.
+  void FoldTile(const Tile& tile, const std::byte* block, std::byte* out) const {
+    if (tiling_.reduces_cols()) {
+      const int64_t width = Width(tile), length = tile.size() / width;
+      for (int64_t r = 0; r < width; ++r)
+        fold_(block + r * length * size_, length, out + r * size_);
+      return;
+    }
+    const int64_t row_bytes = tile.cols * size_;
+    int64_t rows = tiling_.reduces_rows() ? tile.rows : 1;
+    if (rows == 1) std::memcpy(out, block, Width(tile) * size_);
+    // Combines the last rows into the first until one is left.
+    for (; rows > 1; rows -= rows / 2, block = out) {
+      const int64_t half = rows / 2;
+      combine_(block, block + (rows - half) * row_bytes, nullptr, out, half * tile.cols);
+      if (rows % 2 != 0) std::memmove(out + half * row_bytes, block + half * row_bytes, row_bytes);
+    }
+  }
+
+  // How many results a tile contributes to.
+  int64_t Width(const Tile& tile) const {
+    return (tiling_.reduces_rows() ? 1 : tile.rows) * (tiling_.reduces_cols() ? 1 : tile.cols);
+  }
+
+  Patch Results(const Evaluator& evaluator, int64_t kept) const {
+    Patch patch = evaluator.OutputPatch(tiling_.At(kept));
+    if (tiling_.reduces_rows()) patch.rows = 1;
+    if (tiling_.reduces_cols()) patch.cols = 1;
+    return patch;
+  }
+
+  Cascade NewCascade(int64_t count) const { return {combine_, tiling_.tile_size() * size_, count}; }
+
+  const Task& task_;
+  const Program& program_;
+  const Tiling& tiling_;
+  const Workers& workers_;
+  const int64_t size_;
+  const Loop combine_;
+  const Fold fold_;
+};
+
+}  // namespace
+
+void Run(const MapKernel& kernel, const Task& task, const Workers& workers) {
+  absl::InlinedVector<const Layout*, 4> layouts;
+  for (const Strided& input : task.inputs) layouts.push_back(&input.layout);
+  layouts.push_back(&task.output.layout);
+  const Tiling tiling(layouts, kernel.reduced);
+  if (kernel.combine) {
+    Reduction(task, kernel, tiling, workers).Run();
+  } else {
+    RunElementwise(task, kernel.program, tiling, workers);
+  }
+}
+
+}  // namespace tensord::cpu

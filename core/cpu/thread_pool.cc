@@ -1,0 +1,71 @@
+#include "core/cpu/thread_pool.h"
+
+namespace tensord::cpu {
+
+struct ThreadPool::Job {
+  const int64_t count;
+  const std::atomic<bool>& stop;
+  const absl::FunctionRef<void(int64_t)> body;
+  std::atomic<int64_t> next = 0;
+  int helpers = 0;  // Guarded by the pool's mutex.
+
+  // Returns false if nothing was left.
+  bool RunOne() {
+    const int64_t index = next.fetch_add(1, std::memory_order_relaxed);
+    if (index >= count || stop.load(std::memory_order_relaxed)) return false;
+    body(index);
+    return true;
+  }
+};
+
+ThreadPool::ThreadPool(int threads) {
+  for (int i = 1; i < threads; ++i) workers_.emplace_back(&ThreadPool::Work, this);
+}
+
+ThreadPool::~ThreadPool() {
+  {
+    absl::MutexLock lock(mutex_);
+    stopping_ = true;
+  }
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::ParallelFor(int64_t count, const std::atomic<bool>& stop,
+                             absl::FunctionRef<void(int64_t)> body) {
+  Job job{count, stop, body};
+  const bool shared = count > 1 && !workers_.empty();
+  if (shared) {
+    absl::MutexLock lock(mutex_);
+    jobs_.push_back(&job);
+    ++arrivals_;
+  }
+  while (job.RunOne()) {
+  }
+  if (!shared) return;
+  auto deserted = [&] { return job.helpers == 0; };
+  absl::MutexLock lock(mutex_);
+  std::erase(jobs_, &job);
+  mutex_.Await(absl::Condition(&deserted));
+}
+
+void ThreadPool::Work() {
+  auto has_news = [this]()
+                      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopping_ || !jobs_.empty(); };
+  absl::MutexLock lock(mutex_);
+  while (true) {
+    mutex_.Await(absl::Condition(&has_news));
+    if (stopping_) return;
+    Job& job = *jobs_[turn_++ % jobs_.size()];
+    ++job.helpers;
+    const uint64_t arrivals = arrivals_;
+    mutex_.unlock();
+    // Choosing again when a job arrives keeps one long job from holding every worker.
+    bool unfinished = true;
+    while (unfinished && arrivals == arrivals_) unfinished = job.RunOne();
+    mutex_.lock();
+    if (!unfinished) std::erase(jobs_, &job);
+    --job.helpers;
+  }
+}
+
+}  // namespace tensord::cpu

@@ -1,0 +1,68 @@
+// Plans how a kernel walks over its operands, apart from what it computes.
+#ifndef CORE_CPU_TILING_H_
+#define CORE_CPU_TILING_H_
+
+#include <cstdint>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
+#include "core/tensor/layout.h"
+
+namespace tensord::cpu {
+
+// A tile of a few operands fits in the L1 cache.
+inline constexpr int64_t kTileElements = 2048;
+
+// A rectangle of elements. In a block, they lie row after row.
+struct Tile {
+  int64_t rows;
+  int64_t cols;
+  Dims offsets;  // Of its first element, in each operand.
+
+  int64_t size() const { return rows * cols; }
+};
+
+// Cuts the common shape of some operands into tiles. Dimensions are first put in the order of
+// memory and merged where they can be, so contiguous operands of any shape become a single long
+// row.
+class Tiling {
+ public:
+  // The operand that comes first has the most say in the order.
+  explicit Tiling(absl::Span<const Layout* const> operands, DimMask reduced = 0);
+
+  // Tiles form a grid, with one coordinate for the dimensions that are kept and one for the
+  // reduced.
+  int64_t kept_count() const { return counts_[0]; }
+  int64_t reduced_count() const { return counts_[1]; }
+  Tile At(int64_t kept, int64_t reduced = 0) const;
+
+  // The size of the largest tile.
+  int64_t tile_size() const { return cols().step * rows().step; }
+  bool reduces_rows() const { return rows().reduced; }
+  bool reduces_cols() const { return cols().reduced; }
+  int64_t row_stride(int operand) const { return rows().strides[operand]; }
+  int64_t col_stride(int operand) const { return cols().strides[operand]; }
+
+ private:
+  struct Axis {
+    int64_t size = 1;
+    Dims strides;  // In each operand.
+    bool reduced = false;
+    int64_t step = 1;   // How much of the axis one tile covers.
+    int64_t count = 1;  // How many tiles lie along it.
+  };
+
+  const Axis& cols() const { return axes_[0]; }
+  const Axis& rows() const { return axes_[1]; }
+  void MergeAxes();
+  // Chooses the axis for the rows of a tile, and returns how many columns a tile should have.
+  int64_t ChooseRows();
+
+  absl::InlinedVector<Axis, 3> axes_;  // Innermost first; at least two.
+  Dims offsets_;
+  int64_t counts_[2] = {1, 1};
+};
+
+}  // namespace tensord::cpu
+
+#endif  // CORE_CPU_TILING_H_

@@ -1,0 +1,91 @@
+// Elementary functions on vectors, right for every input. Highway compiles this once per target.
+#if defined(CORE_CPU_VECTOR_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef CORE_CPU_VECTOR_MATH_INL_H_
+#undef CORE_CPU_VECTOR_MATH_INL_H_
+#else
+#define CORE_CPU_VECTOR_MATH_INL_H_
+#endif
+
+#include <cmath>
+#include <limits>
+
+#include "hwy/contrib/math/math-inl.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensord::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Highway's approximations hold within a range. Each struct gives that range, which excludes NaN,
+// and the C library's function for the lanes outside it.
+
+struct Exp {
+  static auto Fast(auto d, auto x) { return hn::Exp(d, x); }
+  template <class D>
+  static auto Holds(D d, hn::Vec<D> x) {
+    return hn::Le(x, hn::Set(d, sizeof(hn::TFromD<D>) == 4 ? 88 : 706));
+  }
+  static auto Exact(auto x) { return std::exp(x); }
+};
+
+struct Expm1 : Exp {
+  static auto Fast(auto d, auto x) { return hn::Expm1(d, x); }
+  static auto Exact(auto x) { return std::expm1(x); }
+};
+
+struct Sigmoid {
+  static auto Fast(auto d, auto x) {
+    return hn::Div(hn::Set(d, 1), hn::Add(hn::Set(d, 1), hn::Exp(d, hn::Neg(x))));
+  }
+  static auto Holds(auto d, auto x) { return Exp::Holds(d, hn::Neg(x)); }
+  static auto Exact(auto x) { return 1 / (1 + std::exp(-x)); }
+};
+
+struct Log {
+  static auto Fast(auto d, auto x) { return hn::Log(d, x); }
+  static auto Holds(auto d, auto x) { return hn::And(hn::Gt(x, hn::Zero(d)), hn::IsFinite(x)); }
+  static auto Exact(auto x) { return std::log(x); }
+};
+
+struct Log1p {
+  static auto Fast(auto d, auto x) { return hn::Log1p(d, x); }
+  static auto Holds(auto d, auto x) { return hn::And(hn::Ge(x, hn::Zero(d)), hn::IsFinite(x)); }
+  static auto Exact(auto x) { return std::log1p(x); }
+};
+
+struct Sin {
+  static auto Fast(auto d, auto x) { return hn::Sin(d, x); }
+  static auto Holds(auto d, auto x) { return hn::Le(hn::Abs(x), hn::Set(d, 39000)); }
+  static auto Exact(auto x) { return std::sin(x); }
+};
+
+struct Cos : Sin {
+  static auto Fast(auto d, auto x) { return hn::Cos(d, x); }
+  static auto Exact(auto x) { return std::cos(x); }
+};
+
+struct Tanh {
+  static auto Fast(auto d, auto x) { return hn::Tanh(d, x); }
+  static auto Holds(auto /*d*/, auto x) { return hn::Eq(x, x); }
+  static auto Exact(auto x) { return std::tanh(x); }
+};
+
+template <class F, class D>
+HWY_NOINLINE hn::Vec<D> MendLanes(D d, hn::Vec<D> x, hn::Vec<D> y) {
+  HWY_ALIGN hn::TFromD<D> lanes[hn::MaxLanes(D())];
+  hn::Store(x, d, lanes);
+  for (auto& lane : lanes) lane = F::Exact(lane);
+  return hn::IfThenElse(F::Holds(d, x), y, hn::Load(d, lanes));
+}
+
+template <class F, class D>
+HWY_INLINE HWY_FLATTEN hn::Vec<D> Evaluate(D d, hn::Vec<D> x) {
+  const hn::Vec<D> y = F::Fast(d, x);
+  return HWY_LIKELY(hn::AllTrue(d, F::Holds(d, x))) ? y : MendLanes<F>(d, x, y);
+}
+
+}  // namespace tensord::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // CORE_CPU_VECTOR_MATH_INL_H_

@@ -1,0 +1,75 @@
+#include "core/ops/apply.h"
+
+#include <algorithm>
+
+#include "core/ops/kernel.h"
+#include "core/ops/view.h"
+
+namespace tensord {
+namespace {
+
+constexpr int kMaxSavedInputs = 3;
+
+bool NeedsInput(Needs needs, int input) {
+  return input < kMaxSavedInputs && (needs & (kFirst << input));
+}
+
+}  // namespace
+
+absl::Status Saved::Check(int input) const {
+  const Needs needs = node_->primitive->NeedsFor(input);
+  for (int i = 0; i < kMaxSavedInputs; ++i) {
+    if (NeedsInput(needs, i)) TD_RETURN_IF_ERROR(node_->inputs[i].saved.Check(node_->op));
+  }
+  return needs & kOutput ? node_->output.Check(node_->op) : absl::OkStatus();
+}
+
+Expr Saved::Restore(const SavedTensor& saved, const std::shared_ptr<Node>& node) const {
+  if (!saved.value())
+    return absl::InternalError("a derivative uses a value that it did not ask for");
+  if (!context_.grad_enabled || !node) return {context_, saved.value()};
+  Tensor tensor = saved.value().Alias();
+  tensor.history().node = node;
+  return {context_, std::move(tensor)};
+}
+
+absl::StatusOr<Context*> ContextOf(Inputs inputs) {
+  Context* context = nullptr;
+  for (const Expr& input : inputs) {
+    TD_CHECK(input);
+    if (input.has_context()) context = &input.context();
+  }
+  if (context == nullptr) return absl::InternalError("no operand has a context");
+  return context;
+}
+
+bool ShouldRecord(const Context& context, const Expr& output, Inputs inputs) {
+  return context.grad_enabled && output.ok() && IsFloat(output.dtype()) &&
+         std::any_of(inputs.begin(), inputs.end(),
+                     [](const Expr& x) { return RequiresGrad(x.tensor()); });
+}
+
+absl::StatusOr<std::shared_ptr<Node>> Record(std::shared_ptr<const Primitive> primitive,
+                                             Inputs inputs, const Expr& output) {
+  const Context& context = output.context();
+  auto node = std::make_shared<Node>();
+  node->op = context.origin.op;
+  Needs needs = kNothing;
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    node->inputs.push_back({NodeOf(inputs[i].tensor()), inputs[i].dtype(), inputs[i].shape()});
+    if (node->inputs[i].node) needs |= primitive->NeedsFor(i);
+  }
+  for (int i = 0; i < kMaxSavedInputs; ++i) {
+    if (!NeedsInput(needs, i)) continue;
+    const bool doomed =
+        !inputs[i]->is_number() && inputs[i]->storage().get() == context.overwriting;
+    const Expr value = doomed ? Packed(inputs[i]) : inputs[i];
+    TD_CHECK(value);
+    node->inputs[i].saved = SavedTensor(value.tensor());
+  }
+  if (needs & kOutput) node->output = SavedTensor(output.tensor());
+  node->primitive = std::move(primitive);
+  return node;
+}
+
+}  // namespace tensord

@@ -1,0 +1,77 @@
+// Primitives, and the one path by which they run and are recorded. All other ops are made of them.
+#ifndef CORE_OPS_APPLY_H_
+#define CORE_OPS_APPLY_H_
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "core/autograd/tape.h"
+#include "core/ops/expr.h"
+
+namespace tensord {
+
+using Inputs = absl::Span<const Expr>;
+
+// Which values a derivative uses.
+using Needs = uint8_t;
+inline constexpr Needs kNothing = 0, kFirst = 1, kSecond = 2, kThird = 4, kOutput = 8;
+
+// A derivative's access to the recorded call.
+class Saved {
+ public:
+  Saved(Context& context, const std::shared_ptr<Node>& node) : context_(context), node_(node) {}
+
+  // Fails if a value needed for the gradient of that input is no longer what it was.
+  absl::Status Check(int input) const;
+
+  Expr input(int i) const { return Restore(node_->inputs[i].saved, node_->inputs[i].node); }
+  Expr output() const { return Restore(node_->output, node_); }
+  const Dims& shape(int i) const { return node_->inputs[i].shape; }
+
+ private:
+  Expr Restore(const SavedTensor& saved, const std::shared_ptr<Node>& node) const;
+
+  Context& context_;
+  const std::shared_ptr<Node>& node_;
+};
+
+class Primitive {
+ public:
+  virtual ~Primitive() = default;
+
+  // Checks the inputs, makes the result and submits its kernel. Nothing is recorded in here.
+  virtual Expr Forward(Context& context, Inputs inputs) const = 0;
+
+  virtual Needs NeedsFor(int /*input*/) const { return kNothing; }
+
+  // The gradient of an input, given that of the output. It may be left broadcast, and in the dtype
+  // of the output: the backward pass sums and casts it.
+  virtual Expr Pullback(const Saved& saved, const Expr& grad, int input) const = 0;
+};
+
+// The context of the inputs, or the first error among them.
+absl::StatusOr<Context*> ContextOf(Inputs inputs);
+
+bool ShouldRecord(const Context& context, const Expr& output, Inputs inputs);
+
+// Makes the node for a call, and saves what its derivatives will need.
+absl::StatusOr<std::shared_ptr<Node>> Record(std::shared_ptr<const Primitive> primitive,
+                                             Inputs inputs, const Expr& output);
+
+template <typename P>
+Expr Apply(P primitive, Inputs inputs) {
+  TD_ASSIGN(Context* const context, ContextOf(inputs));
+  Expr output = primitive.Forward(*context, inputs);
+  if (ShouldRecord(*context, output, inputs)) {
+    TD_ASSIGN(output->history().node,
+              Record(std::make_shared<P>(std::move(primitive)), inputs, output));
+  }
+  return output;
+}
+
+}  // namespace tensord
+
+#endif  // CORE_OPS_APPLY_H_

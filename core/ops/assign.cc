@@ -1,0 +1,190 @@
+#include "core/ops/assign.h"
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "core/ops/apply.h"
+#include "core/ops/creation.h"
+#include "core/ops/families.h"
+#include "core/ops/kernel.h"
+#include "core/ops/restride.h"
+#include "core/ops/view.h"
+
+namespace tensord {
+namespace {
+
+class CopyPrimitive final : public Primitive {
+ public:
+  CopyPrimitive(DType dtype, Layout layout) : dtype_(dtype), layout_(std::move(layout)) {}
+
+  Expr Forward(Context& context, Inputs inputs) const override {
+    Expr copy = Allocate(context, inputs[0]->device(), dtype_, layout_);
+    if (copy.ok()) CopyInto(copy, layout_, inputs[0].tensor());
+    return copy;
+  }
+
+  Expr Pullback(const Saved& /*saved*/, const Expr& grad, int /*input*/) const override {
+    return grad;
+  }
+
+ private:
+  DType dtype_;
+  Layout layout_;
+};
+
+// Its inputs are the value and the base as it was. Its output is the base with the value in
+// `region`.
+class AssignPrimitive final : public Primitive {
+ public:
+  AssignPrimitive(Layout base, Layout region)
+      : base_(std::move(base)), region_(std::move(region)) {}
+
+  // The write is not made here, because it must come after the last step that can fail.
+  Expr Forward(Context& /*context*/, Inputs inputs) const override { return inputs[1]; }
+
+  Expr Pullback(const Saved& /*saved*/, const Expr& grad, int input) const override {
+    if (input == 0) return Restride(grad, base_, region_);
+    return region_ == base_ ? FullLike(grad, 0) : ZeroRegion(grad, base_, region_);
+  }
+
+ private:
+  Layout base_, region_;
+};
+
+absl::Status CheckWritable(const Expr& destination) {
+  TD_CHECK(destination);
+  const Tensor& root = RootOf(destination.tensor());
+  if (destination.context().grad_enabled && RequiresGrad(root) && IsLeaf(root)) {
+    return Invalid(
+        root.Is(destination.tensor()) ? "a leaf" : "a view of a leaf",
+        " that requires grad cannot be changed in place; do it under no_grad(), or to a clone");
+  }
+  if (destination->layout().OverlapsItself()) {
+    return Invalid("cannot write to a tensor of shape ", Show(destination.shape()), " and strides ",
+                   Show(destination->layout().strides),
+                   ", whose elements share memory; clone it first");
+  }
+  return absl::OkStatus();
+}
+
+// `derived` says that `value` was computed from all of `destination`.
+Expr Write(const Expr& destination, const Expr& value, bool derived) {
+  Context& context = destination.context();
+  const Tensor& root = RootOf(destination.tensor());
+  const Layout& region = destination->layout();
+  const bool shares = value->storage() == destination->storage();
+  const bool in_place = shares && value->layout() == region;
+  const Expr source =
+      shares && !in_place && RangesIntersect(value->layout(), region) ? Packed(value) : value;
+  TD_CHECK(source);
+
+  const Expr base(context, root);
+  if (ShouldRecord(context, base, {value, base})) {
+    if (root.layout().OverlapsItself()) {
+      return Invalid("cannot record a write to a view of a tensor whose elements share memory");
+    }
+    // The old history needs no edge if nothing of it is left, and the value leads to it anyway.
+    const bool replaced = derived && region == root.layout() && RequiresGrad(value.tensor());
+    const Expr inputs[] = {value, base};
+    TD_ASSIGN(std::shared_ptr<Node> node,
+              Record(std::make_shared<AssignPrimitive>(root.layout(), region),
+                     Inputs(inputs, replaced ? 1 : 2), base));
+    Rebase(root, std::move(node));
+  }
+  if (in_place) {
+    destination->storage()->BumpVersion();
+  } else {
+    Overwrite(destination, source);
+  }
+  return destination;
+}
+
+Expr To(const Expr& x, std::optional<Device*> /*device*/, std::optional<DType> dtype, bool copy) {
+  const DType wanted = dtype.value_or(x.dtype());
+  return copy && wanted == x.dtype() ? Clone(x) : Cast(x, wanted);
+}
+
+Expr Fill(const Expr& x, const Expr& value) {
+  if (value.rank() > 0)
+    return Invalid("the value must be a number or a 0-d tensor, not ", Show(value.shape()));
+  return Assign(x, value);
+}
+
+Expr Zero(const Expr& x) { return Assign(x, 0); }
+
+}  // namespace
+
+Expr CopyAs(const Expr& x, DType dtype, Layout layout) {
+  return Apply(CopyPrimitive(dtype, std::move(layout)), {x});
+}
+
+Expr Clone(const Expr& x) {
+  TD_CHECK(x);
+  return CopyAs(x, x.dtype(), DenseLayoutLike(x.shape(), {&x->layout()}));
+}
+
+Expr Cast(const Expr& x, DType dtype) {
+  if (!x.ok() || x.dtype() == dtype) return x;
+  if (!x->is_number()) return CopyAs(x, dtype, DenseLayoutLike(x.shape(), {&x->layout()}));
+  const Scalar number = x->number();
+  const Scalar cast = IsFloat(dtype)          ? Scalar(number.As<double>())
+                      : dtype == DType::kBool ? Scalar(number.As<uint8_t>() != 0)
+                                              : Scalar(number.As<int64_t>());
+  return x.has_context() ? Expr(x.context(), Tensor(cast)) : Expr(cast);
+}
+
+Expr Contiguous(const Expr& x) {
+  if (!x.ok() || x->layout().IsContiguous()) return x;
+  return CopyAs(x, x.dtype(), ContiguousLayout(x.shape()));
+}
+
+Expr Detached(const Expr& x) {
+  TD_CHECK(x);
+  return {x.context(), x->Alias()};
+}
+
+Expr Assign(const Expr& destination, const Expr& value) {
+  TD_RETURN_IF_ERROR(CheckWritable(destination));
+  TD_CHECK(value);
+  if (!BroadcastsTo(value.shape(), destination.shape())) {
+    return Invalid("cannot write a value of shape ", Show(value.shape()), " into shape ",
+                   Show(destination.shape()));
+  }
+  return Write(destination, value, /*derived=*/false);
+}
+
+Expr Update(const Expr& destination, absl::FunctionRef<Expr()> compute) {
+  TD_RETURN_IF_ERROR(CheckWritable(destination));
+  const Override<const Storage*> doomed(destination.context().overwriting,
+                                        destination->storage().get());
+  const Expr value = compute();
+  TD_CHECK(value);
+  if (value.shape() != destination.shape()) {
+    return Invalid("a result of shape ", Show(value.shape()), " does not fit in shape ",
+                   Show(destination.shape()));
+  }
+  if (KindOf(value.dtype()) > KindOf(destination.dtype())) {
+    return Invalid("a ", value.dtype(), " result cannot be stored in a tensor of dtype ",
+                   destination.dtype());
+  }
+  return Write(destination, value, /*derived=*/true);
+}
+
+void Overwrite(const Expr& destination, const Expr& value) {
+  CopyInto(destination, destination->layout(), value.tensor());
+  destination->storage()->BumpVersion();
+}
+
+void AddAssignmentOps(OpList& ops) {
+  // clang-format off
+  ops.Add("clone(input)", &Clone, "A copy, with its dimensions in the same order in memory.");
+  ops.Add("contiguous(input)", &Contiguous, "The tensor itself if it is contiguous, or else a copy that is.");
+  ops.Add("to(input, device=None, dtype=None, copy=False)", &To, "The tensor on a device and with a dtype, copied only if need be.");
+  ops.Add("copy_(input, src: Operand)", &Assign, "Overwrites the tensor with src, broadcast and cast.");
+  ops.Add("fill_(input, value: Operand)", &Fill, "Sets every element to a value.");
+  ops.Add("zero_(input)", &Zero, "Sets every element to zero.");
+  // clang-format on
+}
+
+}  // namespace tensord

@@ -1,0 +1,86 @@
+// The ops by which a client drives autograd.
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "core/autograd/backward.h"
+#include "core/autograd/tape.h"
+#include "core/ops/assign.h"
+#include "core/ops/families.h"
+#include "core/ops/view.h"
+
+namespace tensord {
+namespace {
+
+using List = std::vector<Expr>;
+
+BackwardPass PassOf(const List& outputs, const std::optional<List>& seeds,
+                    std::optional<bool> retain_graph, bool create_graph) {
+  return {outputs, seeds.value_or(List{}), retain_graph.value_or(create_graph), create_graph};
+}
+
+absl::Status Backward(const List& outputs, const std::optional<List>& seeds,
+                      std::optional<bool> retain_graph, bool create_graph,
+                      const std::optional<List>& inputs) {
+  if (inputs && inputs->empty()) return Invalid("inputs cannot be empty; pass None for all leaves");
+  return AccumulateGradients(PassOf(outputs, seeds, retain_graph, create_graph),
+                             inputs.value_or(List{}));
+}
+
+absl::StatusOr<Results> Grad(const List& outputs, const List& inputs,
+                             const std::optional<List>& seeds, std::optional<bool> retain_graph,
+                             bool create_graph, bool allow_unused) {
+  TD_ASSIGN(
+      const std::vector<Tensor> gradients,
+      ComputeGradients(PassOf(outputs, seeds, retain_graph, create_graph), inputs, allow_unused));
+  return Results(gradients.begin(), gradients.end());
+}
+
+// A `grad` is never a tensor that a client holds, so no tensor can come to own itself.
+Tensor Twin(const Tensor& tensor) {
+  if (!tensor) return tensor;
+  Tensor twin = tensor.Alias();
+  if (RequiresGrad(tensor)) twin.history().node = NodeOf(tensor);
+  return twin;
+}
+
+absl::StatusOr<Results> GetGrad(const Expr& x) { return Results{Twin(x->history().grad)}; }
+
+absl::Status SetGrad(const Expr& x, const std::optional<Expr>& grad) {
+  if (grad && (grad->shape() != x.shape() || grad->dtype() != x.dtype())) {
+    return Invalid("a ", x.dtype(), " tensor of shape ", Show(x.shape()), " cannot have a ",
+                   grad->dtype(), " grad of shape ", Show(grad->shape()));
+  }
+  if (grad && (*grad)->layout().OverlapsItself()) {
+    return Invalid("the elements of a grad must not share memory; clone it first");
+  }
+  x->history().grad = grad ? Twin(grad->tensor()) : Tensor();
+  return absl::OkStatus();
+}
+
+Expr RequireGrad(const Expr& x, bool required) {
+  TD_RETURN_IF_ERROR(SetRequiresGrad(x.tensor(), required));
+  return x;
+}
+
+absl::Status RetainGrad(const Expr& x) {
+  if (!RequiresGrad(x.tensor())) return Invalid("this tensor does not require grad");
+  NodeOf(x.tensor())->sink = Tensor::Weak(x.tensor());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddAutogradOps(OpList& ops) {
+  // clang-format off
+  ops.Add("requires_grad_(input, requires_grad=True)", &RequireGrad, "Sets whether gradients flow to this leaf.");
+  ops.Add("detach(input)", &Detached, "The same elements, cut off from autograd.");
+  ops.Add("backward(tensors, grad_tensors=None, retain_graph=None, create_graph=False, inputs=None)", &Backward, "Adds the gradients of the tensors to the grad of each leaf.");
+  ops.Add("grad(outputs, inputs, grad_outputs=None, retain_graph=None, create_graph=False, allow_unused=False)", &Grad, "Returns the gradient of the outputs by each input.");
+  ops.Add("get_grad(input)", &GetGrad, "The tensor's accumulated gradient, or None.");
+  ops.Add("set_grad(input, grad)", &SetGrad, "Replaces the accumulated gradient, or drops it.");
+  ops.Add("retain_grad(input)", &RetainGrad, "Makes a computed tensor keep its gradient, as a leaf does.");
+  // clang-format on
+}
+
+}  // namespace tensord

@@ -1,0 +1,27 @@
+#ifndef CORE_OPS_CREATION_H_
+#define CORE_OPS_CREATION_H_
+
+#include <optional>
+
+#include "core/ops/expr.h"
+
+namespace tensord {
+
+// What a client may say of a new tensor.
+using MaybeDType = std::optional<DType>;
+using MaybeDevice = std::optional<Device*>;
+
+// These return a tensor whose elements the caller must write.
+Expr Blank(Context& context, const Dims& shape, DType dtype, MaybeDevice device);
+Expr BlankLike(const Expr& model, MaybeDType dtype, MaybeDevice device);
+
+// With the dtype and device of `model`. FullLike also takes its shape and order of dimensions.
+Expr NewFull(const Expr& model, const Dims& shape, Scalar value);
+Expr FullLike(const Expr& model, Scalar value);
+
+// The position of each element of `layout`, as int64, on the device of `model`.
+Expr Positions(const Expr& model, const Layout& layout);
+
+}  // namespace tensord
+
+#endif  // CORE_OPS_CREATION_H_

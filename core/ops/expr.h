@@ -1,0 +1,55 @@
+#ifndef CORE_OPS_EXPR_H_
+#define CORE_OPS_EXPR_H_
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "core/base/status.h"
+#include "core/ops/context.h"
+#include "core/tensor/tensor.h"
+
+namespace tensord {
+
+// What ops take and return: a tensor in its context, a number, or an error.
+//
+// An op given an error returns that error. So formulas read as mathematics, `g * (1 - y * y)`, and
+// are checked once at the end. An op that looks at an operand must TD_CHECK it first.
+class Expr {
+ public:
+  Expr(Context& context, Tensor tensor) : context_(&context), tensor_(std::move(tensor)) {}
+  Expr(absl::Status error) : status_(std::move(error)) {}
+  Expr(Scalar number) : tensor_(number) {}
+  template <typename T>
+    requires std::is_arithmetic_v<T>
+  Expr(T number) : Expr(Scalar(number)) {}
+
+  bool ok() const { return status_.ok(); }
+  const absl::Status& status() const { return status_; }
+
+  // A number written in a formula has no context. Those that a client passes do.
+  bool has_context() const { return context_ != nullptr; }
+  Context& context() const { return *context_; }
+
+  const Tensor& tensor() const { return tensor_; }
+  const Tensor* operator->() const { return &tensor_; }
+  DType dtype() const { return tensor_.dtype(); }
+  const Dims& shape() const { return tensor_.shape(); }
+  int rank() const { return tensor_.rank(); }
+  int64_t numel() const { return Numel(shape()); }
+  // Takes a result of WrapDim, for which a 0-d tensor has one dimension of size 1.
+  int64_t size(int dim) const { return rank() == 0 ? 1 : shape()[dim]; }
+
+ private:
+  Context* context_ = nullptr;
+  Tensor tensor_;
+  absl::Status status_;
+};
+
+}  // namespace tensord
+
+// Returns the error that a named Expr holds, if any.
+#define TD_CHECK(expr) TD_RETURN_IF_ERROR((expr).status())
+
+#endif  // CORE_OPS_EXPR_H_

@@ -1,0 +1,49 @@
+// What primitives are made of: new tensors and launches. Autograd sees none of this.
+#ifndef CORE_OPS_KERNEL_H_
+#define CORE_OPS_KERNEL_H_
+
+#include "absl/types/span.h"
+#include "core/ops/expr.h"
+#include "core/runtime/launch.h"
+
+namespace tensord {
+
+// A tensor with a dense `layout` in a new storage. The caller must write all of it.
+Expr Allocate(Context& context, Device& device, DType dtype, Layout layout);
+Expr Allocate(Context& context, Device& device, DType dtype, const Dims& shape);
+
+// Builds a launch that writes `output`.
+class Launcher {
+ public:
+  explicit Launcher(const Expr& output) : Launcher(output, output->layout()) {}
+  // The kernel sees the output's storage through `layout`.
+  Launcher(const Expr& output, Layout layout);
+
+  // Adds an input, and returns its index.
+  int Read(const Tensor& input, Layout layout);
+
+  // These add to the program of a map. `Load` takes numbers too, and broadcasts.
+  Program& program() { return std::get<MapKernel>(launch_.task.kernel).program; }
+  Register Load(const Tensor& input, DType dtype);
+  // Each element's position under `layout`, which has the shape of the output.
+  Register Position(Layout layout);
+
+  // Each submits the launch, unless it has no elements. The first two run the program.
+  void Map();
+  void Reduce(Opcode combine, DimMask reduced);
+  void Run(Kernel kernel);
+
+ private:
+  Scheduler& scheduler_;
+  Launch launch_;
+};
+
+// Copies `source`, broadcast and cast, to where `layout` lies in the storage of `destination`.
+void CopyInto(const Expr& destination, Layout layout, const Tensor& source);
+
+// A contiguous copy.
+Expr Packed(const Expr& x);
+
+}  // namespace tensord
+
+#endif  // CORE_OPS_KERNEL_H_

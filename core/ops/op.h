@@ -1,0 +1,178 @@
+// How a C++ function becomes an op that clients can call by name.
+#ifndef CORE_OPS_OP_H_
+#define CORE_OPS_OP_H_
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/ops/expr.h"
+
+namespace tensord {
+
+// An argument. The first alternative is None.
+using Value = std::variant<std::monostate, Tensor, std::vector<Tensor>, Scalar, Dims,
+                           std::string_view, DType, Device*>;
+using Results = absl::InlinedVector<Tensor, 1>;
+
+// In the order of the wire's ParameterType, which documents them.
+enum class Type {
+  kTensor,
+  kTensors,
+  kOperand,
+  kScalar,
+  kPosition,
+  kNumber,
+  kFlag,
+  kInteger,
+  kIntegers,
+  kText,
+  kDType,
+  kDevice
+};
+
+struct Parameter {
+  Type type;
+  bool optional = false;
+  std::string_view name;
+  std::string_view default_text;  // Empty if the argument is required.
+  Value default_value;
+  bool keyword_only = false;
+};
+
+struct Op {
+  // Takes one checked value for each parameter.
+  using Body = std::function<absl::StatusOr<Results>(Context&, absl::Span<const Value>)>;
+
+  std::string name;
+  std::string summary;
+  std::vector<Parameter> parameters;
+  Body body;
+  bool variadic = false;
+
+  bool in_place() const { return name.back() == '_'; }
+};
+
+// Turns what an op's function returns into its results.
+absl::StatusOr<Results> Collect(const Expr& result);
+absl::StatusOr<Results> Collect(const absl::Status& status);
+inline absl::StatusOr<Results> Collect(absl::StatusOr<Results> results) { return results; }
+
+namespace op_internal {
+
+// For each type that an op's function may take: its Type, and how to get it from a Value.
+template <typename T>
+struct Param;
+
+template <typename T, Type type>
+struct Stored {
+  static constexpr Type kType = type;
+  static const T& Get(Context& /*context*/, const Value& value) { return std::get<T>(value); }
+};
+
+template <>
+struct Param<Scalar> : Stored<Scalar, Type::kScalar> {};
+template <>
+struct Param<Dims> : Stored<Dims, Type::kIntegers> {};
+template <>
+struct Param<std::string_view> : Stored<std::string_view, Type::kText> {};
+template <>
+struct Param<DType> : Stored<DType, Type::kDType> {};
+template <>
+struct Param<Device*> : Stored<Device*, Type::kDevice> {};
+
+template <typename T>
+  requires std::is_integral_v<T>
+struct Param<T> {
+  static constexpr Type kType = std::is_same_v<T, bool> ? Type::kFlag : Type::kInteger;
+  static T Get(Context& /*context*/, const Value& value) { return std::get<Scalar>(value).As<T>(); }
+};
+
+template <>
+struct Param<Expr> {
+  static constexpr Type kType = Type::kTensor;
+  static Expr Get(Context& context, const Value& value);
+};
+
+template <>
+struct Param<std::vector<Expr>> {
+  static constexpr Type kType = Type::kTensors;
+  static std::vector<Expr> Get(Context& context, const Value& value);
+};
+
+template <typename T>
+struct Param<std::optional<T>> {
+  static constexpr Type kType = Param<T>::kType;
+  static std::optional<T> Get(Context& context, const Value& value) {
+    if (value.index() == 0) return std::nullopt;
+    return Param<T>::Get(context, value);
+  }
+};
+
+template <typename T>
+constexpr bool kIsOptional = false;
+template <typename T>
+constexpr bool kIsOptional<std::optional<T>> = true;
+
+}  // namespace op_internal
+
+// The ops of one family.
+class OpList {
+ public:
+  // Adds an op. `signature` is written as in Python, and names each parameter of `function` but a
+  // leading Context. Their types come from C++, unless annotated with Operand, Position or Number.
+  //
+  //   Add("select(input, dim, index: Position)", &Select, "One slice along a dimension.");
+  //
+  // The function returns an Expr, a Status, or a StatusOr<Results>. It changes nothing if it fails.
+  template <typename R, typename... Args>
+  OpList& Add(std::string_view signature, R (*function)(Args...), std::string_view summary) {
+    return Bind<R, Args...>(signature, summary,
+                            [function](Context&, auto&&... args) { return function(args...); });
+  }
+  template <typename R, typename... Args>
+  OpList& Add(std::string_view signature, R (*function)(Context&, Args...),
+              std::string_view summary) {
+    return Bind<R, Args...>(signature, summary, function);
+  }
+
+  // Adds `name_`, which writes the result of the last op added into its first argument.
+  void AndInPlace();
+  // Gives the last op added a `requires_grad` parameter.
+  void MakesLeaf();
+
+  std::vector<Op> Take() { return std::move(ops_); }
+
+ private:
+  template <typename R, typename... Args, typename Function>
+  OpList& Bind(std::string_view signature, std::string_view summary, Function function) {
+    using op_internal::Param;
+    Op::Body body = [function](Context& context, absl::Span<const Value> values) {
+      return [&]<size_t... I>(std::index_sequence<I...>) {
+        return Collect(function(context, Param<std::decay_t<Args>>::Get(context, values[I])...));
+      }(std::index_sequence_for<Args...>{});
+    };
+    return Declare(
+        signature, summary,
+        {{Param<std::decay_t<Args>>::kType, op_internal::kIsOptional<std::decay_t<Args>>}...},
+        std::move(body), !std::is_same_v<R, Expr>);
+  }
+
+  OpList& Declare(std::string_view signature, std::string_view summary,
+                  std::initializer_list<std::pair<Type, bool>> types, Op::Body body, bool variadic);
+
+  std::vector<Op> ops_;
+};
+
+}  // namespace tensord
+
+#endif  // CORE_OPS_OP_H_

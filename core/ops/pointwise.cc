@@ -1,0 +1,102 @@
+#include "core/ops/pointwise.h"
+
+#include <optional>
+#include <utility>
+
+#include "core/ops/assign.h"
+#include "core/ops/creation.h"
+#include "core/ops/kernel.h"
+
+namespace tensord {
+namespace {
+
+Layout ResultLayout(const Dims& shape, Inputs inputs) {
+  if (shape.size() <= 1) return ContiguousLayout(shape);
+  absl::InlinedVector<Layout, 3> layouts;
+  absl::InlinedVector<const Layout*, 3> models;
+  for (const Expr& input : inputs) {
+    if (input.rank() > 0)
+      models.push_back(&layouts.emplace_back(Broadcast(input->layout(), shape)));
+  }
+  return DenseLayoutLike(shape, models);
+}
+
+Device& ResultDevice(const Context& context, Inputs inputs) {
+  for (const Expr& input : inputs) {
+    if (!input->is_number()) return input->device();
+  }
+  return *context.scheduler.devices()[0];
+}
+
+class PointwisePrimitive final : public Primitive {
+ public:
+  explicit PointwisePrimitive(const Rule& rule) : rule_(rule) {}
+
+  Expr Forward(Context& context, Inputs inputs) const override {
+    const bool selects = rule_.opcode == Opcode::kWhere;
+    TD_ASSIGN(const DType dtype, ComputeType(context, inputs.subspan(selects ? 1 : 0)));
+    Dims shape = inputs[0].shape();
+    for (const Expr& input : inputs.subspan(1)) {
+      if (input.rank() == 0 || input.shape() == shape) continue;
+      TD_ASSIGN(shape, BroadcastShapes(shape, input.shape()));
+    }
+    Expr output =
+        Allocate(context, ResultDevice(context, inputs),
+                 IsComparison(rule_.opcode) ? DType::kBool : dtype, ResultLayout(shape, inputs));
+    TD_CHECK(output);
+
+    Launcher launcher(output);
+    std::array<Register, 3> args = {};
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      args[i] = launcher.Load(inputs[i].tensor(), selects && i == 0 ? DType::kBool : dtype);
+    }
+    launcher.program().Emit(rule_.opcode, {args[0], args[1], args[2]});
+    launcher.Map();
+    return output;
+  }
+
+  Needs NeedsFor(int input) const override { return rule_.derivatives[input].needs; }
+
+  Expr Pullback(const Saved& saved, const Expr& grad, int input) const override {
+    const auto pullback = rule_.derivatives[input].pullback;
+    return pullback != nullptr ? pullback({saved, grad}) : FullLike(grad, 0);
+  }
+
+ private:
+  absl::StatusOr<DType> ComputeType(const Context& context, Inputs inputs) const {
+    const DType dtype = ResultType(context, inputs);
+    if (rule_.domain == Domain::kReal && KindOf(dtype) < Kind::kFloat) return context.default_dtype;
+    if (rule_.domain == Domain::kNumeric && dtype == DType::kBool) {
+      return Invalid("not defined for bool tensors; use a logical op, or convert them first");
+    }
+    if (rule_.domain == Domain::kIntegral && KindOf(dtype) > Kind::kInteger) {
+      return Invalid("takes bool and integer tensors, not ", dtype);
+    }
+    return dtype;
+  }
+
+  const Rule& rule_;
+};
+
+}  // namespace
+
+Expr Point::operand(int i) const { return Cast(saved.input(i), g.dtype()); }
+
+Expr Pointwise(const Rule& rule, Inputs inputs) { return Apply(PointwisePrimitive(rule), inputs); }
+
+DType ResultType(const Context& context, Inputs inputs) {
+  std::optional<DType> by_strength[3];
+  for (const Expr& input : inputs) {
+    const bool number = input->is_number();
+    const DType dtype = number ? input->number().NaturalType(context.default_dtype) : input.dtype();
+    std::optional<DType>& slot = by_strength[number ? 0 : input.rank() == 0 ? 1 : 2];
+    slot = slot ? Promote(*slot, dtype) : dtype;
+  }
+  std::optional<DType> result;
+  for (const std::optional<DType>& stronger : by_strength) {
+    if (stronger) result = result ? PromoteWeak(*stronger, *result) : *stronger;
+  }
+  return *result;
+}
+
+}  // namespace tensord

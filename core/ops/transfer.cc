@@ -1,0 +1,69 @@
+#include "core/ops/transfer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/ops/kernel.h"
+
+namespace tensord {
+namespace {
+
+// The largest block of at most `limit` elements that starts at element `first`.
+Layout PieceOf(const Layout& whole, int64_t first, int64_t limit) {
+  if (whole.IsContiguous())
+    return {{std::min(limit, whole.numel() - first)}, {1}, whole.offset + first};
+  Layout piece = whole;
+  for (int d = whole.rank() - 1; d >= 0; --d) {
+    const int64_t index = first % whole.shape[d];
+    first /= whole.shape[d];
+    piece.offset += index * whole.strides[d];
+    piece.shape[d] = std::clamp<int64_t>(limit, 1, whole.shape[d] - index);
+    limit /= whole.shape[d];
+  }
+  return piece;
+}
+
+}  // namespace
+
+absl::StatusOr<Uploader> Uploader::Start(Context& context, Device& device, DType dtype,
+                                         const Dims& shape) {
+  const Expr blank = Allocate(context, device, dtype, shape);
+  TD_CHECK(blank);
+  return Uploader(context.scheduler, blank.tensor());
+}
+
+absl::Status Uploader::Append(std::string bytes) {
+  const int64_t end = received_ + std::ssize(bytes);
+  if (end > tensor_.storage()->bytes()) return Mismatch(end);
+  if (tensor_.dtype() == DType::kBool) {
+    for (char& byte : bytes) byte = byte != 0;
+  }
+  TD_ASSIGN(const Event copied,
+            scheduler_->Upload(std::move(bytes), *tensor_.storage(), received_));
+  // One piece is copied while the next arrives, and no more than that is held.
+  std::exchange(previous_, copied).Await();
+  received_ = end;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> Uploader::Finish() const {
+  if (received_ != tensor_.storage()->bytes()) return Mismatch(received_);
+  return tensor_;
+}
+
+absl::Status Uploader::Mismatch(int64_t given) const {
+  return Invalid("a ", tensor_.dtype(), " tensor of shape ", Show(tensor_.shape()), " takes ",
+                 tensor_.storage()->bytes(), " bytes, and ", given, " were given");
+}
+
+absl::StatusOr<std::string> ReadPiece(const Expr& x, int64_t first, int64_t limit) {
+  Expr piece(x.context(), Tensor(x->storage(), x.dtype(), PieceOf(x->layout(), first, limit)));
+  if (!piece->layout().IsContiguous()) piece = Packed(piece);
+  TD_CHECK(piece);
+  std::string bytes(piece.numel() * SizeOf(x.dtype()), '\0');
+  TD_RETURN_IF_ERROR(x.context().scheduler.Download(
+      *piece->storage(), piece->layout().offset * SizeOf(x.dtype()), absl::MakeSpan(bytes)));
+  return bytes;
+}
+
+}  // namespace tensord

@@ -1,0 +1,137 @@
+#include "core/runtime/allocator.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace tensord {
+namespace {
+
+// Eight sizes to each doubling, so that a block is at most an eighth too large.
+int64_t BlockSize(int64_t bytes) {
+  const int64_t step = std::max<int64_t>(64, std::bit_floor<uint64_t>(bytes) / 8);
+  return (std::max<int64_t>(bytes, 1) + step - 1) / step * step;
+}
+
+void DropReached(Events& events) {
+  events.erase(std::remove_if(events.begin(), events.end(), [](Event e) { return e.Reached(); }),
+               events.end());
+}
+
+}  // namespace
+
+Allocator::Allocator(std::unique_ptr<MemorySource> source, int64_t capacity)
+    : source_(std::move(source)), capacity_(capacity) {}
+
+Allocator::~Allocator() {
+  absl::MutexLock lock(mutex_);
+  ReleaseIf([](Block&) { return true; });
+}
+
+absl::StatusOr<Allocator::Grant> Allocator::Allocate(int64_t bytes, Stream& stream) {
+  const int64_t size = BlockSize(bytes);
+  for (const bool last_try : {false, true}) {
+    // Cached blocks of the wrong size may only be waiting for this stream's own kernels.
+    if (last_try) stream.Drain();
+    absl::MutexLock lock(mutex_);
+    std::optional<Grant> grant = Reuse(size, stream);
+    if (!grant) {
+      if (std::byte* data = Acquire(size)) grant = Grant{data};
+    }
+    if (grant) {
+      live_ += bytes;
+      return *std::move(grant);
+    }
+  }
+  return absl::ResourceExhaustedError(
+      absl::StrCat("out of memory: ", bytes, " bytes were asked for, and tensors already take ",
+                   live_bytes(), " of the device's ", capacity_));
+}
+
+void Allocator::Free(std::byte* data, int64_t bytes, Events accesses) {
+  const int64_t size = BlockSize(bytes);
+  absl::MutexLock lock(mutex_);
+  cache_[size].push_back({data, std::move(accesses)});
+  live_ -= bytes;
+  cached_ += size;
+}
+
+int64_t Allocator::ReleaseIdle() {
+  absl::MutexLock lock(mutex_);
+  return ReleaseIf([](Block& block) { return std::exchange(block.idle, true); });
+}
+
+void Allocator::Forget(const Stream& stream) {
+  absl::MutexLock lock(mutex_);
+  for (auto& [size, blocks] : cache_) {
+    for (Block& block : blocks) {
+      std::replace_if(
+          block.accesses.begin(), block.accesses.end(),
+          [&](Event event) { return event.stream == &stream; }, Event{});
+    }
+  }
+}
+
+int64_t Allocator::live_bytes() const {
+  absl::MutexLock lock(mutex_);
+  return live_;
+}
+
+int64_t Allocator::reserved_bytes() const {
+  absl::MutexLock lock(mutex_);
+  return reserved_;
+}
+
+std::optional<Allocator::Grant> Allocator::Reuse(int64_t size, Stream& stream) {
+  const auto found = cache_.find(size);
+  if (found == cache_.end()) return std::nullopt;
+  std::vector<Block>& blocks = found->second;
+  auto usable = [&](Event event) { return event.stream == &stream || event.Reached(); };
+  // The block freed last is the likeliest to be in the processor's cache.
+  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
+    if (!std::all_of(block->accesses.begin(), block->accesses.end(), usable)) continue;
+    Grant grant{block->data, std::move(block->accesses)};
+    // Other streams may be destroyed while the new owner lives.
+    DropReached(grant.accesses);
+    blocks.erase(std::next(block).base());
+    cached_ -= size;
+    return grant;
+  }
+  return std::nullopt;
+}
+
+std::byte* Allocator::Acquire(int64_t size) {
+  auto release_all = [](Block&) { return true; };
+  // Ever-changing sizes would otherwise fill the device with blocks that nobody asks for again.
+  if (cached_ > capacity_ / 4) ReleaseIf(release_all);
+  auto acquire = [&, this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return size <= capacity_ - reserved_ ? source_->Acquire(size) : nullptr;
+  };
+  std::byte* data = acquire();
+  if (data == nullptr) {
+    ReleaseIf(release_all);
+    data = acquire();
+  }
+  if (data != nullptr) reserved_ += size;
+  return data;
+}
+
+int64_t Allocator::ReleaseIf(absl::FunctionRef<bool(Block&)> wanted) {
+  int64_t released = 0;
+  for (auto& [size, blocks] : cache_) {
+    std::erase_if(blocks, [&](Block& block) {
+      DropReached(block.accesses);
+      if (!block.accesses.empty() || !wanted(block)) return false;
+      source_->Release(block.data, size);
+      released += size;
+      return true;
+    });
+  }
+  cached_ -= released;
+  reserved_ -= released;
+  return released;
+}
+
+}  // namespace tensord

@@ -1,0 +1,81 @@
+#ifndef CORE_RUNTIME_ALLOCATOR_H_
+#define CORE_RUNTIME_ALLOCATOR_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "core/runtime/stream.h"
+
+namespace tensord {
+
+// Where an Allocator gets a device's memory from.
+class MemorySource {
+ public:
+  virtual ~MemorySource() = default;
+
+  // Returns memory aligned to 64 bytes, or null.
+  virtual std::byte* Acquire(int64_t bytes) = 0;
+  virtual void Release(std::byte* data, int64_t bytes) = 0;
+};
+
+// Keeps freed blocks for reuse, because fresh pages cost more than most kernels do. Reuse is
+// stream-ordered: a block whose last kernels are still queued goes at once to their own stream, and
+// to another only after them. Thread-safe.
+class Allocator {
+ public:
+  struct Grant {
+    std::byte* data;
+    Events accesses;  // Earlier uses of the block that the asking stream has yet to finish.
+  };
+
+  // Never holds more than `capacity` bytes of `source`.
+  Allocator(std::unique_ptr<MemorySource> source, int64_t capacity);
+  ~Allocator();
+
+  absl::StatusOr<Grant> Allocate(int64_t bytes, Stream& stream);
+  // Takes back `bytes` from Allocate. Work on them may go on until `accesses` are reached.
+  void Free(std::byte* data, int64_t bytes, Events accesses);
+
+  // Releases the blocks that have lain unused since the previous call. Call it periodically.
+  // Returns how many bytes that was.
+  int64_t ReleaseIdle();
+  // Drops all events of a stream that has drained and is about to be destroyed.
+  void Forget(const Stream& stream);
+
+  int64_t capacity() const { return capacity_; }
+  int64_t live_bytes() const;
+  int64_t reserved_bytes() const;
+
+ private:
+  struct Block {
+    std::byte* data;
+    Events accesses;
+    bool idle = false;
+  };
+
+  std::optional<Grant> Reuse(int64_t size, Stream& stream) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::byte* Acquire(int64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Releases the cached blocks that no stream uses any more and that `wanted` picks.
+  int64_t ReleaseIf(absl::FunctionRef<bool(Block&)> wanted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  const std::unique_ptr<MemorySource> source_;
+  const int64_t capacity_;
+
+  mutable absl::Mutex mutex_;
+  absl::flat_hash_map<int64_t, std::vector<Block>> cache_ ABSL_GUARDED_BY(mutex_);  // By size.
+  int64_t live_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t cached_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t reserved_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace tensord
+
+#endif  // CORE_RUNTIME_ALLOCATOR_H_

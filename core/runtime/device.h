@@ -1,0 +1,31 @@
+// With stream.h and task.h, this is all that a back end implements.
+#ifndef CORE_RUNTIME_DEVICE_H_
+#define CORE_RUNTIME_DEVICE_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/runtime/allocator.h"
+#include "core/runtime/stream.h"
+
+namespace tensord {
+
+// A processor with its memory. All sessions share it, so it is thread-safe.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // What clients call it, such as "cpu".
+  virtual std::string_view name() const = 0;
+  // The hardware, in words.
+  virtual std::string description() const = 0;
+
+  virtual Allocator& allocator() = 0;
+  // Cheap: a stream takes up resources only once it is used.
+  virtual std::unique_ptr<Stream> NewStream() = 0;
+};
+
+}  // namespace tensord
+
+#endif  // CORE_RUNTIME_DEVICE_H_

@@ -1,0 +1,99 @@
+#include "core/runtime/fault_log.h"
+
+#include <algorithm>
+#include <utility>
+#include <variant>
+
+namespace tensord {
+namespace {
+
+constexpr size_t kMaxEntries = 1 << 16;
+
+std::optional<int64_t> IndexBound(const Kernel& kernel) {
+  if (const auto* gather = std::get_if<GatherKernel>(&kernel)) return gather->bound;
+  if (const auto* scatter = std::get_if<ScatterAddKernel>(&kernel)) return scatter->bound;
+  return std::nullopt;
+}
+
+bool IsPoisoned(const std::shared_ptr<Storage>& storage) {
+  return storage && !storage->poison().ok();
+}
+
+}  // namespace
+
+bool FaultLog::CanFail(const Launch& launch) {
+  const auto* map = std::get_if<MapKernel>(&launch.task.kernel);
+  return map != nullptr ? map->program.CanFail() : IndexBound(launch.task.kernel).has_value();
+}
+
+void FaultLog::Note(const Launch& launch) {
+  if (entries_.empty() && !launch.task.fault && !IsPoisoned(launch.writes) &&
+      std::none_of(launch.reads.begin(), launch.reads.end(), IsPoisoned)) {
+    return;
+  }
+  Entry& entry = Append(launch);
+  entry.fault = launch.task.fault;
+  entry.bound = IndexBound(launch.task.kernel);
+}
+
+void FaultLog::Started(Event event) { entries_.back().event = event; }
+
+void FaultLog::NoteSkipped(const Launch& launch, const absl::Status& error) {
+  Append(launch).error = Blame(error, launch.origin);
+}
+
+void FaultLog::NoteRefusal(const absl::Status& error, Storage* spoiled) {
+  if (spoiled == nullptr) {
+    entries_.push_back({.error = error});
+  } else {
+    entries_.push_back(
+        {.reads = {std::make_shared<absl::Status>(error)}, .writes = spoiled->poison_cell()});
+  }
+}
+
+void FaultLog::Advance() {
+  while (!entries_.empty() && (entries_.size() > kMaxEntries || entries_.front().event.Reached())) {
+    ReplayOldest();
+  }
+}
+
+void FaultLog::Settle() {
+  while (!entries_.empty()) ReplayOldest();
+}
+
+absl::Status FaultLog::TakeError() { return std::exchange(error_, absl::OkStatus()); }
+
+FaultLog::Entry& FaultLog::Append(const Launch& launch) {
+  Entry& entry = entries_.emplace_back();
+  for (const std::shared_ptr<Storage>& storage : launch.reads) {
+    if (storage) entry.reads.push_back(storage->poison_cell());
+  }
+  entry.writes = launch.writes->poison_cell();
+  const Strided& output = launch.task.output;
+  entry.overwrites = output.layout.numel() * SizeOf(output.dtype) == launch.writes->bytes() &&
+                     output.layout.IsDense();
+  entry.origin = launch.origin;
+  return entry;
+}
+
+void FaultLog::ReplayOldest() {
+  Entry entry = std::move(entries_.front());
+  entries_.pop_front();
+  entry.event.Await();
+  if (entry.fault && entry.fault->raised) {
+    entry.error =
+        Blame(entry.bound ? OutOfRange("index ", entry.fault->index,
+                                       " is out of bounds for a dimension of size ", *entry.bound)
+                          : Invalid("integer division by zero"),
+              entry.origin);
+  }
+  absl::Status outcome;
+  for (const Cell& read : entry.reads) outcome.Update(*read);
+  if (outcome.ok()) {
+    outcome = entry.error;
+    error_.Update(entry.error);
+  }
+  if (entry.writes && (entry.overwrites || entry.writes->ok())) *entry.writes = outcome;
+}
+
+}  // namespace tensord

@@ -1,0 +1,120 @@
+// The small typed programs in which all elementwise work is written.
+#ifndef CORE_RUNTIME_PROGRAM_H_
+#define CORE_RUNTIME_PROGRAM_H_
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+
+#include "absl/container/inlined_vector.h"
+#include "core/tensor/dtype.h"
+#include "core/tensor/scalar.h"
+
+namespace tensord {
+
+// The operands of an instruction share a dtype, except for the condition of kWhere. Integers wrap.
+enum class Opcode : uint8_t {
+  // Sources. Their one argument is an index, not a register.
+  kLoad,      // An element of an input.
+  kPosition,  // Where that element would be, as an int64. Such an input needs no memory.
+  kConstant,
+
+  // One operand.
+  kCast,
+  kNeg,
+  kAbs,
+  kSign,
+  kNot,  // Bitwise.
+  kFloor,
+  kCeil,
+  kRound,  // Half to even.
+  kTrunc,
+  kSqrt,
+  kExp,
+  kExpm1,
+  kLog,
+  kLog1p,
+  kSin,
+  kCos,
+  kTan,
+  kTanh,
+  kSigmoid,
+  kErf,
+
+  // Two operands.
+  kAdd,
+  kSub,
+  kMul,
+  kDiv,  // For integers, this truncates. It and the next three fail on an integer divisor of 0.
+  kFloorDiv,
+  kRemainder,  // Takes the sign of the divisor.
+  kFmod,       // Takes the sign of the dividend.
+  kPow,
+  kMaximum,  // NaN wins.
+  kMinimum,
+  kAnd,
+  kOr,
+  kXor,
+  kShiftRight,  // Of an int64's bits, filling with zeros.
+  kPhilox,      // Element `a` of the stream of random int64s that has the seed `b`.
+  kEqual,
+  kNotEqual,
+  kLess,
+  kLessEqual,
+
+  // Three operands.
+  kWhere,
+};
+
+constexpr int ArityOf(Opcode opcode) {
+  if (opcode < Opcode::kCast) return 0;
+  if (opcode < Opcode::kAdd) return 1;
+  return opcode < Opcode::kWhere ? 2 : 3;
+}
+
+constexpr bool IsComparison(Opcode opcode) {
+  return opcode >= Opcode::kEqual && opcode <= Opcode::kLessEqual;
+}
+
+// Names the result of an instruction by the instruction's position.
+using Register = uint16_t;
+
+struct Instruction {
+  Opcode opcode;
+  DType dtype;  // Of the result, which is rounded to it.
+  std::array<Register, 3> args;
+};
+
+// Computes one element, which is the result of the last instruction.
+class Program {
+ public:
+  Register Load(int input, DType dtype);
+  Register Position(int input);
+  Register Constant(Scalar value, DType dtype);
+  Register Cast(Register value, DType dtype);
+  Register Emit(Opcode opcode, std::initializer_list<Register> args);
+
+  const auto& instructions() const { return instructions_; }
+  const Instruction& operator[](Register r) const { return instructions_[r]; }
+  Register result() const { return instructions_.size() - 1; }
+  // Constants are passed to a kernel when it runs, so one compiled kernel serves all their values.
+  const auto& constants() const { return constants_; }
+
+  // The dtype that an instruction computes in, which is that of its last operand.
+  DType OperandType(const Instruction& instruction) const;
+
+  // Whether it may divide an integer by zero.
+  bool CanFail() const;
+
+ private:
+  Register Append(Instruction instruction);
+  const Scalar* ConstantIn(Register r) const;
+  Register Pow(Register base, Register exponent);
+
+  absl::InlinedVector<Instruction, 6> instructions_;
+  absl::InlinedVector<Scalar, 1> constants_;
+};
+
+}  // namespace tensord
+
+#endif  // CORE_RUNTIME_PROGRAM_H_

@@ -1,0 +1,92 @@
+#ifndef CORE_RUNTIME_SCHEDULER_H_
+#define CORE_RUNTIME_SCHEDULER_H_
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "core/runtime/device.h"
+#include "core/runtime/fault_log.h"
+#include "core/runtime/launch.h"
+#include "core/tensor/storage.h"
+
+namespace tensord {
+
+// Turns one session's launches into work on streams, ordered by what each reads and writes.
+//
+// Launches first wait in a pending list. There, those of a refused command can be withdrawn, and
+// results that were released in the meantime can be left out.
+//
+// Not thread-safe, except where noted. It must outlive its storages.
+class Scheduler {
+ public:
+  explicit Scheduler(absl::Span<Device* const> devices);
+  ~Scheduler();
+
+  absl::Span<Device* const> devices() const { return devices_; }
+
+  // Refuses a size that the device could never hold.
+  absl::StatusOr<std::shared_ptr<Storage>> NewStorage(Device& device, int64_t bytes);
+  uint64_t next_serial() const { return next_serial_; }
+
+  void Submit(Launch&& launch) { pending_.push_back(std::move(launch)); }
+  size_t pending() const { return pending_.size(); }
+  // Withdraws all but the first `count` pending launches.
+  void Withdraw(size_t count);
+  // Dispatches the pending launches. Blocks only while a stream is full or memory is short.
+  void Flush();
+
+  // Starts to copy `bytes` into a storage that no pending launch uses.
+  absl::StatusOr<Event> Upload(std::string bytes, Storage& storage, int64_t offset);
+  // Waits for the contents of `storage`, and copies some. Fails if they are poisoned.
+  absl::Status Download(Storage& storage, int64_t offset, absl::Span<char> destination);
+
+  // Keeps `error` for TakeLateError, in its place among the errors of kernels.
+  void ReportLate(const absl::Status& error);
+  // Makes `storage` hold `error`, which has been reported, from this point in the order of work.
+  void Poison(Storage& storage, const absl::Status& error);
+  // Waits for the kernels that can fail, and returns the first error since the previous call.
+  absl::Status TakeLateError();
+  // Waits for all work.
+  absl::Status Drain();
+
+  // Abandons all work, now and later, so that every wait soon ends. Thread-safe.
+  void Cancel();
+  // Not OK after Cancel, when no result can be trusted. Thread-safe.
+  absl::Status health() const;
+
+  // Thread-safe.
+  int64_t live_bytes() const { return live_bytes_; }
+  int64_t kernel_launches() const { return kernel_launches_; }
+
+ private:
+  // Transfers have streams of their own, so that they overlap computation.
+  struct Streams {
+    std::unique_ptr<Stream> compute, upload, download;
+
+    auto all() const { return std::array{compute.get(), upload.get(), download.get()}; }
+  };
+
+  const Streams& StreamsOf(const Device& device) const;
+  void Dispatch(Launch& launch);
+
+  const std::vector<Device*> devices_;
+  std::vector<Streams> streams_;  // For each device.
+  std::atomic<bool> cancelled_ = false;
+  std::atomic<int64_t> live_bytes_ = 0;
+  std::atomic<int64_t> kernel_launches_ = 0;
+  uint64_t next_serial_ = 0;
+  std::vector<Launch> pending_;
+  FaultLog faults_;
+};
+
+}  // namespace tensord
+
+#endif  // CORE_RUNTIME_SCHEDULER_H_

@@ -1,0 +1,113 @@
+// Element types, and how they combine.
+#ifndef CORE_TENSOR_DTYPE_H_
+#define CORE_TENSOR_DTYPE_H_
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "absl/status/status.h"
+
+namespace tensord {
+
+enum class DType : uint8_t {
+  kBool,
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+  kUInt8,
+  kUInt16,
+  kUInt32,
+  kUInt64,
+  kFloat16,
+  kBFloat16,
+  kFloat32,
+  kFloat64,
+  kComplex64,
+  kComplex128,
+};
+inline constexpr int kDTypeCount = 15;
+
+// Each kind can stand for those before it.
+enum class Kind : uint8_t { kBool, kInteger, kFloat, kComplex };
+
+struct DTypeInfo {
+  std::string_view name;
+  int size;
+  Kind kind;
+  bool is_signed;
+};
+
+inline constexpr std::array<DTypeInfo, kDTypeCount> kDTypes = {{
+    {"bool", 1, Kind::kBool, false},
+    {"int8", 1, Kind::kInteger, true},
+    {"int16", 2, Kind::kInteger, true},
+    {"int32", 4, Kind::kInteger, true},
+    {"int64", 8, Kind::kInteger, true},
+    {"uint8", 1, Kind::kInteger, false},
+    {"uint16", 2, Kind::kInteger, false},
+    {"uint32", 4, Kind::kInteger, false},
+    {"uint64", 8, Kind::kInteger, false},
+    {"float16", 2, Kind::kFloat, true},
+    {"bfloat16", 2, Kind::kFloat, true},
+    {"float32", 4, Kind::kFloat, true},
+    {"float64", 8, Kind::kFloat, true},
+    {"complex64", 8, Kind::kComplex, true},
+    {"complex128", 16, Kind::kComplex, true},
+}};
+
+constexpr const DTypeInfo& InfoOf(DType dtype) { return kDTypes[static_cast<int>(dtype)]; }
+constexpr int64_t SizeOf(DType dtype) { return InfoOf(dtype).size; }
+constexpr Kind KindOf(DType dtype) { return InfoOf(dtype).kind; }
+constexpr bool IsFloat(DType dtype) { return KindOf(dtype) == Kind::kFloat; }
+
+template <typename Sink>
+void AbslStringify(Sink& sink, DType dtype) {
+  sink.Append(InfoOf(dtype).name);
+}
+
+// The dtype of arithmetic between tensors of dtypes `a` and `b`, by PyTorch's rules. PyTorch does
+// not promote uint16 to uint64 with signed integers; these follow the Array API, up to int64.
+DType Promote(DType a, DType b);
+
+// Likewise, when `weak` belongs to a number or a 0-d tensor, which counts only if its kind is
+// higher.
+DType PromoteWeak(DType strong, DType weak);
+
+// Refuses the dtypes for which there are no kernels.
+absl::Status CheckSupported(DType dtype);
+
+// Calls `visitor` with a zero of the C++ type that stores a supported `dtype`. A bool is stored as
+// uint8_t, for which every bit pattern is a value.
+template <typename Visitor>
+decltype(auto) VisitType(DType dtype, Visitor&& visitor) {
+  switch (dtype) {
+    case DType::kFloat32:
+      return visitor(float{});
+    case DType::kFloat64:
+      return visitor(double{});
+    case DType::kInt64:
+      return visitor(int64_t{});
+    default:
+      return visitor(uint8_t{});
+  }
+}
+
+// Converts between those types. A float that int64 cannot hold becomes its lowest value, as in
+// PyTorch on x86.
+template <typename To, typename From>
+constexpr To Convert(From value) {
+  if constexpr (std::is_same_v<To, uint8_t> || std::is_same_v<To, bool>) {
+    return value != 0;
+  } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
+    return value > -0x1p63 && value < 0x1p63 ? static_cast<To>(value) : INT64_MIN;
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+}  // namespace tensord
+
+#endif  // CORE_TENSOR_DTYPE_H_

@@ -1,0 +1,57 @@
+#include "core/tensor/storage.h"
+
+#include <utility>
+
+#include "core/base/status.h"
+
+namespace tensord {
+namespace {
+
+void Order(Stream& stream, Event earlier) {
+  if (earlier.stream != &stream && !earlier.Reached()) stream.WaitFor(earlier);
+}
+
+}  // namespace
+
+Storage::~Storage() {
+  if (data_ == nullptr) return;
+  account_ -= bytes_;
+  device_.allocator().Free(data_, bytes_, std::move(accesses_));
+}
+
+absl::Status Storage::Bind(Stream& stream) {
+  if (data_ != nullptr) return absl::OkStatus();
+  TD_ASSIGN(Allocator::Grant grant, device_.allocator().Allocate(bytes_, stream));
+  data_ = grant.data;
+  accesses_ = std::move(grant.accesses);
+  account_ += bytes_;
+  return absl::OkStatus();
+}
+
+void Storage::OrderRead(Stream& stream) const { Order(stream, last_write_); }
+
+void Storage::OrderWrite(Stream& stream) const {
+  for (Event access : accesses_) Order(stream, access);
+}
+
+void Storage::NoteRead(Event event) {
+  for (Event& access : accesses_) {
+    if (access.stream == event.stream) {
+      access = event;
+      return;
+    }
+  }
+  accesses_.push_back(event);
+}
+
+void Storage::NoteWrite(Event event) {
+  last_write_ = event;
+  accesses_.assign(1, event);
+}
+
+const std::shared_ptr<absl::Status>& Storage::poison_cell() {
+  if (!poison_) poison_ = std::make_shared<absl::Status>();
+  return poison_;
+}
+
+}  // namespace tensord

@@ -1,0 +1,69 @@
+#ifndef CORE_TENSOR_STORAGE_H_
+#define CORE_TENSOR_STORAGE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/status.h"
+#include "core/runtime/allocator.h"
+#include "core/runtime/device.h"
+
+namespace tensord {
+
+// A run of bytes on a device, shared by all the tensors that view it.
+//
+// It gets its memory only when the first kernel that writes it is dispatched, and gives it back
+// when the last tensor and the last pending kernel have let go. Kernels in flight do not hold it:
+// the allocator is told their events instead.
+class Storage {
+ public:
+  // `account` counts the bytes while the storage has memory, and must outlive it.
+  Storage(Device& device, int64_t bytes, uint64_t serial, std::atomic<int64_t>& account)
+      : device_(device), bytes_(bytes), serial_(serial), account_(account) {}
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage();
+
+  Device& device() const { return device_; }
+  int64_t bytes() const { return bytes_; }
+  // Storages that a session creates later have higher numbers.
+  uint64_t serial() const { return serial_; }
+
+  // Counts in-place writes, so that autograd notices when a value that it saved has changed.
+  uint64_t version() const { return version_; }
+  void BumpVersion() { ++version_; }
+
+  // Null until Bind has succeeded.
+  std::byte* data() const { return data_; }
+  // Gets memory that `stream` may write at once, unless the storage has it already.
+  absl::Status Bind(Stream& stream);
+
+  // Makes `stream` wait for the accesses on other streams that a read, or a write, conflicts with.
+  void OrderRead(Stream& stream) const;
+  void OrderWrite(Stream& stream) const;
+  void NoteRead(Event event);
+  void NoteWrite(Event event);
+  Event last_write() const { return last_write_; }
+
+  // The error that stands in for the contents, if a kernel that they depend on has failed. It is a
+  // cell of its own because the outcome of a kernel may be learned after the storage is gone.
+  const std::shared_ptr<absl::Status>& poison_cell();
+  absl::Status poison() const { return poison_ ? *poison_ : absl::OkStatus(); }
+
+ private:
+  Device& device_;
+  const int64_t bytes_;
+  const uint64_t serial_;
+  std::atomic<int64_t>& account_;
+  uint64_t version_ = 0;
+  std::byte* data_ = nullptr;
+  Event last_write_;
+  Events accesses_;  // The latest on each stream, from the last write on.
+  std::shared_ptr<absl::Status> poison_;
+};
+
+}  // namespace tensord
+
+#endif  // CORE_TENSOR_STORAGE_H_
