@@ -1,0 +1,56 @@
+cc_binary(
+    name = "tensord",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":address",
+        ":daemon",
+        ":service",
+        "//core/cpu",
+        "@conda//:abseil_main",
+        "@conda//:spdlog",
+    ],
+)
+
+cc_library(
+    name = "address",
+    srcs = ["address.cc"],
+    hdrs = ["address.h"],
+    deps = ["//core/base:status"],
+)
+
+cc_library(
+    name = "daemon",
+    srcs = ["daemon.cc"],
+    hdrs = ["daemon.h"],
+    deps = [":session"],
+)
+
+cc_library(
+    name = "service",
+    srcs = ["service.cc"],
+    hdrs = ["service.h"],
+    deps = [
+        ":daemon",
+        ":session",
+        "//proto:service",
+        "@conda//:grpc_reflection",
+        "@conda//:spdlog",
+    ],
+)
+
+cc_library(
+    name = "session",
+    srcs = [
+        "session.cc",
+        "wire.cc",
+    ],
+    hdrs = [
+        "session.h",
+        "wire.h",
+    ],
+    deps = [
+        "//core/ops:table",
+        "//proto:messages",
+    ],
+)

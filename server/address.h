@@ -1,0 +1,18 @@
+#ifndef SERVER_ADDRESS_H_
+#define SERVER_ADDRESS_H_
+
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace tensord::server {
+
+// Checks that the daemon can and may listen on HOST:PORT or unix:PATH.
+//
+// gRPC alone would not do: it takes over the socket file of a running daemon, is content to bind
+// some of a host's addresses, and does not say why binding failed.
+absl::Status CheckListenAddress(std::string_view address, bool allow_remote);
+
+}  // namespace tensord::server
+
+#endif  // SERVER_ADDRESS_H_

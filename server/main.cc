@@ -1,0 +1,103 @@
+// The tensord daemon.
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "absl/flags/usage.h"
+#include "absl/log/initialize.h"
+#include "core/cpu/cpu_device.h"
+#include "server/address.h"
+#include "server/daemon.h"
+#include "server/service.h"
+#include "spdlog/sinks/stdout_color_sinks.h"
+#include "spdlog/spdlog.h"
+
+ABSL_FLAG(std::string, listen, "127.0.0.1:7460",
+          "HOST:PORT or unix:PATH. Port 0 takes any free one.");
+ABSL_FLAG(bool, insecure, false,
+          "Allow an address that other machines can reach. Whoever connects can use the daemon.");
+ABSL_FLAG(uint16_t, threads, 0,
+          "Threads for CPU kernels. 0 means the CPUs that the cgroup and affinity allow.");
+ABSL_FLAG(uint32_t, memory, 0,
+          "MiB of host memory for tensors. 0 means 90% of the machine's or the cgroup's.");
+ABSL_FLAG(bool, lifeline, false,
+          "Stop when standard input closes, so as not to outlive a parent process.");
+ABSL_FLAG(bool, verbose, false, "Log each session too.");
+
+namespace tensord::server {
+namespace {
+
+// Threads inherit the mask, so this must come before any starts.
+int CatchStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+// Returns the reason.
+std::string_view AwaitStop(int signals, bool lifeline) {
+  pollfd watched[] = {{signals, POLLIN}, {STDIN_FILENO, POLLIN}};
+  while (true) {
+    if (poll(watched, lifeline ? 2 : 1, -1) < 0) continue;
+    if (watched[0].revents != 0) return "asked by a signal";
+    char ignored[256];
+    if (read(STDIN_FILENO, ignored, sizeof(ignored)) <= 0) return "standard input has closed";
+  }
+}
+
+absl::Status Run(int signals) {
+  const std::string address = absl::GetFlag(FLAGS_listen);
+  TD_RETURN_IF_ERROR(CheckListenAddress(address, absl::GetFlag(FLAGS_insecure)));
+
+  std::vector<std::unique_ptr<Device>> devices;
+  devices.push_back(cpu::NewDevice({.threads = absl::GetFlag(FLAGS_threads),
+                                    .memory_bytes = int64_t{absl::GetFlag(FLAGS_memory)} << 20}));
+  Daemon daemon(std::move(devices));
+  for (Device* device : daemon.devices()) {
+    spdlog::info("{}: {}, {} MiB", device->name(), device->description(),
+                 device->allocator().capacity() >> 20);
+  }
+
+  umask(S_IRWXG | S_IRWXO);  // A socket file is for its owner alone.
+  TD_ASSIGN(const std::unique_ptr<Server> server, Serve(daemon, address));
+  spdlog::info("listening on {}", server->address());
+  spdlog::info("stopping: {}", AwaitStop(signals, absl::GetFlag(FLAGS_lifeline)));
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace tensord::server
+
+int main(int argc, char** argv) {
+  const int signals = tensord::server::CatchStopSignals();
+  absl::SetProgramUsageMessage("serves tensors and autograd over gRPC");
+  const std::vector<char*> operands = absl::ParseCommandLine(argc, argv);
+  absl::InitializeLog();
+  spdlog::set_default_logger(spdlog::stderr_color_mt("tensord"));
+  spdlog::set_pattern("%Y-%m-%d %T.%e %^%l%$ %v");
+  spdlog::set_level(absl::GetFlag(FLAGS_verbose) ? spdlog::level::debug : spdlog::level::info);
+  if (operands.size() > 1) {
+    spdlog::error("unexpected argument '{}'; --help lists the flags", operands[1]);
+    return 2;
+  }
+  if (const absl::Status status = tensord::server::Run(signals); !status.ok()) {
+    spdlog::error("cannot listen on {}: {}", absl::GetFlag(FLAGS_listen), status.message());
+    return 1;
+  }
+  return 0;
+}
