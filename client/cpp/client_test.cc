@@ -1,0 +1,173 @@
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <memory>
+#include <numeric>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tensord/tensord.h"
+
+namespace tensord {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+// A real daemon, which ends with this process at the latest.
+class Daemon {
+ public:
+  Daemon() {
+    int lifeline[2], log[2];
+    EXPECT_EQ(pipe2(lifeline, O_CLOEXEC) + pipe2(log, O_CLOEXEC), 0);
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, lifeline[0], STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&files, log[1], STDERR_FILENO);
+    const char* argv[] = {"server/tensord", "--listen=127.0.0.1:0", "--lifeline", nullptr};
+    EXPECT_EQ(posix_spawn(&pid_, argv[0], &files, nullptr, const_cast<char**>(argv), environ), 0);
+    posix_spawn_file_actions_destroy(&files);
+    close(log[1]);
+    FILE* lines = fdopen(log[0], "r");
+    char word[256];
+    while (std::fscanf(lines, "%255s", word) == 1 && !std::string(word).starts_with("127.0.0.1:")) {
+    }
+    address_ = word;
+    std::fclose(lines);
+  }
+  ~Daemon() { Kill(); }
+
+  const std::string& address() const { return address_; }
+
+  void Kill() {
+    if (pid_ <= 0) return;
+    kill(pid_, SIGKILL);
+    waitpid(std::exchange(pid_, 0), nullptr, 0);
+  }
+
+ private:
+  pid_t pid_ = 0;
+  std::string address_;
+};
+
+class ClientTest : public ::testing::Test {
+ protected:
+  Tensor Floats(const std::vector<float>& values, const Dims& shape) {
+    return session_.Upload<float>(values, shape).value();
+  }
+
+  Daemon daemon_;
+  Session session_ = Session::Connect(daemon_.address()).value();
+};
+
+TEST_F(ClientTest, OperatorsBroadcastAndTakeNumbers) {
+  const Tensor column = Floats({1, 2}, {2, 1}), row = Floats({10, 20, 30}, {3});
+  EXPECT_THAT((1 - -(column * row) / 2.0).ToVector<float>().value(),
+              ElementsAre(6, 11, 16, 11, 21, 31));
+}
+
+TEST_F(ClientTest, EachElementTypeMakesTheRoundTrip) {
+  const Tensor counts = session_.Upload<int64_t>({1, int64_t{1} << 60}, {2}).value();
+  EXPECT_THAT(counts.ToVector<int64_t>().value(), ElementsAre(1, int64_t{1} << 60));
+  EXPECT_THAT(Gt(counts, 1).ToVector<bool>().value(), ElementsAre(false, true));
+  EXPECT_EQ(session_.Upload<double>({0.1}, {}).value().Item<double>().value(), 0.1);
+  EXPECT_THAT(counts.ToVector<float>().status().message(), HasSubstr("INT64"));
+}
+
+TEST_F(ClientTest, LargeTensorsMoveInPieces) {
+  std::vector<float> values(1500 * 1000);
+  std::iota(values.begin(), values.end(), 0);
+  const std::vector<float> transposed = T(Floats(values, {1500, 1000})).ToVector<float>().value();
+  std::vector<float> expected;
+  for (int col = 0; col < 1000; ++col) {
+    for (int row = 0; row < 1500; ++row) expected.push_back(row * 1000 + col);
+  }
+  EXPECT_TRUE(transposed == expected);
+}
+
+TEST_F(ClientTest, BackwardAccumulatesUntilCleared) {
+  const Tensor x = Floats({1, -2}, {2}).RequireGrad();
+  Sum(x * x).Backward();
+  Sum(3 * x).Backward();
+  EXPECT_THAT(x.Grad().ToVector<float>().value(), ElementsAre(5, -1));
+  x.ClearGrad();
+  EXPECT_THAT(x.Grad().Describe().status().message(), HasSubstr("None"));
+}
+
+TEST_F(ClientTest, NoGradGuardAllowsWritesToLeaves) {
+  const Tensor x = Floats({1}, {1}).RequireGrad();
+  x -= 1;
+  EXPECT_THAT(session_.Synchronize().message(), HasSubstr("leaf"));
+  const NoGradGuard no_grad;
+  x -= 0.25;
+  EXPECT_EQ(x.Item<float>().value(), 0.75);
+  EXPECT_FALSE((x * 2).Describe()->requires_grad);
+}
+
+TEST_F(ClientTest, AnErrorNamesItsLineAndSparesTheSession) {
+  const Tensor a = Ones(session_, {2, 3});
+  const int line = __LINE__ + 1;
+  const Tensor bad = Matmul(a, a);
+  const absl::Status status = (bad + 1).ToVector<float>().status();
+  EXPECT_THAT(status.message(), HasSubstr("matmul: cannot multiply (2, 3) by (2, 3)"));
+  EXPECT_THAT(status.message(), HasSubstr(absl::StrCat("client_test.cc:", line)));
+  EXPECT_EQ(Sum(a).Item<float>().value(), 6);
+  EXPECT_FALSE(bad.Describe().ok());
+}
+
+TEST_F(ClientTest, MisuseIsReportedEvenWhereNoResultCarriesIt) {
+  const Tensor mine = Ones(session_, {1});
+  mine += Ones(Session::Connect(daemon_.address()).value(), {1});
+  EXPECT_THAT(session_.Synchronize().message(), HasSubstr("different sessions"));
+  EXPECT_FALSE((Tensor() + 1).Describe().ok());
+  EXPECT_FALSE(session_.Upload<float>({1, 2, 3}, {2, 2}).ok());
+  EXPECT_TRUE(session_.Synchronize().ok());
+}
+
+TEST_F(ClientTest, ResultsOfSeveralComeFromCallMany) {
+  const std::vector<Tensor> best = CallMany("max", {Floats({1, 7, 9, 3}, {2, 2}), 1}, 2);
+  EXPECT_THAT(best[0].ToVector<float>().value(), ElementsAre(7, 9));
+  EXPECT_THAT(best[1].ToVector<int64_t>().value(), ElementsAre(1, 0));
+}
+
+TEST_F(ClientTest, DroppedTensorsAreFreedAndOpsDoNotWait) {
+  Tensor x = Zeros(session_, {16});
+  for (int i = 0; i < 20'000; ++i) x = x + 1;
+  EXPECT_EQ(Sum(x).Item<float>().value(), 16 * 20'000);
+  const Stats stats = session_.GetStats().value();
+  EXPECT_EQ(stats.round_trips, 1);
+  EXPECT_EQ(stats.live_handles, 1);
+  EXPECT_EQ(stats.live_bytes, 16 * sizeof(float));
+}
+
+TEST_F(ClientTest, ThreadsShareASession) {
+  const Tensor total = Zeros(session_, {});
+  {
+    std::vector<std::jthread> threads(4);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        for (int i = 0; i < 200; ++i) EXPECT_GT((total += 1).Item<float>().value(), i);
+      });
+    }
+  }
+  EXPECT_EQ(total.Item<float>().value(), 800);
+}
+
+TEST_F(ClientTest, ADeadDaemonIsAnErrorAndNotAHang) {
+  Tensor x = Ones(session_, {2});
+  daemon_.Kill();
+  for (int i = 0; i < 100'000; ++i) x = x + 1;
+  EXPECT_TRUE(absl::IsUnavailable(x.ToVector<float>().status()));
+  EXPECT_THAT(Session::Connect(daemon_.address()).status().message(), HasSubstr("cannot connect"));
+}
+
+}  // namespace
+}  // namespace tensord

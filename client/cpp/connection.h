@@ -1,0 +1,49 @@
+// A session's command stream and bulk transfers. This header keeps gRPC's own to itself.
+#ifndef CLIENT_CPP_CONNECTION_H_
+#define CLIENT_CPP_CONNECTION_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "tensord/types.h"
+#include "tensord/v1/tensor_service.pb.h"
+
+namespace tensord::internal {
+
+// Tensors up to this size travel in the command stream.
+inline constexpr size_t kPieceBytes = 1 << 20;
+
+// Thread-safe.
+class Connection {
+ public:
+  using Writer = absl::FunctionRef<void(v1::Command&)>;
+
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(const std::string& address);
+  virtual ~Connection() = default;
+
+  // Queues a command, and blocks only while the queue is full. A call is given `site`.
+  virtual void Send(Site site, Writer write) = 0;
+  // Sends a command at once, and waits for its reply. An error in the reply becomes the status.
+  virtual absl::StatusOr<v1::Reply> Ask(Writer write) = 0;
+
+  // Keeps an error that the client found for the next Ask, unless that asks for stats.
+  virtual void ReportLate(const absl::Status& error) = 0;
+
+  virtual absl::Status Upload(v1::UploadHeader header, std::string_view bytes) = 0;
+  virtual absl::Status Download(uint64_t handle, absl::Span<char> destination) = 0;
+
+  // Returns the first of `count` unused handles.
+  virtual uint64_t ReserveHandles(int count) = 0;
+  virtual int64_t round_trips() const = 0;
+};
+
+}  // namespace tensord::internal
+
+#endif  // CLIENT_CPP_CONNECTION_H_

@@ -1,0 +1,63 @@
+#ifndef CLIENT_CPP_TENSORD_SESSION_H_
+#define CLIENT_CPP_TENSORD_SESSION_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "tensord/tensor.h"
+#include "tensord/types.h"
+
+namespace tensord {
+
+namespace internal {
+class Connection;
+}  // namespace internal
+
+// A connection to a daemon. It stays open while a copy of it, or one of its tensors, lives.
+// Any thread may use it.
+class Session {
+ public:
+  // `address` is HOST:PORT or unix:PATH. Without one, $TENSORD_ADDRESS is used, or 127.0.0.1:7460.
+  static absl::StatusOr<Session> Connect(std::string address = "");
+
+  // Copies elements, in row-major order, to a new tensor. They may change once this returns.
+  template <Element T>
+  absl::StatusOr<Tensor> Upload(absl::Span<const T> elements, const Dims& shape,
+                                const std::string& device = "cpu",
+                                Site site = Site::current()) const {
+    const std::string_view bytes(reinterpret_cast<const char*>(elements.data()),
+                                 elements.size() * sizeof(T));
+    return UploadBytes(bytes, kDTypeOf<T>, elements.size(), shape, device, site);
+  }
+
+  // Like tensord::Call, for an op that takes no tensor.
+  Tensor Call(std::string_view op, std::initializer_list<Argument> args,
+              Site site = Site::current()) const;
+
+  void ManualSeed(int64_t seed, Site site = Site::current()) const;
+
+  // Returns once every tensor is computed.
+  absl::Status Synchronize() const;
+  absl::StatusOr<Stats> GetStats() const;
+
+ private:
+  explicit Session(std::shared_ptr<internal::Connection> connection)
+      : connection_(std::move(connection)) {}
+
+  absl::StatusOr<Tensor> UploadBytes(std::string_view bytes, DType dtype, size_t count,
+                                     const Dims& shape, const std::string& device, Site site) const;
+
+  std::shared_ptr<internal::Connection> connection_;
+};
+
+}  // namespace tensord
+
+#endif  // CLIENT_CPP_TENSORD_SESSION_H_

@@ -1,0 +1,234 @@
+"""Sends an op to the daemon, and makes handles for its results.
+
+The client has no shape rules. The first time that it meets a signature, it waits for the daemon to
+describe the results. From then on it knows them, and does not wait.
+"""
+
+from __future__ import annotations
+
+import struct
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tensord import _session, _sites, _tensor, _types, _wire
+from tensord._grad_state import COMPUTED, LEAF, PLAIN, SHARED_PLAIN, GradState, history_of, mode
+from tensord._op import Op
+from tensord._signature import encode, split
+from tensord._types import Defaults
+
+if TYPE_CHECKING:
+    from tensord._tensor import Tensor
+
+MAX_SIGNATURES = 16384
+MAX_COMMAND_BYTES = 2 << 20
+BULKY_BYTES = 4096
+
+
+class Spec:
+    """What a tensor is, but for its offset and grad state. Equal ones are shared, so that a
+    signature can compare them by identity."""
+
+    __slots__ = (
+        "device",
+        "dtype",
+        "is_view",
+        "pipeline",
+        "session",
+        "shape",
+        "storage_size",
+        "strides",
+    )
+
+    def __init__(
+        self,
+        session: _session.Session,
+        code: int,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        storage_size: int,
+        device: str,
+        is_view: bool,
+    ) -> None:
+        self.session = session
+        self.pipeline = session._pipeline
+        self.dtype = _types.DTYPE_BY_CODE[code]
+        self.shape = _types.Size(shape)
+        self.strides = strides
+        self.storage_size = storage_size
+        self.device = _types.device(device)
+        self.is_view = is_view
+
+    def as_base(self) -> Spec:
+        layout = tuple(self.shape), self.strides, self.storage_size
+        return shared_spec(self.session, self.dtype._code, *layout, str(self.device), False)
+
+
+def shared_spec(session: _session.Session, *fields: Any) -> Spec:
+    spec: Spec = session._specs.get(fields) or session._specs.setdefault(
+        fields, Spec(session, *fields)
+    )
+    return spec
+
+
+class Result(NamedTuple):
+    spec: Spec
+    aliasing: int
+    kind: int
+    offset: int  # From that of the first argument, if the result aliases that.
+
+
+class Plan:
+    """What the client remembers of a signature."""
+
+    __slots__ = ("plain", "results", "returns_argument", "template")
+
+    def __init__(self, template: _wire.Template, results: list[Result | None]) -> None:
+        self.template = template
+        self.results = results
+        # The spec of the one result, in the common case that it is new and needs no grad.
+        only = results[0] if len(results) == 1 else None
+        self.plain = only.spec if only and only[1:] == (_wire.ALIASING_NONE, PLAIN, 0) else None
+        self.returns_argument = only is not None and only.aliasing == _wire.ALIASING_SAME
+
+
+def call(op: Op, *args: Any, ask: bool = False) -> Any:
+    """Runs an op, given all its arguments. Returns None, its result, or a tuple of results.
+
+    `ask` says that the signature is not enough to know the results.
+    """
+    cls = _tensor.Tensor
+    signature: list[Any] = [op, mode.enabled, Defaults.dtype]
+    blanks: list[Any] = []
+    tensors: list[Tensor] = []
+    for arg, is_operand in zip(args, op.operands):
+        if isinstance(arg, cls):
+            signature.append((arg._spec, arg._state.kind))
+            blanks.append(arg._handle)
+            tensors.append(arg)
+        elif arg is None:
+            signature.append(None)
+        elif is_operand and type(arg) in _wire.NUMBERS:
+            signature.append(type(arg))
+            blanks.append(arg)
+        else:
+            signature.append(split(op, arg, is_operand, blanks, tensors))
+
+    session = tensors[0]._spec.session if tensors else _session.current()
+    key = tuple(signature)
+    plan = None if ask else session._plans.get(key)
+    handle = next(session._handles)
+    blanks += (handle, _sites.current())
+    try:
+        if plan is None:
+            plan = _learn(session, key, blanks, tensors, remember=not ask)
+        elif plan.template.size < BULKY_BYTES:
+            if plan.returns_argument:
+                blanks[-2] = 0
+            session._pipeline.submit(plan.template.fill(blanks))
+        else:
+            session._pipeline.submit_bulky(plan.template.fill(blanks))
+    except struct.error:
+        raise OverflowError(f"{op.name}: an integer does not fit in 64 bits") from None
+
+    if plan.plain is not None:
+        return new_tensor(handle, plan.plain)
+    results = [_realize(op, result, handle + i, tensors) for i, result in enumerate(plan.results)]
+    return tuple(results) if len(results) > 1 else results[0] if results else None
+
+
+def new_tensor(handle: int, spec: Spec) -> Tensor:
+    tensor = object.__new__(_tensor.Tensor)
+    tensor._handle = handle
+    tensor._spec = spec
+    tensor._state = SHARED_PLAIN
+    tensor._offset = 0
+    tensor._slot = None
+    return tensor
+
+
+def _learn(
+    session: _session.Session,
+    key: tuple[Any, ...],
+    blanks: list[Any],
+    tensors: list[Tensor],
+    remember: bool,
+) -> Plan:
+    """Makes a call, and waits for the description of its results."""
+    op, grad_enabled, default_dtype, *parts = key
+    if any(tensor._spec.session is not session for tensor in tensors):
+        raise RuntimeError(f"{op.name}: the tensors belong to different sessions")
+    try:
+        arguments = [encode(part) for part in parts]
+    except ValueError as error:
+        raise OverflowError(f"{op.name}: an argument cannot be encoded: {error}") from None
+    fields = {"op": op.name, "no_grad": not grad_enabled, "default_dtype": default_dtype._code}
+
+    def describing(tag: int) -> bytes:
+        template = _wire.call(arguments, tag, describe=True, **fields)
+        if template.size > MAX_COMMAND_BYTES:
+            raise ValueError(f"{op.name}: the arguments take more than {MAX_COMMAND_BYTES} bytes")
+        return template.fill(blanks)
+
+    handle, site = blanks[-2:]
+    pipeline = session._pipeline
+    mailbox = pipeline.ask(describing)
+    session._round_trips += 1
+    try:
+        reply = pipeline.answer(mailbox)
+    except KeyboardInterrupt:
+        pipeline.release(handle)
+        raise
+    if reply.HasField("error"):
+        raise session._exception(reply.error, site)
+
+    results = [_interpret(session, description, tensors) for description in reply.results.tensors]
+    plan = Plan(
+        _wire.call(arguments, result_count=len(results) * (len(results) > 1), **fields), results
+    )
+    if plan.returns_argument:
+        pipeline.release(handle)
+    if remember:
+        session._plans[key] = plan
+    if max(len(session._plans), len(session._specs)) > MAX_SIGNATURES:
+        session._plans.clear()
+        session._specs.clear()
+    return plan
+
+
+def _interpret(session: _session.Session, description: Any, tensors: list[Tensor]) -> Result | None:
+    if not description.dtype:
+        return None
+    aliasing = description.aliasing
+    spec = shared_spec(
+        session,
+        description.dtype,
+        tuple(description.shape),
+        tuple(description.strides),
+        description.storage_size,
+        description.device,
+        aliasing == _wire.ALIASING_VIEW,
+    )
+    kind = PLAIN if not description.requires_grad else LEAF if description.is_leaf else COMPUTED
+    return Result(
+        spec, aliasing, kind, description.storage_offset - (tensors[0]._offset if aliasing else 0)
+    )
+
+
+def _realize(op: Op, result: Result | None, handle: int, tensors: list[Tensor]) -> Tensor | None:
+    """Makes the tensor for a result, and brings the grad states up to date."""
+    if result is None:
+        return None
+    spec, aliasing, kind, offset = result
+    if aliasing == _wire.ALIASING_SAME:
+        if kind == COMPUTED and op.in_place and mode.enabled:
+            state = tensors[0]._own_state()
+            state.kind, state.history = COMPUTED, history_of(tensors)
+        return tensors[0]
+    tensor = new_tensor(handle, spec)
+    tensor._offset = offset + tensors[0]._offset if aliasing else offset
+    if aliasing == _wire.ALIASING_VIEW:
+        tensor._state = tensors[0]._own_state()
+    elif kind == COMPUTED:
+        tensor._state = GradState(COMPUTED, history_of(tensors))
+    elif kind == LEAF:
+        tensor._become_leaf(True)
+    return tensor

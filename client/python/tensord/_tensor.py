@@ -1,0 +1,371 @@
+"""The Tensor class."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensord import (
+    _dispatch,
+    _functions,
+    _indexing,
+    _ops,
+    _printing,
+    _table,
+    _transfer,
+    _types,
+    autograd,
+)
+from tensord._errors import OutOfRangeError
+from tensord._grad_state import LEAF, PLAIN, SHARED_PLAIN, GradSlot, GradState, Leaf
+from tensord._methods import Methods
+from tensord._op import Op
+from tensord._types import DTYPES
+
+_Operator = Callable[["Tensor", Any], "Tensor"]
+_OPERANDS = (int, float, np.generic, np.ndarray)
+
+
+def _operator(op: Op, reflected: bool = False) -> _Operator:
+    options = (None,) * (len(op.operands) - 2)
+    call = _dispatch.call
+
+    def apply(self: Tensor, other: Any) -> Any:
+        if not isinstance(other, Tensor) and not isinstance(other, _OPERANDS):
+            return NotImplemented
+        return call(op, other, self, *options) if reflected else call(op, self, other, *options)
+
+    return apply
+
+
+def _operators(op: Op, in_place: Op) -> tuple[_Operator, _Operator, _Operator]:
+    return _operator(op), _operator(op, reflected=True), _operator(in_place)
+
+
+def _cast(name: str) -> Callable[[Tensor], Tensor]:
+    def cast(self: Tensor) -> Tensor:
+        return self.to(DTYPES[name])
+
+    cast.__doc__ = f"The tensor as {name}."
+    return cast
+
+
+class Tensor(Methods):
+    """A handle to a strided array in a daemon. Dropping it frees the memory there."""
+
+    __module__ = "tensord"
+    __slots__ = ("__weakref__", "_handle", "_offset", "_slot", "_spec", "_state")
+    __array_priority__ = 1000  # NumPy leaves `scalar * tensor` to us.
+
+    _handle: int
+    _spec: _dispatch.Spec
+    _offset: int
+    _state: GradState
+    _slot: GradSlot | None
+
+    def __new__(cls, *args: Any) -> Tensor:
+        raise TypeError("make a tensor with tensord.tensor, tensord.zeros or another function")
+
+    def __del__(self) -> None:
+        self._spec.pipeline.release(self._handle)
+
+    # What the client knows without asking.
+
+    @property
+    def shape(self) -> _types.Size:
+        return self._spec.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._spec.shape)
+
+    @property
+    def dtype(self) -> _types.dtype:
+        return self._spec.dtype
+
+    @property
+    def device(self) -> _types.device:
+        return self._spec.device
+
+    def dim(self) -> int:
+        return self.ndim
+
+    def numel(self) -> int:
+        return self._spec.shape.numel()
+
+    def element_size(self) -> int:
+        return self.dtype.itemsize
+
+    def is_floating_point(self) -> builtins.bool:
+        return self.dtype.is_floating_point
+
+    def storage_offset(self) -> int:
+        return self._offset
+
+    @overload
+    def size(self) -> _types.Size: ...
+    @overload
+    def size(self, dim: int) -> int: ...
+    def size(self, dim: int | None = None) -> Any:
+        return self._along(self._spec.shape, dim)
+
+    @overload
+    def stride(self) -> tuple[int, ...]: ...
+    @overload
+    def stride(self, dim: int) -> int: ...
+    def stride(self, dim: int | None = None) -> Any:
+        return self._along(self._spec.strides, dim)
+
+    def _along(self, values: Sequence[int], dim: int | None) -> Any:
+        if dim is not None and not -len(values) <= dim < len(values):
+            raise OutOfRangeError(f"dimension {dim} is out of range for shape {tuple(self.shape)}")
+        return values if dim is None else values[dim]
+
+    def is_contiguous(self) -> builtins.bool:
+        expected = 1
+        for size, stride in zip(self.shape[::-1], self._spec.strides[::-1]):
+            if size != 1 and stride != expected:
+                return self.numel() == 0
+            expected *= size
+        return True
+
+    # Autograd.
+
+    @property
+    def requires_grad(self) -> builtins.bool:
+        return self._state.kind != PLAIN
+
+    @requires_grad.setter
+    def requires_grad(self, required: builtins.bool) -> None:
+        self.requires_grad_(required)
+
+    @property
+    def is_leaf(self) -> builtins.bool:
+        return self._state.kind == PLAIN or (self._state.kind == LEAF and not self._spec.is_view)
+
+    grad = property(autograd._get_grad, autograd._set_grad)
+
+    @property
+    def data(self) -> Tensor:
+        """The same as `detach()`. Assigning to it copies values of the same shape and dtype."""
+        return self.detach()
+
+    @data.setter
+    def data(self, values: Tensor) -> None:
+        if (values.shape, values.dtype) != (self.shape, self.dtype):
+            raise NotImplementedError("assigning to .data cannot change the shape or the dtype")
+        self.detach().copy_(values.detach())
+
+    def requires_grad_(self, requires_grad: builtins.bool = True) -> Tensor:
+        """Sets whether gradients flow to this leaf."""
+        if requires_grad != self.requires_grad:
+            _dispatch.call(_table.REQUIRES_GRAD_, self, requires_grad)
+            self._become_leaf(requires_grad)
+        return self
+
+    def retain_grad(self) -> None:
+        """Makes a computed tensor keep its gradient, as a leaf does."""
+        _dispatch.call(_table.RETAIN_GRAD, self)
+        if not self.is_leaf:
+            self._own_slot().retained = True
+
+    def backward(
+        self,
+        gradient: Tensor | None = None,
+        retain_graph: builtins.bool | None = None,
+        create_graph: builtins.bool = False,
+        inputs: Tensor | Iterable[Tensor] | None = None,
+    ) -> None:
+        """Adds this tensor's gradients to the `.grad` of the leaves. It does not wait."""
+        autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
+
+    def _own_state(self) -> GradState:
+        fresh = GradState()  # Made first, so that no other thread can run between test and store.
+        if self._state is SHARED_PLAIN:
+            self._state = fresh
+        return self._state
+
+    def _own_slot(self) -> GradSlot:
+        if self._slot is None:
+            self._slot = GradSlot(self._spec.session._grad_epoch)
+        return self._slot
+
+    def _become_leaf(self, requires_grad: builtins.bool) -> None:
+        if self._spec.is_view:
+            self._spec, self._state = self._spec.as_base(), SHARED_PLAIN
+        state = self._own_state()
+        if state.leaf is not None:
+            state.leaf.slot = None
+        state.leaf = Leaf(self._own_slot()) if requires_grad else None
+        state.kind, state.history = (LEAF, state.leaf) if state.leaf else (PLAIN, ())
+
+    # Reading, which waits.
+
+    def item(self) -> Any:
+        """The value of a tensor with one element, as a Python number."""
+        if self.numel() != 1:
+            raise RuntimeError(f"a tensor of shape {tuple(self.shape)} is not a single number")
+        return _transfer.download(self).item()
+
+    def tolist(self) -> Any:
+        """The elements as nested lists of Python numbers."""
+        return _transfer.download(self).tolist()
+
+    def numpy(self, *, force: builtins.bool = False) -> NDArray[Any]:
+        """A copy of the elements. It is read-only, so that a write meant for the tensor fails."""
+        if self.requires_grad and not force:
+            raise RuntimeError("the tensor requires grad; use tensor.detach().numpy()")
+        return _transfer.download(self)
+
+    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("the elements are in the daemon, and cannot be had without a copy")
+        array = self.numpy()
+        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+
+    def __bool__(self) -> builtins.bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> builtins.float:
+        return float(self.item())
+
+    def __index__(self) -> int:
+        if self.is_floating_point() or self.numel() != 1:
+            raise TypeError("only an integer tensor with one element can be an index")
+        return int(self)
+
+    def __repr__(self) -> str:
+        return _printing.describe(self)
+
+    def __format__(self, format_spec: str) -> str:
+        return (
+            format(self.item(), format_spec)
+            if self.ndim == 0
+            else object.__format__(self, format_spec)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (self.numpy(force=True), str(self.device), self.requires_grad)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        return _transfer.tensor(self, requires_grad=self.requires_grad)
+
+    # Conversions and views.
+
+    def to(self, *args: Any, **kwargs: Any) -> Tensor:
+        """The tensor with a `dtype`, on a `device`, or like another. It copies only if need be."""
+        options = {"device": None, "dtype": None, "copy": False}
+        for arg in args:
+            if isinstance(arg, Tensor):
+                options.update(device=arg.device, dtype=arg.dtype)
+            elif arg is not None:
+                options["dtype" if isinstance(arg, _types.dtype) else "device"] = arg
+        kwargs.pop("non_blocking", None)  # No op blocks.
+        if unknown := kwargs.keys() - options.keys():
+            raise TypeError(f"to: there is no parameter {unknown.pop()!r}")
+        result: Tensor = _dispatch.call(_table.TO, self, *{**options, **kwargs}.values())
+        return result
+
+    def cpu(self) -> Tensor:
+        """The tensor on the daemon's CPU."""
+        return self if self.device.type == "cpu" else self.to("cpu")
+
+    def type_as(self, other: Tensor) -> Tensor:
+        return self.to(other.dtype)
+
+    def view_as(self, other: Tensor) -> Tensor:
+        return self.view(other.shape)
+
+    def reshape_as(self, other: Tensor) -> Tensor:
+        return self.reshape(other.shape)
+
+    def expand_as(self, other: Tensor) -> Tensor:
+        return self.expand(other.shape)
+
+    @property
+    def T(self) -> Tensor:
+        """The view with the dimensions reversed."""
+        return self.permute(range(self.ndim)[::-1])
+
+    @property
+    def mT(self) -> Tensor:
+        """The view with the last two dimensions swapped."""
+        return self.transpose(-2, -1)
+
+    def new_full(self, size: Sequence[int], fill_value: _types.Number, **options: Any) -> Tensor:
+        """Like `full`, with this tensor's dtype and device by default."""
+        return _ops.full(
+            size, fill_value, **{"dtype": self.dtype, "device": self.device, **options}
+        )
+
+    def new_zeros(self, *size: Any, **options: Any) -> Tensor:
+        return self.new_full(_types.gathered(size, None), 0, **options)
+
+    def new_ones(self, *size: Any, **options: Any) -> Tensor:
+        return self.new_full(_types.gathered(size, None), 1, **options)
+
+    def where(self, condition: Tensor, other: Tensor | _types.Number) -> Tensor:
+        return _ops.where(condition, self, other)
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise TypeError("a 0-d tensor has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self.select(0, i) for i in range(len(self)))
+
+    def __pos__(self) -> Tensor:
+        return self
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    __getitem__ = _indexing.get_item
+    __setitem__ = _indexing.set_item
+    select = _indexing.select
+    narrow = _indexing.narrow
+    as_strided = _indexing.as_strided
+    max = _functions.max
+    min = _functions.min
+    equal = _functions.equal
+    allclose = _functions.allclose
+
+    __neg__ = _ops.neg
+    __abs__ = _ops.abs
+    __invert__ = _ops.bitwise_not
+    __matmul__ = _operator(_table.MATMUL)
+    __add__, __radd__, __iadd__ = _operators(_table.ADD, _table.ADD_)
+    __sub__, __rsub__, __isub__ = _operators(_table.SUB, _table.SUB_)
+    __mul__, __rmul__, __imul__ = _operators(_table.MUL, _table.MUL_)
+    __truediv__, __rtruediv__, __itruediv__ = _operators(_table.DIV, _table.DIV_)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(
+        _table.FLOOR_DIVIDE, _table.FLOOR_DIVIDE_
+    )
+    __mod__, __rmod__, __imod__ = _operators(_table.REMAINDER, _table.REMAINDER_)
+    __pow__, __rpow__, __ipow__ = _operators(_table.POW, _table.POW_)
+    __and__, __rand__, __iand__ = _operators(_table.BITWISE_AND, _table.BITWISE_AND_)
+    __or__, __ror__, __ior__ = _operators(_table.BITWISE_OR, _table.BITWISE_OR_)
+    __xor__, __rxor__, __ixor__ = _operators(_table.BITWISE_XOR, _table.BITWISE_XOR_)
+    __eq__ = _operator(_table.EQ)  # type: ignore[assignment]
+    __ne__ = _operator(_table.NE)  # type: ignore[assignment]
+    __lt__ = _operator(_table.LT)
+    __le__ = _operator(_table.LE)
+    __gt__ = _operator(_table.GT)
+    __ge__ = _operator(_table.GE)
+
+    bool = _cast("bool")
+    long = _cast("int64")
+    float = _cast("float32")
+    double = _cast("float64")
+
+
+def _rebuild(array: NDArray[Any], device: str, requires_grad: bool) -> Tensor:
+    return _transfer.tensor(array, device=device, requires_grad=requires_grad)

@@ -1,0 +1,145 @@
+"""The protobuf encoding of what the client sends, and the classes for what it receives.
+
+Building a message object for each op would cost more than all the rest of the client. So commands
+are written as bytes, and a call is a template into which `struct` packs what changes. The classes
+come from a descriptor and not from generated code, which would tie the client to one protobuf.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from google.protobuf import descriptor_pool, message_factory
+
+from tensord._descriptor import FILE_DESCRIPTOR
+
+SERVICE = "/tensord.v1.TensorService/"
+PROTOCOL_VERSION = 1
+PIECE_BYTES = 1 << 20
+
+_pool = descriptor_pool.DescriptorPool()
+_pool.AddSerializedFile(FILE_DESCRIPTOR)
+
+
+def _message_class(name: str) -> Any:
+    return message_factory.GetMessageClass(_pool.FindMessageTypeByName(f"tensord.v1.{name}"))
+
+
+SessionRequest = _message_class("SessionRequest")
+SessionResponse = _message_class("SessionResponse")
+Command = _message_class("Command")
+Argument = _message_class("Argument")
+Literal = _message_class("Literal")
+Call = _message_class("Call")
+UploadRequest = _message_class("UploadRequest")
+DownloadRequest = _message_class("DownloadRequest")
+DownloadResponse = _message_class("DownloadResponse")
+
+ALIASING_NONE, ALIASING_SAME, ALIASING_VIEW, ALIASING_DETACHED = range(4)
+
+
+class Blank(NamedTuple):
+    """A place in a template, for a value with this `struct` format."""
+
+    format: str
+
+
+Parts = Sequence[bytes | Blank]
+
+
+def varint(value: int) -> bytes:
+    encoded = bytearray()
+    while value > 0x7F:
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    encoded.append(value)
+    return bytes(encoded)
+
+
+def header(number: int, size: int) -> bytes:
+    """What comes before `size` bytes in a field of bytes, or of a message."""
+    return bytes([number << 3 | 2]) + varint(size)
+
+
+def _size(parts: Parts) -> int:
+    return sum(struct.calcsize(p.format) if isinstance(p, Blank) else len(p) for p in parts)
+
+
+def _nested(number: int, parts: Parts) -> Parts:
+    return [header(number, _size(parts)), *parts]
+
+
+def _fixed(number: int, format: str = "Q") -> Parts:
+    return [bytes([number << 3 | 1]), Blank(format)]
+
+
+# The forms of an Argument whose value is left blank.
+TENSOR = _fixed(2)
+NUMBERS: dict[type, Parts] = {
+    bool: [b"\x28", Blank("?")],
+    int: _fixed(6, "q"),
+    float: _fixed(7, "d"),
+}
+
+
+def tensor_list(count: int) -> Parts:
+    return _nested(3, _nested(1, [Blank("Q")] * count))
+
+
+def literal(code: int, shape: Iterable[int], device: str, size: int) -> Parts:
+    fixed = Literal(dtype=code, shape=shape, device=device).SerializeToString()
+    return _nested(4, [fixed, *_nested(3, [Blank(f"{size}s")])])
+
+
+def constant(**value: Any) -> Parts:
+    return [Argument(**value).SerializeToString()]
+
+
+class Template:
+    """A command within a batch, with blanks."""
+
+    __slots__ = ("_pack", "_values", "size")
+
+    def __init__(self, command: Parts) -> None:
+        values: list[Any] = [b""]
+        layout = "<"
+        for part in _nested(2, command):
+            if isinstance(part, Blank):
+                layout += f"{len(values[-1])}s{part.format}"
+                values += (None, b"")
+            else:
+                values[-1] += part
+        packer = struct.Struct(f"{layout}{len(values[-1])}s")
+        self._pack = packer.pack
+        self._values = values
+        self.size = packer.size
+
+    def fill(self, blanks: Sequence[Any]) -> bytes:
+        values = self._values.copy()
+        values[1::2] = blanks
+        return self._pack(*values)
+
+
+def call(arguments: Iterable[Parts], tag: int = 0, **fields: Any) -> Template:
+    """Its blanks are those of the arguments, then the result's handle, then the site."""
+    parts = [part for argument in arguments for part in _nested(2, argument)]
+    body = [Call(**fields).SerializeToString(), *parts, *_fixed(3), *_fixed(8)]
+    return Template([*_nested(1, body), Command(tag=tag).SerializeToString()])
+
+
+def command(**fields: Any) -> bytes:
+    body: bytes = Command(**fields).SerializeToString()
+    return header(2, len(body)) + body
+
+
+# release(RELEASE, handle) is a whole command.
+RELEASE = header(2, 9) + b"\x11"
+release = struct.Struct("<3sQ").pack
+
+
+def batch(sequence: int, commands: list[bytes]) -> bytes:
+    """A whole SessionRequest."""
+    number = b"\x08" + varint(sequence)
+    return b"".join([header(2, len(number) + sum(map(len, commands))), number, *commands])

@@ -1,0 +1,159 @@
+"""Reverse-mode differentiation, which runs in the daemon."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from tensord import _table, _tensor
+from tensord._dispatch import call
+from tensord._grad_state import OPAQUE, Knowledge, history_of, leaves_of, mode
+
+if TYPE_CHECKING:
+    from tensord._tensor import Tensor
+
+__all__ = ["backward", "enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def is_grad_enabled() -> bool:
+    """Whether this thread's ops are recorded."""
+    return mode.enabled
+
+
+class _GradMode:
+    """A context manager and a decorator."""
+
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled
+        self._outer: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._outer.append(mode.enabled)
+        mode.enabled = self._enabled
+
+    def __exit__(self, *exception: object) -> None:
+        mode.enabled = self._outer.pop()
+
+    def __call__(self, function: _Function) -> _Function:
+        @functools.wraps(function)
+        def in_mode(*args: Any, **kwargs: Any) -> Any:
+            with _GradMode(self._enabled):
+                return function(*args, **kwargs)
+
+        return cast(_Function, in_mode)
+
+
+def no_grad(function: Callable[..., Any] | None = None) -> Any:
+    """Turns recording off for this thread, as a context manager or a decorator."""
+    return _GradMode(False) if function is None else _GradMode(False)(function)
+
+
+def enable_grad(function: Callable[..., Any] | None = None) -> Any:
+    """Turns recording on for this thread, as a context manager or a decorator."""
+    return _GradMode(True) if function is None else _GradMode(True)(function)
+
+
+class set_grad_enabled(_GradMode):
+    """Sets at once whether this thread records. As a context manager, it undoes that on exit."""
+
+    def __init__(self, mode: bool) -> None:
+        super().__init__(bool(mode))
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __call__(self, function: _Function) -> _Function:
+        self.__exit__()
+        return super().__call__(function)
+
+
+def _listed(tensors: Any) -> list[Any]:
+    return [tensors] if isinstance(tensors, _tensor.Tensor) else list(tensors)
+
+
+def _seeds(outputs: list[Tensor], given: Any) -> list[Tensor] | None:
+    if given is None:
+        return None
+    seeds = _listed(given)
+    for i, (output, seed) in enumerate(zip(outputs, seeds)):
+        if seed is None:
+            if output.numel() != 1:
+                raise RuntimeError(f"output {i} is not a scalar, so its gradient must be given")
+            seeds[i] = output.new_ones(output.shape)
+    return seeds
+
+
+def backward(
+    tensors: Tensor | Iterable[Tensor],
+    grad_tensors: Tensor | Iterable[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Tensor | Iterable[Tensor] | None = None,
+) -> None:
+    """Adds the gradients of `tensors` to the `.grad` of each leaf, or of each of `inputs`."""
+    outputs = _listed(tensors)
+    wanted = None if inputs is None else _listed(inputs)
+    seeds = _seeds(outputs, grad_tensors)
+    call(_table.BACKWARD, outputs, seeds, retain_graph, create_graph, wanted)
+
+    session = outputs[0]._spec.session
+    leaves = leaves_of(history_of(outputs))
+    epoch = session._grad_epoch
+    session._grad_epoch += OPAQUE in leaves
+    reached = {leaf.slot: not create_graph for leaf in leaves if leaf.slot is not None}
+    if wanted is not None:
+        slots = [tensor._own_slot() for tensor in wanted]
+        reached = {slot: reached.get(slot, False) for slot in slots}
+    for slot, predictable in reached.items():
+        slot.note_backward(predictable, epoch, session._grad_epoch)
+
+
+def grad(
+    outputs: Tensor | Iterable[Tensor],
+    inputs: Tensor | Iterable[Tensor],
+    grad_outputs: Tensor | Iterable[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    allow_unused: bool | None = None,
+) -> tuple[Any, ...]:
+    """Returns the gradient of `outputs` by each of `inputs`, and changes no `.grad`."""
+    ends, unused = _listed(outputs), bool(allow_unused)
+    arguments = (
+        ends,
+        _listed(inputs),
+        _seeds(ends, grad_outputs),
+        retain_graph,
+        create_graph,
+        unused,
+    )
+    # Whether a gradient is None, or requires grad itself, depends on the graph.
+    results = call(_table.GRAD, *arguments, ask=create_graph or unused)
+    return tuple(map(_opaque, results if isinstance(results, tuple) else (results,)))
+
+
+def _opaque(gradient: Tensor | None) -> Tensor | None:
+    if gradient is not None and gradient.requires_grad:
+        gradient._state.history = OPAQUE
+    return gradient
+
+
+def _get_grad(self: Tensor) -> Tensor | None:
+    """The gradient that backward passes have added up for this tensor, or None."""
+    slot, epoch = self._slot, self._spec.session._grad_epoch
+    if slot is None:
+        return None
+    ask = slot.knowledge is Knowledge.UNKNOWN or slot.retained or slot.epoch != epoch
+    if ask or slot.knowledge is Knowledge.FRESH:
+        slot.hold(_opaque(call(_table.GET_GRAD, self, ask=ask)), epoch)
+    return slot.tensor
+
+
+def _set_grad(self: Tensor, tensor: Tensor | None) -> None:
+    call(_table.SET_GRAD, self, tensor)
+    self._own_slot().hold(tensor, self._spec.session._grad_epoch)

@@ -1,0 +1,5 @@
+"""Building blocks of neural networks."""
+
+from tensord.nn import functional
+
+__all__ = ["functional"]
