@@ -1,0 +1,5 @@
+cc_binary(
+    name = "spiral",
+    srcs = ["spiral.cc"],
+    deps = ["//client/cpp:tensord"],
+)

@@ -1,0 +1,5 @@
+cc_binary(
+    name = "echo_server",
+    srcs = ["echo_server.cc"],
+    deps = ["//proto:service"],
+)
