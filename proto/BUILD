@@ -44,3 +44,22 @@ cc_library(
         "@conda//:grpc",
     ],
 )
+
+genrule(
+    name = "generate_health",
+    srcs = ["grpc/health/v1/health.proto"],
+    outs = [
+        "grpc/health/v1/health.pb.cc",
+        "grpc/health/v1/health.pb.h",
+    ],
+    cmd = "$(location @conda//:bin/protoc) -Iproto --cpp_out=$(RULEDIR) $(SRCS)",
+    tools = ["@conda//:bin/protoc"],
+)
+
+cc_library(
+    name = "health_descriptor",
+    srcs = [":generate_health"],
+    includes = ["."],
+    deps = ["@conda//:protobuf"],
+    alwayslink = True,
+)

@@ -2,3 +2,5 @@ version: v2
 lint:
   use:
     - STANDARD
+  ignore:
+    - grpc # Its names are fixed by gRPC.

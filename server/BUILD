@@ -33,6 +33,7 @@ cc_library(
     deps = [
         ":daemon",
         ":session",
+        "//proto:health_descriptor",
         "//proto:service",
         "@conda//:grpc_reflection",
         "@conda//:spdlog",
@@ -52,5 +53,15 @@ cc_library(
     deps = [
         "//core/ops:table",
         "//proto:messages",
+    ],
+)
+
+cc_test(
+    name = "address_test",
+    size = "small",
+    srcs = ["address_test.cc"],
+    deps = [
+        ":address",
+        "@conda_test//:gtest",
     ],
 )

@@ -1,6 +1,6 @@
 // The tensord daemon.
 #include <poll.h>
-#include <sys/signalfd.h>
+#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,20 +38,21 @@ ABSL_FLAG(bool, verbose, false, "Log each session too.");
 namespace tensord::server {
 namespace {
 
-// Threads inherit the mask, so this must come before any starts.
-int CatchStopSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+// Becomes readable when a stop signal arrives. Blocking the signals and waiting for them would not
+// do, because OpenBLAS starts threads before main that would still take them.
+const int stop_signalled = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+void CatchStopSignals() {
+  for (const int signal : {SIGTERM, SIGINT}) {
+    std::signal(signal,
+                [](int) { eventfd_write(stop_signalled, 1); });  // NOLINT(bugprone-signal-handler)
+  }
   std::signal(SIGPIPE, SIG_IGN);
-  return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
 // Returns the reason.
-std::string_view AwaitStop(int signals, bool lifeline) {
-  pollfd watched[] = {{signals, POLLIN}, {STDIN_FILENO, POLLIN}};
+std::string_view AwaitStop(bool lifeline) {
+  pollfd watched[] = {{stop_signalled, POLLIN}, {STDIN_FILENO, POLLIN}};
   while (true) {
     if (poll(watched, lifeline ? 2 : 1, -1) < 0) continue;
     if (watched[0].revents != 0) return "asked by a signal";
@@ -60,7 +61,7 @@ std::string_view AwaitStop(int signals, bool lifeline) {
   }
 }
 
-absl::Status Run(int signals) {
+absl::Status Run() {
   const std::string address = absl::GetFlag(FLAGS_listen);
   TD_RETURN_IF_ERROR(CheckListenAddress(address, absl::GetFlag(FLAGS_insecure)));
 
@@ -76,7 +77,7 @@ absl::Status Run(int signals) {
   umask(S_IRWXG | S_IRWXO);  // A socket file is for its owner alone.
   TD_ASSIGN(const std::unique_ptr<Server> server, Serve(daemon, address));
   spdlog::info("listening on {}", server->address());
-  spdlog::info("stopping: {}", AwaitStop(signals, absl::GetFlag(FLAGS_lifeline)));
+  spdlog::info("stopping: {}", AwaitStop(absl::GetFlag(FLAGS_lifeline)));
   return absl::OkStatus();
 }
 
@@ -84,7 +85,7 @@ absl::Status Run(int signals) {
 }  // namespace tensord::server
 
 int main(int argc, char** argv) {
-  const int signals = tensord::server::CatchStopSignals();
+  tensord::server::CatchStopSignals();
   absl::SetProgramUsageMessage("serves tensors and autograd over gRPC");
   const std::vector<char*> operands = absl::ParseCommandLine(argc, argv);
   absl::InitializeLog();
@@ -95,7 +96,7 @@ int main(int argc, char** argv) {
     spdlog::error("unexpected argument '{}'; --help lists the flags", operands[1]);
     return 2;
   }
-  if (const absl::Status status = tensord::server::Run(signals); !status.ok()) {
+  if (const absl::Status status = tensord::server::Run(); !status.ok()) {
     spdlog::error("cannot listen on {}: {}", absl::GetFlag(FLAGS_listen), status.message());
     return 1;
   }

@@ -215,8 +215,10 @@ absl::Status Session::RunCall(const v1::Call& call, Replies& replies) {
 }
 
 absl::Status Session::Read(const v1::Read& read, Replies& replies) {
+  const absl::StatusOr<Tensor> found = Find(read.tensor());
+  if (found.ok()) scheduler_.FlushFor(*found->storage());
   TD_RETURN_IF_ERROR(scheduler_.TakeLateError());
-  TD_ASSIGN(const Tensor tensor, Find(read.tensor()));
+  TD_ASSIGN(const Tensor tensor, found);
   const int64_t limit = kPieceBytes / (read.raw() ? SizeOf(tensor.dtype()) : kReadableElementBytes);
   if (tensor.layout().numel() > limit) {
     if (read.describe_large()) {

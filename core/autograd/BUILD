@@ -16,3 +16,13 @@ cc_library(
         "//core/ops",
     ],
 )
+
+cc_test(
+    name = "backward_test",
+    size = "small",
+    srcs = ["backward_test.cc"],
+    deps = [
+        "//core/ops:op_test_base",
+        "@conda_test//:gtest",
+    ],
+)

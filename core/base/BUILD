@@ -5,3 +5,13 @@ cc_library(
     visibility = ["//core:users"],
     deps = ["@conda//:abseil"],
 )
+
+cc_test(
+    name = "status_test",
+    size = "small",
+    srcs = ["status_test.cc"],
+    deps = [
+        ":status",
+        "@conda_test//:gtest",
+    ],
+)

@@ -81,3 +81,33 @@ cc_library(
     hdrs = ["thread_pool.h"],
     deps = ["@conda//:abseil"],
 )
+
+cc_test(
+    name = "loops_test",
+    size = "small",
+    srcs = ["loops_test.cc"],
+    deps = [
+        ":loops",
+        "@conda_test//:gtest",
+    ],
+)
+
+cc_test(
+    name = "machine_test",
+    size = "small",
+    srcs = ["machine_test.cc"],
+    deps = [
+        ":machine",
+        "@conda_test//:gtest",
+    ],
+)
+
+cc_test(
+    name = "thread_pool_test",
+    size = "small",
+    srcs = ["thread_pool_test.cc"],
+    deps = [
+        ":thread_pool",
+        "@conda_test//:gtest",
+    ],
+)

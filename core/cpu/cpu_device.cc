@@ -34,8 +34,8 @@ class CpuStream final : public Stream {
  public:
   explicit CpuStream(ThreadPool& pool) : workers_{pool, cancelled_} {}
 
-  Event Run(Task&& task) override {
-    if (IsShort(task) && queue_.idle()) {
+  Event Run(Task&& task, bool awaited) override {
+    if ((awaited || IsShort(task)) && queue_.idle()) {
       Execute(task);
       return {this, queue_.CountDoneInline()};
     }

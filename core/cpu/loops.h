@@ -19,8 +19,9 @@ using Loop = bool (*)(const void* a, const void* b, const void* c, void* out, in
 // Null if the opcode is not defined for that dtype.
 Loop FindLoop(Opcode opcode, DType operand, DType result);
 
-// Combines `count` elements, at least one, into `*out`.
-using Fold = void (*)(const void* in, int64_t count, void* out);
+// Combines each of `runs` adjacent runs of `length` elements, at least one, into an element of
+// `out`.
+using Fold = void (*)(const void* in, int64_t runs, int64_t length, void* out);
 
 Fold FindFold(Opcode combine, DType dtype);
 

@@ -14,7 +14,8 @@ namespace tensord::cpu {
 namespace {
 
 // A reduction with few results is split into about this many jobs at most.
-constexpr int64_t kMaxPartialResults = 256;
+constexpr int64_t kMaxPartialResults = 128;
+constexpr int64_t kTilesPerFold = 64;
 
 int64_t TilesPerJob(const Tiling& tiling) { return kElementsPerJob / tiling.tile_size(); }
 
@@ -47,6 +48,11 @@ class Cascade {
   void Push(int64_t width) {
     ++depth_;
     for (int carries = std::countr_one(count_++); carries > 0; --carries) CombineTop(width);
+  }
+
+  void Push(const std::byte* vector, int64_t width, int64_t element_bytes) {
+    std::memcpy(next(), vector, width * element_bytes);
+    Push(width);
   }
 
   // Returns the result, and starts over.
@@ -121,8 +127,7 @@ class Reduction {
     for (int64_t k = 0; k < kept; ++k) {
       const int64_t width = Width(tiling_.At(k));
       for (int64_t s = 0; s < segments; ++s) {
-        std::memcpy(cascade.next(), &partial[(k * segments + s) * stride], width * size_);
-        cascade.Push(width);
+        cascade.Push(&partial[(k * segments + s) * stride], width, size_);
       }
       Results(evaluator, k).CopyFromBlock(cascade.Finish(width));
     }
@@ -131,11 +136,24 @@ class Reduction {
   const std::byte* Reduce(Evaluator& evaluator, Cascade& cascade, int64_t kept, int64_t begin,
                           int64_t end) const {
     int64_t width = 0;
-    for (int64_t r = begin; r < end && !workers_.cancelled.load(std::memory_order_relaxed); ++r) {
+    const bool only_loads = program_.result() == 0 && program_[0].opcode == Opcode::kLoad;
+    for (int64_t r = begin; r < end && !workers_.cancelled.load(std::memory_order_relaxed);) {
       const Tile tile = tiling_.At(kept, r);
+      const auto* block = static_cast<const std::byte*>(evaluator.Run(tile));
       width = Width(tile);
-      FoldTile(tile, static_cast<const std::byte*>(evaluator.Run(tile)), cascade.next());
-      cascade.Push(width);
+      // Where the block is the input itself, the fold can take the next tiles with it.
+      const int64_t tiles =
+          only_loads ? std::min({tiling_.AdjacentTiles(r), end - r, kTilesPerFold}) : 0;
+      if (tiles > 1) {
+        alignas(double) std::byte folded[kTilesPerFold * sizeof(double)];
+        fold_(block, tiles, tile.cols, folded);
+        for (int64_t t = 0; t < tiles; ++t) cascade.Push(folded + t * size_, width, size_);
+        r += tiles;
+      } else {
+        FoldTile(tile, block, cascade.next());
+        cascade.Push(width);
+        ++r;
+      }
     }
     return cascade.Finish(width);
   }
@@ -143,10 +161,7 @@ class Reduction {
   // `out` has room for a whole tile.
   void FoldTile(const Tile& tile, const std::byte* block, std::byte* out) const {
     if (tiling_.reduces_cols()) {
-      const int64_t width = Width(tile), length = tile.size() / width;
-      for (int64_t r = 0; r < width; ++r)
-        fold_(block + r * length * size_, length, out + r * size_);
-      return;
+      return fold_(block, Width(tile), tile.size() / Width(tile), out);
     }
     const int64_t row_bytes = tile.cols * size_;
     int64_t rows = tiling_.reduces_rows() ? tile.rows : 1;

@@ -18,36 +18,82 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensord::cpu::HWY_NAMESPACE {
 
-// Keeps 128 bytes of running results whatever the target, so that all targets round alike. The
-// compiler holds them in vector registers.
-template <typename T, T (*Combine)(T, T)>
-HWY_FLATTEN void FoldLoop(const void* in, int64_t count, void* out) {
-  constexpr int kWays = 128 / sizeof(T);
-  const T* x = static_cast<const T*>(in);
-  T result = x[0];
-  int64_t i = 1;
-  if (count >= kWays) {
-    T ways[kWays];
-    std::copy_n(x, kWays, ways);
-    for (i = kWays; i + kWays <= count; i += kWays) {
-#pragma GCC unroll 1
-      for (int w = 0; w < kWays; ++w) ways[w] = Combine(ways[w], x[i + w]);
-    }
-#pragma GCC unroll 8
-    for (int half = kWays / 2; half > 0; half /= 2) {
-      for (int w = 0; w < half; ++w) ways[w] = Combine(ways[w], ways[w + half]);
-    }
-    result = ways[0];
+template <Opcode kCombine, class V>
+HWY_INLINE V Combine(V a, V b) {
+  if constexpr (kCombine == Opcode::kAdd) {
+    return std::is_same_v<hn::TFromV<V>, uint8_t> ? hn::Or(a, b) : hn::Add(a, b);
+  } else if constexpr (kCombine == Opcode::kMul) {
+    return hn::Mul(a, b);
+  } else {
+    const auto wins = kCombine == Opcode::kMaximum ? hn::Gt(a, b) : hn::Lt(a, b);
+    return hn::IfThenElse(hn::Or(wins, hn::Ne(a, a)), a, b);
   }
-  for (; i < count; ++i) result = Combine(result, x[i]);
-  *static_cast<T*>(out) = result;
+}
+
+template <Opcode kCombine, typename T>
+HWY_INLINE T CombineOne(T a, T b) {
+  if constexpr (kCombine == Opcode::kAdd) return Plus(a, b);
+  if constexpr (kCombine == Opcode::kMul) return Times(a, b);
+  return kCombine == Opcode::kMaximum ? Larger(a, b) : Smaller(a, b);
+}
+
+// Folds `kRuns` runs side by side. Each keeps 128 bytes of running results whatever the target, so
+// that all targets round alike.
+template <Opcode kCombine, int kRuns, typename T>
+HWY_INLINE void FoldRuns(const T* x, int64_t length, int64_t spacing, T* out) {
+  const hn::ScalableTag<T> d;
+  constexpr int kLanes = hn::MaxLanes(d), kWays = 128 / sizeof(T), kVectors = kWays / kLanes;
+  const int64_t bulk = length / kWays * kWays;
+  hn::Vec<decltype(d)> running[kRuns * kVectors];
+  auto load = [&](int v, int64_t i) HWY_ATTR {
+    return hn::LoadU(d, x + v / kVectors * spacing * length + i + v % kVectors * kLanes);
+  };
+  if (bulk > 0) {
+#pragma GCC unroll 32
+    for (int v = 0; v < kRuns * kVectors; ++v) running[v] = load(v, 0);
+    for (int64_t i = kWays; i < bulk; i += kWays) {
+#pragma GCC unroll 32
+      for (int v = 0; v < kRuns * kVectors; ++v)
+        running[v] = Combine<kCombine>(running[v], load(v, i));
+    }
+  }
+  HWY_ALIGN T ways[kRuns * kWays];
+#pragma GCC unroll 32
+  for (int v = 0; v < kRuns * kVectors; ++v) {
+    if (bulk > 0) hn::Store(running[v], d, ways + v * kLanes);
+  }
+  for (int run = 0; run < kRuns; ++run) {
+    const T* first = x + run * spacing * length;
+    T* own = ways + run * kWays;
+#pragma GCC unroll 8
+    for (int half = kWays / 2; half > 0 && bulk > 0; half /= 2) {
+      for (int w = 0; w < half; ++w) own[w] = CombineOne<kCombine>(own[w], own[w + half]);
+    }
+    T result = bulk > 0 ? own[0] : first[0];
+    for (int64_t i = std::max<int64_t>(bulk, 1); i < length; ++i)
+      result = CombineOne<kCombine>(result, first[i]);
+    out[run * spacing] = result;
+  }
+}
+
+// A core reads memory about 40% faster from four distant places at once than from one.
+template <Opcode kCombine, typename T>
+HWY_FLATTEN void FoldLoop(const void* in, int64_t runs, int64_t length, void* out) {
+  const T* x = static_cast<const T*>(in);
+  T* y = static_cast<T*>(out);
+  const int64_t quarter = runs / 4;
+  for (int64_t r = 0; r < quarter; ++r)
+    FoldRuns<kCombine, 4>(x + r * length, length, quarter, y + r);
+  for (int64_t r = 4 * quarter; r < runs; ++r)
+    FoldRuns<kCombine, 1>(x + r * length, length, 0, y + r);
 }
 
 Fold FindFoldForTarget(Opcode combine, DType dtype) {
   return VisitType(dtype, [&]<typename T>(T) -> Fold {
-    if (combine == Opcode::kAdd) return &FoldLoop<T, Plus<T>>;
-    if (combine == Opcode::kMul) return &FoldLoop<T, Times<T>>;
-    return combine == Opcode::kMaximum ? &FoldLoop<T, Larger<T>> : &FoldLoop<T, Smaller<T>>;
+    if (combine == Opcode::kAdd) return &FoldLoop<Opcode::kAdd, T>;
+    if (combine == Opcode::kMul) return &FoldLoop<Opcode::kMul, T>;
+    return combine == Opcode::kMaximum ? &FoldLoop<Opcode::kMaximum, T>
+                                       : &FoldLoop<Opcode::kMinimum, T>;
   });
 }
 

@@ -57,6 +57,11 @@ Tile Tiling::At(int64_t kept, int64_t reduced) const {
   return tile;
 }
 
+int64_t Tiling::AdjacentTiles(int64_t reduced) const {
+  if (!reduces_cols() || col_stride(0) != 1 || rows().step != 1) return 0;
+  return cols().size / cols().step - reduced % cols().count;
+}
+
 void Tiling::MergeAxes() {
   for (size_t a = 1; a < axes_.size();) {
     Axis& inner = axes_[a - 1];

@@ -36,6 +36,9 @@ class Tiling {
   int64_t reduced_count() const { return counts_[1]; }
   Tile At(int64_t kept, int64_t reduced = 0) const;
 
+  // How many full tiles of one row follow each other in the first operand's memory, from this on.
+  int64_t AdjacentTiles(int64_t reduced) const;
+
   // The size of the largest tile.
   int64_t tile_size() const { return cols().step * rows().step; }
   bool reduces_rows() const { return rows().reduced; }

@@ -58,3 +58,24 @@ cc_library(
         "//core/autograd:backward",
     ],
 )
+
+cc_test(
+    name = "table_test",
+    size = "small",
+    srcs = ["table_test.cc"],
+    deps = [
+        ":op_test_base",
+        "@conda_test//:gtest",
+    ],
+)
+
+cc_library(
+    name = "op_test_base",
+    testonly = True,
+    hdrs = ["op_test_base.h"],
+    deps = [
+        ":table",
+        "//core/cpu",
+        "@conda_test//:gtest",
+    ],
+)

@@ -48,6 +48,7 @@ class MatmulPrimitive final : public Primitive {
 
 template <int kLeftRank, int kRightRank>
 Expr MatmulOfRanks(const Expr& a, const Expr& b) {
+  if (a.rank() == 0) return OutOfRange("a 0-d tensor has no dimension to multiply along");
   if (a.rank() != kLeftRank || b.rank() != kRightRank) {
     return Invalid("takes tensors of ", kLeftRank, " and ", kRightRank, " dimensions, not shapes ",
                    Show(a.shape()), " and ", Show(b.shape()), "; matmul takes any");

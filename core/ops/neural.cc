@@ -140,6 +140,7 @@ Expr NllLoss(const Expr& x, const Expr& target, const MaybeTensor& weight, int64
 
 Expr CrossEntropy(const Expr& x, const Expr& target, const MaybeTensor& weight,
                   int64_t ignore_index, std::string_view reduction, Scalar label_smoothing) {
+  if (x.rank() == 0) return OutOfRange("a 0-d input has no dimension for the classes");
   TD_RETURN_IF_ERROR(CheckScores(x, weight));
   const double smoothing = label_smoothing.As<double>();
   if (!(smoothing >= 0 && smoothing <= 1))

@@ -160,6 +160,12 @@ Expr ArgExtreme(const Expr& x, MaybeDim dim, bool keepdim) {
 }
 
 template <Opcode combine>
+Expr ArgExtremeOp(const Expr& x, MaybeDim dim, bool keepdim) {
+  if (x.dtype() == DType::kBool) return Invalid("not defined for bool tensors; convert them first");
+  return ArgExtreme<combine>(x, dim, keepdim);
+}
+
+template <Opcode combine>
 absl::StatusOr<Results> ExtremeAndIndex(const Expr& x, MaybeDim dim, bool keepdim) {
   if (!dim) return Collect(Extreme<combine>(x, std::nullopt, keepdim));
   TD_ASSIGN(const int d, WrapDim(*dim, x.rank()));
@@ -236,8 +242,8 @@ void AddReductionOps(OpList& ops) {
   ops.Add("amin(input, dim=None, keepdim=False)", &Extreme<kMinimum>, "The smallest values. Ties share the gradient.");
   ops.Add("max(input, dim=None, keepdim=False)", &ExtremeAndIndex<kMaximum>, "The largest value or, with a dim, the values and their indices.");
   ops.Add("min(input, dim=None, keepdim=False)", &ExtremeAndIndex<kMinimum>, "The smallest value or, with a dim, the values and their indices.");
-  ops.Add("argmax(input, dim=None, keepdim=False)", &ArgExtreme<kMaximum>, "The index of the first largest value.");
-  ops.Add("argmin(input, dim=None, keepdim=False)", &ArgExtreme<kMinimum>, "The index of the first smallest value.");
+  ops.Add("argmax(input, dim=None, keepdim=False)", &ArgExtremeOp<kMaximum>, "The index of the first largest value.");
+  ops.Add("argmin(input, dim=None, keepdim=False)", &ArgExtremeOp<kMinimum>, "The index of the first smallest value.");
   ops.Add("any(input, dim=None, keepdim=False)", &Quantify<kAdd>, "Whether some element is nonzero.");
   ops.Add("all(input, dim=None, keepdim=False)", &Quantify<kMul>, "Whether every element is nonzero.");
   // clang-format on

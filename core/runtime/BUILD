@@ -41,3 +41,41 @@ cc_library(
         "//core/tensor",
     ],
 )
+
+cc_test(
+    name = "allocator_test",
+    size = "small",
+    srcs = ["allocator_test.cc"],
+    deps = [
+        ":fake_device",
+        "@conda_test//:gtest",
+    ],
+)
+
+cc_test(
+    name = "scheduler_test",
+    size = "small",
+    srcs = ["scheduler_test.cc"],
+    deps = [
+        ":fake_device",
+        ":scheduler",
+        "@conda_test//:gtest",
+    ],
+)
+
+cc_test(
+    name = "work_queue_test",
+    size = "small",
+    srcs = ["work_queue_test.cc"],
+    deps = [
+        ":work_queue",
+        "@conda_test//:gtest",
+    ],
+)
+
+cc_library(
+    name = "fake_device",
+    testonly = True,
+    hdrs = ["fake_device.h"],
+    deps = [":device"],
+)

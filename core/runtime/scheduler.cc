@@ -45,14 +45,18 @@ absl::StatusOr<std::shared_ptr<Storage>> Scheduler::NewStorage(Device& device, i
 
 void Scheduler::Withdraw(size_t count) { pending_.erase(pending_.begin() + count, pending_.end()); }
 
-void Scheduler::Flush() {
+void Scheduler::FlushFor(const Storage& storage) {
+  DispatchPending(!pending_.empty() && pending_.back().writes.get() == &storage);
+}
+
+void Scheduler::DispatchPending(bool awaited) {
   for (size_t i = 0; i < pending_.size(); ++i) {
     Launch& launch = pending_[i];
     while (i + 1 < pending_.size() && AbsorbCopy(launch, pending_[i + 1])) {
       pending_[++i].reads.clear();
       pending_[i].writes.reset();
     }
-    Dispatch(launch);
+    Dispatch(launch, awaited);
     // Letting go now frees dead operands for the very next launch.
     launch.reads.clear();
     launch.writes.reset();
@@ -72,7 +76,7 @@ absl::StatusOr<Event> Scheduler::Upload(std::string bytes, Storage& storage, int
 }
 
 absl::Status Scheduler::Download(Storage& storage, int64_t offset, absl::Span<char> destination) {
-  Flush();
+  FlushFor(storage);
   faults_.Settle();
   TD_RETURN_IF_ERROR(storage.poison());
   if (destination.empty()) return health();
@@ -100,7 +104,7 @@ absl::Status Scheduler::TakeLateError() {
 }
 
 absl::Status Scheduler::Drain() {
-  Flush();
+  DispatchPending(/*awaited=*/true);
   for (const Streams& streams : streams_) {
     for (Stream* stream : streams.all()) stream->Drain();
   }
@@ -122,7 +126,7 @@ const Scheduler::Streams& Scheduler::StreamsOf(const Device& device) const {
   return streams_[std::find(devices_.begin(), devices_.end(), &device) - devices_.begin()];
 }
 
-void Scheduler::Dispatch(Launch& launch) {
+void Scheduler::Dispatch(Launch& launch, bool awaited) {
   Storage& output = *launch.writes;
   Stream& stream = *StreamsOf(output.device()).compute;
   // An input lacks memory if the launch that should have written it was skipped, so it is poisoned.
@@ -143,7 +147,7 @@ void Scheduler::Dispatch(Launch& launch) {
   const bool can_fail = FaultLog::CanFail(launch);
   if (can_fail) task.fault = stream.NewFault();
   faults_.Note(launch);
-  const Event event = stream.Run(std::move(task));
+  const Event event = stream.Run(std::move(task), awaited);
   if (can_fail) faults_.Started(event);
 
   for (const std::shared_ptr<Storage>& input : launch.reads) {

@@ -41,7 +41,9 @@ class Scheduler {
   // Withdraws all but the first `count` pending launches.
   void Withdraw(size_t count);
   // Dispatches the pending launches. Blocks only while a stream is full or memory is short.
-  void Flush();
+  void Flush() { DispatchPending(/*awaited=*/false); }
+  // Likewise, when the caller will next wait for `storage`.
+  void FlushFor(const Storage& storage);
 
   // Starts to copy `bytes` into a storage that no pending launch uses.
   absl::StatusOr<Event> Upload(std::string bytes, Storage& storage, int64_t offset);
@@ -75,7 +77,8 @@ class Scheduler {
   };
 
   const Streams& StreamsOf(const Device& device) const;
-  void Dispatch(Launch& launch);
+  void DispatchPending(bool awaited);
+  void Dispatch(Launch& launch, bool awaited);
 
   const std::vector<Device*> devices_;
   std::vector<Streams> streams_;  // For each device.

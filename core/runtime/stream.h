@@ -32,7 +32,9 @@ class Stream {
   // Waits for the work that has started.
   virtual ~Stream() = default;
 
-  virtual Event Run(Task&& task) = 0;
+  // `awaited` says that the caller will next wait for the task, so it may as well be run right
+  // here.
+  virtual Event Run(Task&& task, bool awaited) = 0;
   virtual Event Upload(std::string bytes, std::byte* destination) = 0;
   // `destination` must stay valid until the event is reached.
   virtual Event Download(const std::byte* source, absl::Span<char> destination) = 0;

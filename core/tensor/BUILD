@@ -26,3 +26,13 @@ cc_library(
         "//core/runtime:device",
     ],
 )
+
+cc_test(
+    name = "types_test",
+    size = "small",
+    srcs = ["types_test.cc"],
+    deps = [
+        ":types",
+        "@conda_test//:gtest",
+    ],
+)

@@ -33,5 +33,5 @@ int main() {
   std::fflush(stdout);
   while (std::getchar() != EOF) {
   }
-  server->Shutdown(std::chrono::system_clock::now());
+  server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
 }

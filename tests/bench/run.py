@@ -91,9 +91,10 @@ def report(row, times):
     unit, target = (
         ("speed", f">= {row.at_least}") if row.at_least else ("time", f"<= {row.at_most}")
     )
+    verdict = "met" if met else "MISSED"
     print(
         f"{row.title:33} {ours:>9}  {row.peer:12} {theirs:>9}  {ratio:5.2f}x {unit:5}"
-        f" ({min(ratios):.2f} to {max(ratios):.2f})  target {target:6} {'met' if met else 'MISSED'}",
+        f" ({min(ratios):.2f} to {max(ratios):.2f})  target {target:6} {verdict}",
         flush=True,
     )
 

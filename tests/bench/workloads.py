@@ -32,6 +32,12 @@ def total(t):
     return normal(t, 0, N).abs().sum
 
 
+def totals(t):
+    """Ten sums to a wait, on distinct inputs, with all results held."""
+    inputs = [normal(t, seed, N).abs() for seed in range(10)]
+    return lambda: t.stack([a.sum() for a in inputs])
+
+
 def exp(t):
     return normal(t, 0, N).exp
 
@@ -96,6 +102,7 @@ ROWS = [
     Row("a + b, 2^24 float32", add, add, "PyTorch", 10, at_least=3),
     Row("matmul, 2000^3 float32", matmul, matmul, "PyTorch", 3, at_least=0.9),
     Row("sum, 2^24 float32", total, total, "PyTorch", 40, at_least=1),
+    Row("ten such sums, one wait", totals, totals, "PyTorch", 4, at_least=1),
     Row("exp, 2^24 float32", exp, exp, "PyTorch", 10, at_least=1),
     Row("exp, 2^24 float32", exp, exp_into_buffer, "PyTorch out=", 20, at_least=0.9),
     Row("row softmax, 4096 x 4096 float32", softmax, softmax, "PyTorch", 10, at_least=1),

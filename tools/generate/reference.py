@@ -29,7 +29,8 @@ def signature(op: Op) -> str:
 def page(ops: list[Op]) -> str:
     names = {op.name for op in ops}
     return INTRODUCTION + "".join(
-        f"| `{signature(op)}` | {'yes' * (op.name + '_' in names)} | {op.summary.replace('*', STAR)} |\n"
+        f"| `{signature(op)}` | {'yes' * (op.name + '_' in names)} "
+        f"| {op.summary.replace('*', STAR)} |\n"
         for op in ops
         if not (op.in_place and op.name[:-1] in names)
     )

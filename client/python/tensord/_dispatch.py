@@ -162,15 +162,13 @@ def _learn(
         raise OverflowError(f"{op.name}: an argument cannot be encoded: {error}") from None
     fields = {"op": op.name, "no_grad": not grad_enabled, "default_dtype": default_dtype._code}
 
-    def describing(tag: int) -> bytes:
-        template = _wire.call(arguments, tag, describe=True, **fields)
-        if template.size > MAX_COMMAND_BYTES:
-            raise ValueError(f"{op.name}: the arguments take more than {MAX_COMMAND_BYTES} bytes")
-        return template.fill(blanks)
+    describing = _wire.call(arguments, describe=True, **fields)
+    if describing.size > MAX_COMMAND_BYTES:
+        raise ValueError(f"{op.name}: the arguments take more than {MAX_COMMAND_BYTES} bytes")
 
     handle, site = blanks[-2:]
     pipeline = session._pipeline
-    mailbox = pipeline.ask(describing)
+    mailbox = pipeline.ask(describing, *blanks)
     session._round_trips += 1
     try:
         reply = pipeline.answer(mailbox)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 import threading
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Union
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tensord._tensor import Tensor
@@ -67,7 +67,7 @@ class Leaf:
 # Stands for a history that only the daemon knows, such as that of a gradient.
 OPAQUE = Leaf(None)
 
-History = Union[Leaf, tuple["History", ...]]
+History = Leaf | tuple["History", ...]
 
 
 class GradState:

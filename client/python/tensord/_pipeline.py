@@ -37,9 +37,11 @@ class Pipeline:
     def __init__(self, channel: grpc.Channel, address: str) -> None:
         self.pending: list[bytes] = []
         self.alarm = 1  # The length of `pending` at which a caller must call `attend`.
+        self.opened: Any = None  # The daemon's Opened.
         self._address = address
         self._bell: Mailbox = queue.SimpleQueue()
         self._progress = threading.Condition()
+        self._blocked = 0  # How many threads wait for progress.
         self._acknowledged = 0
         self._tags = itertools.count(1)
         self._failure: str | None = None
@@ -47,11 +49,11 @@ class Pipeline:
         self._waiting = {0: opening}
 
         self._stream: Any = channel.stream_stream(
-            _wire.SERVICE + "Session", response_deserializer=_wire.SessionResponse.FromString
+            _wire.SERVICE + "Session", response_deserializer=self._deliver
         )(self._requests())
         threading.Thread(target=self._receive, name="tensord-receiver", daemon=True).start()
         try:
-            self.opened = opening.get(timeout=OPEN_SECONDS)
+            opening.get(timeout=OPEN_SECONDS)
         except queue.Empty:
             self.close(f"nothing at {address} answered as tensord within {OPEN_SECONDS} s")
         self.check()
@@ -79,10 +81,10 @@ class Pipeline:
         if len(self.pending) >= MAX_PENDING_COMMANDS:
             self._wait_until(lambda: len(self.pending) < MAX_PENDING_COMMANDS)
 
-    def ask(self, encode: Callable[[int], bytes]) -> Mailbox:
-        """Sends the command that `encode` makes for a tag. Pass the result to `answer`."""
+    def ask(self, template: _wire.Template, *blanks: Any) -> Mailbox:
+        """Sends a command whose last blank is its tag. Pass the result to `answer`."""
         tag = next(self._tags)
-        command = encode(tag)
+        command = template.fill((*blanks, tag))
         mailbox = self._waiting[tag] = queue.SimpleQueue()
         self.check()
         self.pending.append(command)
@@ -117,7 +119,11 @@ class Pipeline:
     def _wait_until(self, ready: Callable[[], bool]) -> None:
         self.check()
         with self._progress:
-            self._progress.wait_for(lambda: self._failure is not None or ready())
+            self._blocked += 1
+            try:
+                self._progress.wait_for(lambda: self._failure is not None or ready())
+            finally:
+                self._blocked -= 1
         self.check()
 
     def _fail(self, reason: str) -> None:
@@ -168,19 +174,31 @@ class Pipeline:
         return commands
 
     def _receive(self) -> None:
-        reason = f"cannot connect to tensord at {self._address}"
+        """Keeps a read open at all times, and reports how the stream ends."""
+        cause = "it ended the session"
         try:
-            self._waiting[0].put(next(self._stream).opened)
-            reason = f"lost the daemon at {self._address}, and this session's tensors with it"
-            for response in self._stream:
-                acknowledgement = response.acknowledgement
-                if not acknowledgement.more:
-                    with self._progress:
-                        self._acknowledged = acknowledgement.sequence
-                        self._progress.notify_all()
-                for reply in acknowledgement.replies:
-                    self._waiting.pop(reply.tag).put(reply)
+            for _ in self._stream:
+                pass
         except grpc.RpcError as error:
-            reason += f": {error.details()}"
-        finally:
-            self._fail(reason)
+            cause = error.details() or cause
+        if self.opened is None:
+            self._fail(f"cannot connect to tensord at {self._address}: {cause}")
+        else:
+            self._fail(f"lost the daemon at {self._address}, and the tensors in it: {cause}")
+
+    def _deliver(self, message: bytes) -> bool:
+        """Serves as the stream's deserializer, which gRPC calls from the thread that a message
+        arrives on. Waking the waiter from here, and not from `_receive`, saves a thread switch."""
+        response = _wire.SessionResponse.FromString(message)
+        if self.opened is None:
+            self.opened = response.opened
+            self._waiting.pop(0).put(None)
+        acknowledgement = response.acknowledgement
+        if not acknowledgement.more:
+            self._acknowledged = acknowledgement.sequence
+            if self._blocked:
+                with self._progress:
+                    self._progress.notify_all()
+        for reply in acknowledgement.replies:
+            self._waiting.pop(reply.tag).put(reply)
+        return True

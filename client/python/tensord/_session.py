@@ -60,12 +60,12 @@ class Session:
 
     def synchronize(self) -> None:
         """Returns once every tensor is computed, or raises the error that prevented it."""
-        self._wait(synchronize={})
+        self._wait(_wire.SYNCHRONIZE)
 
     def stats(self) -> dict[str, int]:
         """Figures on this session and its daemon. The call itself is not counted in them."""
         pipeline = self._pipeline
-        usage = pipeline.answer(pipeline.ask(lambda tag: _wire.command(stats={}, tag=tag))).usage
+        usage = pipeline.answer(pipeline.ask(_wire.STATS)).usage
         figures = {field.name: getattr(usage, field.name) for field in usage.DESCRIPTOR.fields}
         return {**figures, "round_trips": self._round_trips}
 
@@ -85,12 +85,12 @@ class Session:
     def __repr__(self) -> str:
         return f"<tensord.Session at {self.address}>"
 
-    def _wait(self, **command: Any) -> Any:
+    def _wait(self, template: _wire.Template, *blanks: int) -> Any:
         """Sends a `read` or a `synchronize`, which are where late errors are raised."""
         self._round_trips += 1
         # The reply to an interrupted wait may carry an error that nobody has seen.
         earlier, self._abandoned = self._abandoned, []
-        mailboxes = [*earlier, self._pipeline.ask(lambda tag: _wire.command(tag=tag, **command))]
+        mailboxes = [*earlier, self._pipeline.ask(template, *blanks)]
         try:
             while True:
                 reply = self._pipeline.answer(mailboxes[0])

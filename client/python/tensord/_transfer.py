@@ -30,9 +30,7 @@ def tensor(
         raise TypeError(f"tensor: dtype must be a tensord.dtype, not {dtype!r}")
     array = np.asarray(data)
     if array.dtype.name not in _types.DTYPES:
-        raise TypeError(
-            f"tensor: the data must be numbers of at most 64 bits, and NumPy reads it as {array.dtype}"
-        )
+        raise TypeError(f"tensor: the data must be numbers of at most 64 bits, not {array.dtype}")
     if dtype is None:
         python_floats = array.dtype == np.float64 and not _is_typed(data)
         dtype = _types.Defaults.dtype if python_floats else _types.DTYPES[array.dtype.name]
@@ -119,7 +117,7 @@ def download(source: Tensor) -> NDArray[Any]:
     spec = source._spec
     session, dtype = spec.session, _types.numpy_dtype(spec.dtype)
     if spec.shape.numel() * dtype.itemsize <= _wire.PIECE_BYTES:
-        reply = session._wait(read={"tensor": source._handle, "raw": True})
+        reply = session._wait(_wire.READ, source._handle)
         return np.ndarray(spec.shape, dtype, reply.tensor.data)
 
     array = np.empty(spec.shape, dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from typing import Any
@@ -39,6 +40,7 @@ DTYPES = {
 DTYPE_BY_CODE = {entry._code: entry for entry in DTYPES.values()}
 
 
+@functools.cache
 def numpy_dtype(of: dtype) -> np.dtype[Any]:
     """The little-endian dtype, which is what the wire carries."""
     if of is DTYPES["bfloat16"]:

@@ -29,7 +29,6 @@ def _message_class(name: str) -> Any:
 
 SessionRequest = _message_class("SessionRequest")
 SessionResponse = _message_class("SessionResponse")
-Command = _message_class("Command")
 Argument = _message_class("Argument")
 Literal = _message_class("Literal")
 Call = _message_class("Call")
@@ -122,17 +121,17 @@ class Template:
         return self._pack(*values)
 
 
-def call(arguments: Iterable[Parts], tag: int = 0, **fields: Any) -> Template:
-    """Its blanks are those of the arguments, then the result's handle, then the site."""
+def call(arguments: Iterable[Parts], describe: bool = False, **fields: Any) -> Template:
+    """Its blanks are the arguments', the result's handle, the site and, to describe, the tag."""
     parts = [part for argument in arguments for part in _nested(2, argument)]
-    body = [Call(**fields).SerializeToString(), *parts, *_fixed(3), *_fixed(8)]
-    return Template([*_nested(1, body), Command(tag=tag).SerializeToString()])
+    body = [Call(describe=describe, **fields).SerializeToString(), *parts, *_fixed(3), *_fixed(8)]
+    return Template([*_nested(1, body), *(_TAG if describe else ())])
 
 
-def command(**fields: Any) -> bytes:
-    body: bytes = Command(**fields).SerializeToString()
-    return header(2, len(body)) + body
-
+_TAG = _fixed(15)
+READ = Template([*_nested(3, [*_fixed(1), b"\x10\x01"]), *_TAG])  # Of a handle, and raw.
+SYNCHRONIZE = Template([*_nested(4, []), *_TAG])
+STATS = Template([*_nested(5, []), *_TAG])
 
 # release(RELEASE, handle) is a whole command.
 RELEASE = header(2, 9) + b"\x11"

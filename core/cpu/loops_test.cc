@@ -1,0 +1,108 @@
+#include "core/cpu/loops.h"
+
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "hwy/targets.h"
+
+namespace tensord::cpu {
+namespace {
+
+// Runs each test for each instruction set that this processor has.
+class LoopsTest : public ::testing::TestWithParam<int64_t> {
+ protected:
+  LoopsTest() { hwy::SetSupportedTargetsForTest(GetParam()); }
+  ~LoopsTest() override { hwy::SetSupportedTargetsForTest(0); }
+};
+
+INSTANTIATE_TEST_SUITE_P(Targets, LoopsTest,
+                         ::testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
+                         [](const auto& test) { return hwy::TargetName(test.param); });
+
+template <typename T>
+void ExpectAccurate(Opcode opcode, long double (*exact)(long double), DType dtype) {
+  using Limits = std::numeric_limits<T>;
+  std::vector<T> x = {0, Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN(),
+                      Limits::denorm_min()};
+  for (long double size = 1e-30; size < 1e30; size *= 1.003) x.insert(x.end(), {T(size), T(-size)});
+  std::vector<T> y(x.size());
+  FindLoop(opcode, dtype, dtype)(x.data(), nullptr, nullptr, y.data(), x.size());
+  for (size_t i = 0; i < x.size(); ++i) {
+    const T want = exact(x[i]);
+    const bool close =
+        std::abs(y[i] - want) <= 4 * Limits::epsilon() * std::abs(want) + Limits::min();
+    ASSERT_TRUE(close || y[i] == want || (std::isnan(y[i]) && std::isnan(want)))
+        << "opcode " << static_cast<int>(opcode) << " at " << x[i] << ": " << y[i] << " differs by "
+        << y[i] - want;
+  }
+}
+
+TEST_P(LoopsTest, FunctionsAreAccurateOverTheWholeRange) {
+  using L = long double;
+  const std::pair<Opcode, L (*)(L)> functions[] = {
+      {Opcode::kExp, expl},
+      {Opcode::kExpm1, expm1l},
+      {Opcode::kLog, logl},
+      {Opcode::kLog1p, log1pl},
+      {Opcode::kSin, sinl},
+      {Opcode::kCos, cosl},
+      {Opcode::kTanh, tanhl},
+      {Opcode::kRound, nearbyintl},
+      {Opcode::kSigmoid, [](L x) { return 1 / (1 + expl(-x)); }},
+  };
+  for (const auto& [opcode, exact] : functions) {
+    ExpectAccurate<float>(opcode, exact, DType::kFloat32);
+    ExpectAccurate<double>(opcode, exact, DType::kFloat64);
+  }
+}
+
+TEST_P(LoopsTest, AResultDoesNotDependOnItsNeighboursAndNothingElseIsWritten) {
+  const Loop exp = FindLoop(Opcode::kExp, DType::kFloat32, DType::kFloat32);
+  std::vector<float> x(37), together(38, -1);
+  std::iota(x.begin(), x.end(), 60.5);
+  exp(x.data(), nullptr, nullptr, together.data(), x.size());
+  for (size_t i = 0; i < x.size(); ++i) {
+    float alone = 0;
+    exp(&x[i], nullptr, nullptr, &alone, 1);
+    EXPECT_EQ(alone, together[i]);
+  }
+  EXPECT_EQ(together.back(), -1);
+}
+
+TEST_P(LoopsTest, FoldsCoverEachRunOfAnyLength) {
+  std::vector<float> x(9 * 100), sums(9), maxima(9);
+  std::iota(x.begin(), x.end(), 0);
+  for (int length = 1; length <= 100; ++length) {
+    FindFold(Opcode::kAdd, DType::kFloat32)(x.data(), 9, length, sums.data());
+    FindFold(Opcode::kMaximum, DType::kFloat32)(x.data(), 9, length, maxima.data());
+    for (int run = 0; run < 9; ++run) {
+      ASSERT_EQ(2 * sums[run], length * (2 * run * length + length - 1));
+      ASSERT_EQ(maxima[run], (run + 1) * length - 1);
+    }
+  }
+}
+
+TEST_P(LoopsTest, SoftmaxOfEqualScoresIsUniform) {
+  for (int length = 1; length < 70; ++length) {
+    std::vector<double> x(2 * length, 1e6), y(2 * length);
+    SoftmaxRows(DType::kFloat64, /*log=*/false, x.data(), y.data(), 2, length);
+    for (double p : y) ASSERT_DOUBLE_EQ(p, 1.0 / length);
+  }
+}
+
+TEST_P(LoopsTest, IntegerDivisionNeverTraps) {
+  const int64_t a[] = {INT64_MIN, 7}, b[] = {-1, 0};
+  int64_t out[2];
+  for (Opcode opcode : {Opcode::kRemainder, Opcode::kFmod, Opcode::kFloorDiv, Opcode::kDiv}) {
+    const Loop loop = FindLoop(opcode, DType::kInt64, DType::kInt64);
+    EXPECT_FALSE(loop(a, b, nullptr, out, 2));
+    EXPECT_TRUE(loop(a, b, nullptr, out, 1));
+  }
+  EXPECT_EQ(out[0], INT64_MIN);
+}
+
+}  // namespace
+}  // namespace tensord::cpu

@@ -1,0 +1,58 @@
+#include "core/runtime/allocator.h"
+
+#include "core/runtime/fake_device.h"
+#include "gtest/gtest.h"
+
+namespace tensord {
+namespace {
+
+class AllocatorTest : public ::testing::Test {
+ protected:
+  // Returns a block that has been freed while `mine_` still has work on it.
+  std::byte* FreeWhileBusy(int64_t bytes) {
+    std::byte* data = allocator_.Allocate(bytes, mine_)->data;
+    allocator_.Free(data, bytes, {mine_.Add([] {})});
+    return data;
+  }
+
+  LazyStream mine_, other_;
+  FakeDevice device_{4096};
+  Allocator& allocator_ = device_.allocator();
+};
+
+TEST_F(AllocatorTest, ABusyBlockGoesToItsOwnStreamAtOnce) {
+  const std::byte* data = FreeWhileBusy(1000);
+  const Allocator::Grant grant = allocator_.Allocate(990, mine_).value();
+  EXPECT_EQ(grant.data, data);
+  EXPECT_EQ(grant.accesses.size(), 1);
+  allocator_.Free(grant.data, 990, {});
+}
+
+TEST_F(AllocatorTest, AnotherStreamGetsItOnlyAfterThatWork) {
+  const std::byte* data = FreeWhileBusy(1000);
+  std::byte* early = allocator_.Allocate(1000, other_)->data;
+  mine_.Drain();
+  std::byte* late = allocator_.Allocate(1000, other_)->data;
+  EXPECT_NE(early, data);
+  EXPECT_EQ(late, data);
+  for (std::byte* block : {early, late}) allocator_.Free(block, 1000, {});
+}
+
+TEST_F(AllocatorTest, TheCacheIsGivenUpBeforeMemoryRunsOut) {
+  FreeWhileBusy(3000);
+  std::byte* whole = allocator_.Allocate(4096, mine_).value().data;
+  EXPECT_TRUE(absl::IsResourceExhausted(allocator_.Allocate(1, mine_).status()));
+  allocator_.Free(whole, 4096, {});
+}
+
+TEST_F(AllocatorTest, ABlockIsReleasedAfterAWholeIdlePeriod) {
+  FreeWhileBusy(1024);
+  EXPECT_EQ(allocator_.ReleaseIdle() + allocator_.ReleaseIdle(), 0);
+  mine_.Drain();
+  EXPECT_EQ(allocator_.ReleaseIdle(), 0);
+  EXPECT_EQ(allocator_.ReleaseIdle(), 1024);
+  EXPECT_EQ(allocator_.reserved_bytes(), 0);
+}
+
+}  // namespace
+}  // namespace tensord

@@ -1,0 +1,41 @@
+"""Compares tensord's results with PyTorch's."""
+
+import numpy as np
+import torch
+
+TOLERANCE = {"float32": 2e-5, "float64": 1e-10}
+
+
+def dtype_name(tensor):
+    return str(tensor.dtype).rpartition(".")[2]
+
+
+def flatten(result):
+    if isinstance(result, (tuple, list)):
+        return [leaf for item in result for leaf in flatten(item)]
+    return [result]
+
+
+def assert_same(got, want, context="", precision=None):
+    """Shapes, dtypes and values must agree, as must whether each tensor requires grad.
+
+    `precision` is the dtype that the results were computed in, if that is lower than their own.
+    """
+    got, want = flatten(got), flatten(want)
+    assert len(got) == len(want), context
+    for ours, theirs in zip(got, want):
+        if not isinstance(theirs, torch.Tensor):
+            assert ours == theirs, context
+            continue
+        assert ours is not None, context
+        assert (dtype_name(ours), tuple(ours.shape)) == (dtype_name(theirs), theirs.shape), context
+        assert ours.requires_grad == theirs.requires_grad, context
+        a, b = ours.detach().cpu().numpy(), theirs.numpy(force=True)
+        if tolerance := TOLERANCE.get(precision or dtype_name(theirs)):
+            np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance, err_msg=context)
+        else:
+            np.testing.assert_array_equal(a, b, err_msg=context)
+
+
+def builtin_class(error):
+    return next(cls for cls in type(error).__mro__ if cls.__module__ == "builtins")

@@ -1,0 +1,221 @@
+"""The life of the daemon and of its clients, as processes."""
+
+import os
+import signal
+import socket
+import stat
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+from daemon_process import DaemonProcess
+from test_pipelining import eventually
+
+import tensord as td
+from tensord import _pipeline
+
+ENDLESS = "td.ones(1).expand(2**50).sum()"
+
+
+def start_client(code, address="", python=sys.executable):
+    return subprocess.Popen(
+        [python, "-uc", "import tensord as td\n" + textwrap.dedent(code)],
+        env={**os.environ, "TENSORD_ADDRESS": address},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def output_of(client):
+    try:
+        out, err = client.communicate(timeout=60)
+    finally:
+        client.kill()
+    assert (client.returncode, err) == (0, "")
+    return out
+
+
+def refusal(*flags):
+    result = subprocess.run(["tensord", *flags], capture_output=True, text=True, timeout=30)
+    assert result.returncode > 0
+    return result.stderr
+
+
+def proc_stat(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
+def is_busy(pid):
+    before = sum(map(int, proc_stat(pid)[11:13]))
+    time.sleep(0.3)
+    return sum(map(int, proc_stat(pid)[11:13])) - before > 5
+
+
+def is_gone(pid):
+    try:
+        return proc_stat(pid)[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def test_a_busy_port_is_an_error(daemon):
+    assert "already in use" in refusal("--listen", daemon.address)
+
+
+def test_a_socket_file_is_private_and_not_taken_over(tmp_path):
+    path = tmp_path / "socket"
+    with DaemonProcess(address=f"unix:{path}") as first:
+        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
+        assert "already in use" in refusal("--listen", first.address)
+        with td.connect(first.address):
+            assert td.ones(2).sum().item() == 2
+        first.process.kill()
+    with DaemonProcess(address=f"unix:{path}") as second:
+        assert second.stop() == 0
+
+
+def test_bad_addresses_are_explained(tmp_path):
+    (tmp_path / "file").write_text("precious")
+    assert "not a socket" in refusal(f"--listen=unix:{tmp_path}/file")
+    assert "does not exist" in refusal(f"--listen=unix:{tmp_path}/no/socket")
+    assert "HOST:PORT" in refusal("--listen=7460")
+    assert "--insecure" in refusal("--listen=0.0.0.0:0")
+    assert "unexpected argument" in refusal("127.0.0.1:0")
+
+
+def test_sigterm_stops_the_daemon_in_the_middle_of_work():
+    with DaemonProcess() as daemon, td.connect(daemon.address):
+        endless = eval(ENDLESS)
+        daemon.process.terminate()
+        assert daemon.process.wait(10) == 0 and "stopping" in daemon.log
+        with pytest.raises(td.SessionError, match="lost the daemon"):
+            endless.item()
+
+
+def test_a_daemon_that_dies_fails_waits_and_later_ops():
+    with DaemonProcess() as daemon:
+        waiting = start_client(f"x = {ENDLESS}; print(); x.item()", daemon.address)
+        waiting.stdout.readline()
+        with td.connect(daemon.address):
+            x = td.ones(2) + 1
+            daemon.process.kill()
+            with pytest.raises(td.SessionError, match="lost the daemon"):
+                for _ in range(10**6):
+                    x = x + 1
+        assert "lost the daemon" in waiting.communicate(timeout=10)[1]
+
+
+def test_a_daemon_that_freezes_is_given_up():
+    with DaemonProcess() as daemon, td.connect(daemon.address):
+        x = td.ones(2)
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(td.SessionError, match="lost the daemon"):
+                x.tolist()
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+
+
+def test_an_absent_or_silent_daemon_is_an_error(monkeypatch):
+    monkeypatch.setattr(_pipeline, "OPEN_SECONDS", 1)
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{port.getsockname()[1]}"
+        with pytest.raises(td.SessionError, match=f"cannot connect to tensord at {address}"):
+            td.connect(address)
+        port.listen()
+        with pytest.raises(td.SessionError, match="answered as tensord"):
+            td.connect(address)
+
+
+def test_a_killed_client_loses_its_memory_and_its_work():
+    with DaemonProcess() as daemon, td.connect(daemon.address):
+        client = start_client(
+            f"x = td.ones(10**6); y = {ENDLESS}; print(); y.item()", daemon.address
+        )
+        client.stdout.readline()
+        eventually(lambda: td.stats()["daemon_live_bytes"] > 4 * 10**6)
+        assert td.ones(10**6).sum().item() == 10**6  # Other sessions are served meanwhile.
+        client.kill()
+        client.communicate()
+        eventually(lambda: td.stats()["daemon_live_bytes"] == 0)
+        eventually(lambda: not is_busy(daemon.process.pid))
+
+
+def test_idle_memory_goes_back_to_the_system():
+    with DaemonProcess() as daemon, td.connect(daemon.address):
+
+        def resident():
+            return int(proc_stat(daemon.process.pid)[21]) * os.sysconf("SC_PAGESIZE")
+
+        start = resident()
+        tensors = [td.ones(2**25)] + [td.ones(2**14) for _ in range(2000)]
+        td.synchronize()
+        assert resident() > start + 200e6
+        del tensors
+        assert td.stats()["daemon_reserved_bytes"] > 200e6
+        eventually(lambda: resident() < start + 40e6)
+
+
+def test_ctrl_c_interrupts_a_wait_and_spares_the_session():
+    client = start_client(f"""
+        import os, signal, threading
+        slow = td.ones(1).expand(3 * 10**10).amax()
+        threading.Timer(0.2, os.killpg, (0, signal.SIGINT)).start()
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            slow.item()
+        except KeyboardInterrupt:
+            print("interrupted")
+        print((slow + 1).item())
+        endless = {ENDLESS}
+    """)
+    assert output_of(client) == "interrupted\n2.0\n"
+
+
+@pytest.mark.parametrize("ending", ["exit", "kill"])
+def test_a_private_daemon_ends_with_its_parent(ending):
+    client = start_client(
+        "print(td.connect()._daemon._process.pid, td.ones(3).sum().item()); input()"
+    )
+    pid, total = client.stdout.readline().split()
+    assert total == "3.0"
+    if ending == "kill":
+        client.kill()
+    client.communicate("\n", timeout=30)
+    eventually(lambda: is_gone(pid))
+
+
+def test_a_forked_child_gets_an_error_and_spares_its_parent(daemon):
+    code = """
+        import os, warnings
+        warnings.simplefilter("ignore")
+        x = td.ones(2)
+        if os.fork() == 0:
+            try:
+                x.tolist()
+            except td.SessionError as error:
+                print("fork" in str(error))
+            os._exit(0)
+        os.wait()
+        print(x.tolist())
+    """
+    assert start_client(code, daemon.address).communicate(timeout=60)[0] == "True\n[1.0, 1.0]\n"
+
+
+def test_the_client_works_with_its_oldest_dependencies(daemon):
+    code = """
+        import numpy as np
+        x = td.tensor(np.ones((600, 600)), requires_grad=True)
+        (x * x).sum().backward()
+        print(np.asarray(x.grad).sum(), x.grad[0, :2])
+    """
+    python = Path(os.environ["TENSORD_OLDEST_PREFIX"], "bin/python")
+    expected = "720000.0 tensor([2., 2.], dtype=tensord.float64)\n"
+    assert output_of(start_client(code, daemon.address, python)) == expected

@@ -1,0 +1,57 @@
+"""The examples and the README work as written."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+README = (ROOT / "README.md").read_text()
+
+
+def run(*command, address="", **options):
+    environment = {**os.environ, "TENSORD_ADDRESS": address}
+    result = subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=100, **options
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def test_the_digits_are_learned():
+    last_line = run(sys.executable, ROOT / "examples/digits.py").splitlines()[-1]
+    assert float(re.fullmatch(r"test accuracy: (.*)%", last_line)[1]) >= 95
+
+
+def test_the_cpp_example_learns_its_spirals(daemon):
+    last_line = run(ROOT / "bazel-bin/examples/spiral", daemon.address).splitlines()[-1]
+    assert float(re.fullmatch(r"training accuracy: (.*)%", last_line)[1]) >= 95
+
+
+def test_the_readme_grpcurl_command_multiplies_matrices(daemon):
+    (command,) = [block for block in blocks(README, "sh") if "grpcurl -" in block]
+    command = command.replace("./dev exec ", "").replace("127.0.0.1:7460", daemon.address)
+    (reply,) = json.loads(run("bash", "-c", command))["replies"]
+    assert reply["tensor"]["values"] == [19, 22, 43, 50]
+
+
+def test_grpcurl_finds_the_services_and_their_health(daemon):
+    grpcurl = ("grpcurl", "-plaintext")
+    assert "tensord.v1.TensorService" in run(*grpcurl, daemon.address, "list")
+    for request in ("{}", '{"service": "tensord.v1.TensorService"}'):
+        reply = run(*grpcurl, "-d", request, daemon.address, "grpc.health.v1.Health/Check")
+        assert json.loads(reply) == {"status": "SERVING"}
+
+
+def test_the_readme_python_example_fits_its_line(daemon):
+    (code,) = blocks(README, "python")
+    assert (
+        run(sys.executable, "-c", code, address=daemon.address).strip()
+        == code.rpartition("# ")[2].strip()
+    )

@@ -1,0 +1,145 @@
+"""Sizes and values that reach past one tile, one thread and the fast range of a function."""
+
+import numpy as np
+import pytest
+import torch
+from compare import assert_same
+from daemon_process import DaemonProcess
+
+import tensord as td
+
+SPECIAL = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    0.5,
+    -2.5,
+    3.0,
+    1e-40,
+    1e-7,
+    88.5,
+    -90.0,
+    200.0,
+    709.5,
+    -740.0,
+    1e5,
+    1e30,
+]
+SPECIAL += [-1e30, np.inf, -np.inf, np.nan]
+UNARY = "neg abs sign floor ceil round trunc sqrt rsqrt exp expm1 log log1p"
+UNARY += " sin cos tan tanh sigmoid erf relu"
+BINARY = "add sub mul div floor_divide remainder fmod pow maximum minimum eq ne lt ge"
+
+
+def both(function, *arrays):
+    return function(td, *map(td.tensor, arrays)), function(torch, *map(torch.tensor, arrays))
+
+
+def normal(*shape, dtype=np.float64):
+    return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("op", UNARY.split())
+def test_unary_ops_at_special_values(op, dtype):
+    assert_same(*both(lambda t, x: getattr(x, op)(), np.array(SPECIAL, dtype)))
+
+
+@pytest.mark.parametrize("op", BINARY.split())
+def test_binary_ops_at_special_values(op):
+    values = np.array(SPECIAL)
+    got = getattr(td.tensor(values[:, None]), op)(td.tensor(values)).numpy()
+    names = {"sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power", "eq": "equal"}
+    names |= {"ne": "not_equal", "lt": "less", "ge": "greater_equal"}
+    with np.errstate(all="ignore"):
+        want = getattr(np, names.get(op, op))(values[:, None], values)
+    np.testing.assert_allclose(got, want, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "shape", [(300_007,), (700, 431), (3, 70_001), (70_001, 3), (37, 45, 53), (5, 4100, 9)]
+)
+def test_reductions_over_each_dimension_and_order(shape):
+    def reduce(t, x):
+        results = []
+        for view in (x, x.permute(tuple(range(x.ndim))[::-1]), x[..., ::2]):
+            results += [
+                view.sum(),
+                view.argmax(),
+                view.min(),
+                (view > 3).any(),
+                (view * 9).long().sum(),
+            ]
+            for dim in range(x.ndim):
+                results += [view.sum(dim), view.amax(dim), view.argmin(dim), view.softmax(dim)]
+        return results
+
+    assert_same(*both(reduce, normal(*shape)))
+
+
+def test_elementwise_ops_across_tiles_and_layouts():
+    def combine(t, a, b):
+        c = a.clone()
+        c[1::2, ::3].mul_(b.T[1::2, ::3])
+        return a + b.T, a.T.contiguous(), a * a[:, :1], a - b[:, 0], c, t.cat([a, b.T], 1)
+
+    got, want = both(combine, normal(301, 2500), normal(2500, 301))
+    assert_same(got, want)
+    assert [x.stride() for x in got] == [x.stride() for x in want]
+
+
+@pytest.mark.parametrize(
+    ("m", "k", "n"),
+    [(1, 700, 3100), (3100, 700, 1), (130, 4500, 70), (2100, 30, 2200), (257, 129, 263)],
+)
+def test_matmul_across_tiles_and_orders(m, k, n):
+    def products(t, a, b):
+        lefts, rights = (a, a.T.contiguous().T), (b, b.T.contiguous().T)
+        return (
+            [x @ y for x in lefts for y in rights],
+            a[:, ::2] @ b[::2],
+            (a * 3).long()[:9] @ b.long(),
+        )
+
+    assert_same(*both(products, normal(m, k), normal(k, n)))
+
+
+def test_gather_and_scatter_across_tiles():
+    def scattered(t, x, index):
+        return (
+            x.gather(1, index),
+            x.scatter_add(1, index, x.gather(1, index)),
+            x.T.index_select(0, index[0]),
+        )
+
+    assert_same(
+        *both(scattered, normal(300, 500), np.random.default_rng(0).integers(500, size=(300, 900)))
+    )
+
+
+@pytest.mark.parametrize("dim", [None, 0, 1])
+def test_long_float32_sums_stay_accurate(dim):
+    x = td.full((2**23, 2) if dim == 0 else (2, 2**23), 0.1)
+    count = 2**24 if dim is None else 2**23
+    np.testing.assert_allclose(x.sum(dim).numpy(), count * np.float64(np.float32(0.1)), rtol=1e-6)
+
+
+def test_softmax_of_masked_and_huge_scores():
+    rows = np.array(
+        [[0, -np.inf, 1], [1e4, -1e4, 1e4], [-np.inf] * 3, [0, np.nan, 1], [np.inf, 0, 1]],
+        np.float32,
+    )
+    assert_same(
+        *both(lambda t, x: (x.softmax(1), x.log_softmax(1), x.T.softmax(0), x.logsumexp(1)), rows)
+    )
+
+
+def test_results_do_not_depend_on_the_number_of_threads():
+    def results(threads):
+        with DaemonProcess(f"--threads={threads}") as daemon, td.connect(daemon.address):
+            td.manual_seed(5)
+            x = td.randn(1201, 2003)
+            return [y.numpy().tobytes() for y in (x, x.sum(), x.sum(0), x.sum(1), x.softmax(1))]
+
+    assert results(1) == results(5)

@@ -1,0 +1,193 @@
+"""The wire contract, and what the daemon does with requests that no client would send."""
+
+import random
+
+import grpc
+import pytest
+from daemon_process import DaemonProcess
+from raw_client import RawClient, call, integers
+
+Code = grpc.StatusCode
+ONES = call("ones", integers(2, 3), result=1)
+X = {"tensor": 1}
+
+
+@pytest.fixture
+def client(daemon):
+    with RawClient(daemon.address) as opened:
+        yield opened
+
+
+def literal(**fields):
+    return call("tensor", {"literal": fields}, result=2)
+
+
+BAD_COMMANDS = [
+    (call("frobnicate"), Code.NOT_FOUND, "unknown op 'frobnicate'"),
+    (call("é" * 999), Code.NOT_FOUND, "unknown op"),
+    (call("neg", {"tensor": 99}), Code.NOT_FOUND, "neg: unknown handle 99"),
+    (call("neg"), Code.INVALID_ARGUMENT, "'input' is missing"),
+    (call("neg", X, X), Code.INVALID_ARGUMENT, "at most 1 arguments"),
+    (call("neg", {"real": 1}), Code.INVALID_ARGUMENT, "must be a tensor, not a float"),
+    (call("sum", X, {"name": "axes", "integer": 0}), Code.INVALID_ARGUMENT, "no parameter 'axes'"),
+    (call("sum", X, {"name": "input", **X}), Code.INVALID_ARGUMENT, "given twice"),
+    (call("neg", X, result=1), Code.ALREADY_EXISTS, "handle 1 is in use"),
+    (call("neg", X, default_dtype=1), Code.INVALID_ARGUMENT, "default dtype"),
+    (call("zeros", integers(2**62, 4)), Code.INVALID_ARGUMENT, "overflows"),
+    (call("zeros", integers(0, 2**62, 2**62)), Code.INVALID_ARGUMENT, "overflows"),
+    (call("zeros", integers(2**50)), Code.RESOURCE_EXHAUSTED, "out of memory"),
+    (call("zeros", integers(1), {"dtype": 99}), Code.INVALID_ARGUMENT, "99 is not a dtype"),
+    (call("as_strided", X, integers(7), integers(1)), Code.INVALID_ARGUMENT, "outside its storage"),
+    (call("as_strided", X, integers(3), integers(-1)), Code.INVALID_ARGUMENT, "negative stride"),
+    (call("as_strided", X, integers(2**40), integers(2**40)), Code.INVALID_ARGUMENT, "overflows"),
+    (call("select", X, {"integer": 0}, {"integer": 2}), Code.OUT_OF_RANGE, "index 2"),
+    (literal(shape=[2], data=b"12345"), Code.INVALID_ARGUMENT, "takes 8 bytes, and 5 were given"),
+    (literal(shape=[1], data=b"12345"), Code.INVALID_ARGUMENT, "takes 4 bytes, and 5 were given"),
+    (literal(shape=[2], values=[1]), Code.INVALID_ARGUMENT, "2 elements, and 1 were given"),
+    (literal(values=[1], integers=[1]), Code.INVALID_ARGUMENT, "only one of"),
+    ({"read": {"tensor": 99}}, Code.NOT_FOUND, "unknown handle 99"),
+    ({}, Code.INVALID_ARGUMENT, "empty"),
+]
+
+
+@pytest.mark.parametrize(("command", "code", "message"), BAD_COMMANDS)
+def test_a_bad_command_is_named_and_the_session_goes_on(client, command, code, message):
+    with pytest.raises(grpc.RpcError) as failure:
+        client.unary("Execute", commands=[ONES, command])
+    assert failure.value.code() == code
+    assert failure.value.details().startswith("command 1: ") and message in failure.value.details()
+
+    stream = client.stream().open()
+    error = stream.run(ONES, command, {"synchronize": {}})[0].error
+    assert error.code == code.value[0] and message in error.message
+    assert stream.run({"read": {"tensor": 1}})[0].tensor.values == [1] * 6
+
+
+def test_arguments_may_go_by_name_and_replies_carry_their_tags(client):
+    named = call(
+        "sum", {"name": "dim", "integer": 1}, {"name": "input", **X}, result=2, describe=True
+    )
+    described, read = client.unary(
+        "Execute", commands=[ONES, named, {"read": {"tensor": 2}, "tag": 7}]
+    ).replies
+    assert described.results.tensors[0].shape == [2]
+    assert (read.tag, read.tensor.values) == (7, [3, 3])
+
+
+def test_unary_calls_can_join_a_session_but_otherwise_keep_nothing(client):
+    stream = client.stream().open()
+    client.unary("Execute", session=stream.session, commands=[ONES])
+    assert client.unary("GetStats", session=stream.session).usage.live_bytes == 24
+    assert stream.run({"read": {"tensor": 1}})[0].tensor.shape == [2, 3]
+    client.unary("Execute", commands=[ONES])
+    for fields in ({}, {"session": "guess"}):
+        with pytest.raises(grpc.RpcError, match=r"unknown (handle|session)"):
+            client.unary("Execute", commands=[{"read": {"tensor": 1}}], **fields)
+
+
+def test_versions_are_negotiated(client):
+    assert client.stream().exchange(open={"min_version": 1, "max_version": 9}).opened.version == 1
+    with pytest.raises(grpc.RpcError, match="versions 2 to 3, and the daemon 1"):
+        client.stream().exchange(open={"min_version": 2, "max_version": 3})
+    with pytest.raises(grpc.RpcError, match="must begin with `open`"):
+        client.stream().exchange(batch={"sequence": 1})
+
+
+def test_batches_must_be_numbered_in_order(client):
+    with pytest.raises(grpc.RpcError, match="expected batch 1, and got 2"):
+        client.stream().open().exchange(batch={"sequence": 2})
+
+
+def test_large_replies_are_split_and_larger_tensors_refused(client):
+    stream = client.stream().open()
+    reads = [{"read": {"tensor": 1, "raw": True}}] * 9
+    replies = stream.run(call("ones", integers(2**18), result=1), *reads)
+    assert [len(reply.tensor.data) for reply in replies] == [2**20] * 9
+    assert "use Download" in stream.run({"read": {"tensor": 1}})[0].error.message
+
+
+@pytest.mark.parametrize("data", [b"1234", b"123456789"])
+def test_an_upload_of_the_wrong_size_leaves_nothing(client, data):
+    stream = client.stream().open()
+    header = {"session": stream.session, "result": 1, "dtype": "DATA_TYPE_FLOAT32", "shape": [2]}
+    with pytest.raises(grpc.RpcError, match=f"takes 8 bytes, and {len(data)} were given"):
+        client.upload({"header": header}, {"data": data})
+    usage = stream.run({"stats": {}})[0].usage
+    assert (usage.live_bytes, usage.live_handles) == (0, 0)
+
+
+def test_the_cpu_is_listed_first(client):
+    cpu = client.unary("ListDevices").devices[0]
+    assert cpu.name == "cpu" and "threads" in cpu.description and cpu.memory_bytes > 0
+
+
+def random_argument(rng, parameter, handles):
+    """Mostly of the right type, with values from the edges of their range."""
+
+    def number():
+        return rng.choice([0, 1, 1, 2, 3, -1, -2] * 4 + [64, 2**31, 2**62, 2**63 - 1, -(2**63)])
+
+    def real():
+        return rng.choice([0.0, 0.5, -1.0, 1e308, float("inf"), float("nan")])
+
+    kinds = {
+        "TENSOR": lambda: {"tensor": rng.choice(handles)},
+        "TENSORS": lambda: {"tensors": {"handles": rng.choices(handles, k=rng.randrange(3))}},
+        "SCALAR": lambda: rng.choice([{"integer": number()}, {"real": real()}, {"flag": True}]),
+        "FLAG": lambda: {"flag": rng.random() < 0.5},
+        "INTEGER": lambda: {"integer": number()},
+        "INTEGERS": lambda: integers(*(number() for _ in range(rng.randrange(4)))),
+        "TEXT": lambda: {"text": rng.choice(["mean", "none", "floor", "trunc", ""])},
+        "DTYPE": lambda: {"dtype": rng.choice([1, 5, 12, 13, 13, 10])},
+        "DEVICE": lambda: {"text": "cpu"},
+    }
+    name = (
+        parameter.DESCRIPTOR.fields_by_name["type"].enum_type.values_by_number[parameter.type].name
+    )
+    kind = name.removeprefix("PARAMETER_TYPE_")
+    kind = {
+        "OPERAND": rng.choice(["TENSOR", "SCALAR"]),
+        "NUMBER": "SCALAR",
+        "POSITION": "INTEGER",
+    }.get(kind, kind)
+    if parameter.optional and rng.random() < 0.6:
+        return {}
+    return kinds[kind if rng.random() < 0.99 else rng.choice(list(kinds))]()
+
+
+def test_random_calls_never_bring_the_daemon_down(request):
+    accepted = set()
+    with DaemonProcess("--memory=64") as daemon, RawClient(daemon.address) as client:
+        ops = client.unary("ListOps").ops
+        for seed in range(request.config.getoption("--programs") // 3):
+            rng, stream = random.Random(seed), client.stream().open()
+            shapes = [(), (0,), (3,), (2, 3), (3, 3), (3, 0), (1, 3, 3)]
+            handles = list(range(1, 3 * len(shapes) + 1))
+            for handle, shape in enumerate(shapes * 3, 1):
+                dtype = [1, 5, 13][(handle - 1) // len(shapes)]
+                grad = {"name": "requires_grad", "flag": dtype == 13 and rng.random() < 0.7}
+                stream.run(call("ones", integers(*shape), {"dtype": dtype}, grad, result=handle))
+            for step in range(1, 11):
+                chosen = {10_000 * step + 10 * i: rng.choice(ops) for i in range(40)}
+                calls = [
+                    call(
+                        op.name,
+                        *(random_argument(rng, p, handles) for p in op.parameters),
+                        result=h,
+                        describe=True,
+                    )
+                    for h, op in chosen.items()
+                ]
+                for (handle, op), reply in zip(chosen.items(), stream.run(*calls), strict=True):
+                    assert reply.error.code != Code.INTERNAL.value[0], (seed, reply.error.message)
+                    if not reply.HasField("error"):
+                        accepted.add(op.name)
+                    # A huge broadcast view is valid, but work on it would take as long as asked.
+                    if any(
+                        r.dtype and max(r.shape, default=0) < 100 for r in reply.results.tensors[:1]
+                    ):
+                        handles.append(handle)
+                stream.run({"read": {"tensor": rng.choice(handles)}})
+            stream.responses.cancel()
+        assert daemon.stop() == 0
+    assert len(accepted) > 0.95 * len(ops)
