@@ -37,9 +37,8 @@ def list_ops(descriptor: bytes) -> list[Op]:
         assert daemon.stderr is not None
         address = next(line for line in daemon.stderr if "listening on" in line).split()[-1]
         with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
-            listing = response.FromString(
-                channel.unary_unary("/tensord.v1.TensorService/ListOps")(b"")
-            )
+            method: Any = channel.unary_unary("/tensord.v1.TensorService/ListOps")
+            listing = response.FromString(method(b""))
     return [
         Op(
             op.name,

@@ -48,9 +48,8 @@ class Pipeline:
         opening: Mailbox = queue.SimpleQueue()
         self._waiting = {0: opening}
 
-        self._stream: Any = channel.stream_stream(
-            _wire.SERVICE + "Session", response_deserializer=self._deliver
-        )(self._requests())
+        method: Any = channel.stream_stream(_wire.SERVICE + "Session", None, self._deliver)
+        self._stream = method(self._requests())
         threading.Thread(target=self._receive, name="tensord-receiver", daemon=True).start()
         try:
             opening.get(timeout=OPEN_SECONDS)

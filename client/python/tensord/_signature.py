@@ -46,6 +46,7 @@ def split(op: Op, value: Any, is_operand: bool, blanks: list[Any], tensors: list
         blanks.append(value.data)
         return Inline, value.dtype._code, value.shape, value.device, len(value.data)
     if isinstance(value, (list, tuple, range)):
+        value = list(value)
         if _is_tensors(value):
             tensors += value
             blanks += [item._handle for item in value]

@@ -261,7 +261,7 @@ class Tensor(Methods):
 
     def to(self, *args: Any, **kwargs: Any) -> Tensor:
         """The tensor with a `dtype`, on a `device`, or like another. It copies only if need be."""
-        options = {"device": None, "dtype": None, "copy": False}
+        options: dict[str, Any] = {"device": None, "dtype": None, "copy": False}
         for arg in args:
             if isinstance(arg, Tensor):
                 options.update(device=arg.device, dtype=arg.dtype)

@@ -81,8 +81,8 @@ def _upload(array: NDArray[Any], dtype: _types.dtype, device: str) -> Tensor:
     pieces = np.nditer(
         array,
         flags=["external_loop", "buffered"],
-        op_flags=[["readonly", "contig"]],
-        op_dtypes=[_types.numpy_dtype(dtype)],
+        op_flags=["readonly", "contig"],
+        op_dtypes=_types.numpy_dtype(dtype),
         order="C",
         casting="unsafe",
         buffersize=_wire.PIECE_BYTES // dtype.itemsize,
@@ -96,7 +96,8 @@ def _upload(array: NDArray[Any], dtype: _types.dtype, device: str) -> Tensor:
 
     session.stats()  # Earlier releases may be what makes room for this tensor.
     session._round_trips += 2
-    upload: Any = session._channel.stream_unary(_wire.SERVICE + "Upload").future(requests())
+    method: Any = session._channel.stream_unary(_wire.SERVICE + "Upload")
+    upload = method.future(requests())
     try:
         upload.result()
     except grpc.RpcError as error:
