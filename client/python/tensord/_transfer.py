@@ -79,10 +79,10 @@ def _upload(array: NDArray[Any], dtype: _types.dtype, device: str) -> Tensor:
     }
     # Casts and reorders one piece at a time, so that no second copy of the array is made.
     pieces = np.nditer(
-        array,
+        [array],
         flags=["external_loop", "buffered"],
-        op_flags=["readonly", "contig"],
-        op_dtypes=_types.numpy_dtype(dtype),
+        op_flags=[["readonly", "contig"]],
+        op_dtypes=[_types.numpy_dtype(dtype)],
         order="C",
         casting="unsafe",
         buffersize=_wire.PIECE_BYTES // dtype.itemsize,
