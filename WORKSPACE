@@ -32,6 +32,13 @@ conda_repository(
 )
 
 conda_repository(
+    name = "conda_cuda",
+    build_file = "//tools/bazel:cuda.BUILD",
+    root = "targets/x86_64-linux",
+    variable = "TENSORD_CUDA_PREFIX",
+)
+
+conda_repository(
     name = "conda_test",
     build_file = "//tools/bazel:test.BUILD",
     variable = "TENSORD_TEST_PREFIX",

@@ -7,6 +7,7 @@ cc_binary(
         ":daemon",
         ":service",
         "//core/cpu",
+        "//core/cuda",
         "@conda//:abseil_main",
         "@conda//:spdlog",
     ],

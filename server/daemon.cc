@@ -23,10 +23,10 @@ std::string NewSessionId() {
 
 }  // namespace
 
-Daemon::Tenancy::Tenancy(Daemon& daemon, std::function<bool()> gone)
+Daemon::Tenancy::Tenancy(Daemon& daemon, std::function<bool()> gone, Farewell farewell)
     : daemon_(daemon), id_(NewSessionId()), session_(std::make_shared<Session>(daemon.devices())) {
   absl::MutexLock lock(daemon_.mutex_);
-  daemon_.sessions_[id_] = {session_, std::move(gone)};
+  daemon_.sessions_[id_] = {session_, std::move(gone), std::move(farewell)};
 }
 
 Daemon::Tenancy::~Tenancy() {
@@ -57,7 +57,9 @@ void Daemon::ReportUsage(v1::Usage& usage) const {
   int64_t live = 0, reserved = 0;
   for (Device* device : devices_) {
     live += device->allocator().live_bytes();
-    reserved += device->allocator().reserved_bytes();
+    const int64_t held = device->allocator().reserved_bytes();
+    usage.add_devices()->set_reserved_bytes(held);
+    reserved += held;
   }
   usage.set_daemon_live_bytes(live);
   usage.set_daemon_reserved_bytes(reserved);
@@ -65,13 +67,20 @@ void Daemon::ReportUsage(v1::Usage& usage) const {
   usage.set_daemon_sessions(std::ssize(sessions_));
 }
 
+absl::Status Daemon::health() const {
+  for (Device* device : devices_) TD_RETURN_IF_ERROR(device->health());
+  return absl::OkStatus();
+}
+
 void Daemon::KeepHouse() {
   for (uint64_t round = 1; !stopping_.WaitForNotificationWithTimeout(kRoundInterval); ++round) {
+    const absl::Status status = health();
     {
       // A session's own thread may be deep in a wait, where it cannot notice that its client left.
       absl::MutexLock lock(mutex_);
-      for (const auto& [id, entry] : sessions_) {
+      for (auto& [id, entry] : sessions_) {
         if (entry.gone()) entry.session->Cancel();
+        if (!status.ok() && entry.farewell) std::exchange(entry.farewell, nullptr)(status);
       }
     }
     if (round % kRoundsPerRelease != 0) continue;

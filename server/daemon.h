@@ -21,11 +21,14 @@ namespace tensord::server {
 // What all calls share: the devices and the open sessions. Thread-safe.
 class Daemon {
  public:
+  using Farewell = std::function<void(const absl::Status&)>;
+
   // Keeps a session open. When it goes, the session's work stops and its memory is freed.
   class Tenancy {
    public:
     // `gone` is polled from another thread. Once it is true, the session's work is cancelled.
-    Tenancy(Daemon& daemon, std::function<bool()> gone);
+    // That thread calls `farewell` if a device fails for good.
+    Tenancy(Daemon& daemon, std::function<bool()> gone, Farewell farewell = nullptr);
     Tenancy(const Tenancy&) = delete;
     Tenancy& operator=(const Tenancy&) = delete;
     ~Tenancy();
@@ -46,11 +49,14 @@ class Daemon {
   absl::Span<Device* const> devices() const { return devices_; }
   absl::StatusOr<std::shared_ptr<Session>> FindSession(std::string_view id) const;
   void ReportUsage(v1::Usage& usage) const;
+  // Not OK once a device has failed in a way that only a restart clears.
+  absl::Status health() const;
 
  private:
   struct Entry {
     std::shared_ptr<Session> session;
     std::function<bool()> gone;
+    Farewell farewell;
   };
 
   // Stops the work of clients that have left, and returns idle memory to the system.

@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -16,7 +18,9 @@
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"
 #include "absl/log/initialize.h"
+#include "absl/time/clock.h"
 #include "core/cpu/cpu_device.h"
+#include "core/cuda/cuda_device.h"
 #include "server/address.h"
 #include "server/daemon.h"
 #include "server/service.h"
@@ -31,12 +35,19 @@ ABSL_FLAG(uint16_t, threads, 0,
           "Threads for CPU kernels. 0 means the CPUs that the cgroup and affinity allow.");
 ABSL_FLAG(uint32_t, memory, 0,
           "MiB of host memory for tensors. 0 means 90% of the machine's or the cgroup's.");
+ABSL_FLAG(std::string, kernels, tensord::cuda::DefaultCacheFolder(),
+          "The folder for compiled CUDA kernels. Empty keeps them in memory only.");
 ABSL_FLAG(bool, lifeline, false,
           "Stop when standard input closes, so as not to outlive a parent process.");
 ABSL_FLAG(bool, verbose, false, "Log each session too.");
 
 namespace tensord::server {
 namespace {
+
+constexpr int kHealthPollMs = 100;
+// After a device fails, this is how long clients and probes have to learn of it.
+constexpr absl::Duration kFarewellTime = absl::Seconds(2);
+constexpr int kDeviceFailed = 3;
 
 // Becomes readable when a stop signal arrives. Blocking the signals and waiting for them would not
 // do, because OpenBLAS starts threads before main that would still take them.
@@ -50,35 +61,51 @@ void CatchStopSignals() {
   std::signal(SIGPIPE, SIG_IGN);
 }
 
-// Returns the reason.
-std::string_view AwaitStop(bool lifeline) {
+// Returns the reason, or the failure of a device.
+absl::StatusOr<std::string_view> AwaitStop(const Daemon& daemon, bool lifeline) {
   pollfd watched[] = {{stop_signalled, POLLIN}, {STDIN_FILENO, POLLIN}};
   while (true) {
-    if (poll(watched, lifeline ? 2 : 1, -1) < 0) continue;
+    const int ready = poll(watched, lifeline ? 2 : 1, kHealthPollMs);
+    TD_RETURN_IF_ERROR(daemon.health());
+    if (ready <= 0) continue;
     if (watched[0].revents != 0) return "asked by a signal";
     char ignored[256];
     if (read(STDIN_FILENO, ignored, sizeof(ignored)) <= 0) return "standard input has closed";
   }
 }
 
-absl::Status Run() {
-  const std::string address = absl::GetFlag(FLAGS_listen);
-  TD_RETURN_IF_ERROR(CheckListenAddress(address, absl::GetFlag(FLAGS_insecure)));
-
+std::vector<std::unique_ptr<Device>> FindDevices() {
   std::vector<std::unique_ptr<Device>> devices;
   devices.push_back(cpu::NewDevice({.threads = absl::GetFlag(FLAGS_threads),
                                     .memory_bytes = int64_t{absl::GetFlag(FLAGS_memory)} << 20}));
-  Daemon daemon(std::move(devices));
-  for (Device* device : daemon.devices()) {
+  cuda::Discovery gpus = cuda::FindDevices(absl::GetFlag(FLAGS_kernels));
+  std::ranges::move(gpus.devices, std::back_inserter(devices));
+  for (const std::unique_ptr<Device>& device : devices) {
     spdlog::info("{}: {}, {} MiB", device->name(), device->description(),
                  device->allocator().capacity() >> 20);
   }
+  for (const std::string& problem : gpus.problems) spdlog::info("not using CUDA: {}", problem);
+  return devices;
+}
 
-  umask(S_IRWXG | S_IRWXO);  // A socket file is for its owner alone.
+// Returns the exit status, unless it cannot listen.
+absl::StatusOr<int> Run() {
+  const std::string address = absl::GetFlag(FLAGS_listen);
+  TD_RETURN_IF_ERROR(CheckListenAddress(address, absl::GetFlag(FLAGS_insecure)));
+  umask(S_IRWXG | S_IRWXO);  // The socket file and the kernel cache are for their owner alone.
+  Daemon daemon(FindDevices());
   TD_ASSIGN(const std::unique_ptr<Server> server, Serve(daemon, address));
   spdlog::info("listening on {}", server->address());
-  spdlog::info("stopping: {}", AwaitStop(absl::GetFlag(FLAGS_lifeline)));
-  return absl::OkStatus();
+
+  const absl::StatusOr<std::string_view> reason = AwaitStop(daemon, absl::GetFlag(FLAGS_lifeline));
+  if (reason.ok()) {
+    spdlog::info("stopping: {}", *reason);
+    return 0;
+  }
+  spdlog::critical("stopping: {}", reason.status().message());
+  server->StopServing();
+  absl::SleepFor(kFarewellTime);
+  return kDeviceFailed;
 }
 
 }  // namespace
@@ -96,9 +123,9 @@ int main(int argc, char** argv) {
     spdlog::error("unexpected argument '{}'; --help lists the flags", operands[1]);
     return 2;
   }
-  if (const absl::Status status = tensord::server::Run(); !status.ok()) {
-    spdlog::error("cannot listen on {}: {}", absl::GetFlag(FLAGS_listen), status.message());
-    return 1;
-  }
-  return 0;
+  const absl::StatusOr<int> status = tensord::server::Run();
+  if (!status.ok())
+    spdlog::error("cannot listen on {}: {}", absl::GetFlag(FLAGS_listen),
+                  status.status().message());
+  return status.value_or(1);
 }

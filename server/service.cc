@@ -1,7 +1,7 @@
 #include "server/service.h"
 
 #include <chrono>
-#include <optional>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -28,10 +28,31 @@ grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(error.code()), error.message()};
 }
 
+using Stream = grpc::ServerReaderWriter<v1::SessionResponse, v1::SessionRequest>;
+
+// Lets the housekeeper's farewell share a stream with the session's own thread.
+class Outbox {
+ public:
+  explicit Outbox(Stream& stream) : stream_(stream) {}
+
+  bool Send(const v1::SessionResponse& response) {
+    absl::MutexLock lock(mutex_);
+    return stream_.Write(response);
+  }
+
+  void SendFarewell(const absl::Status& reason) {
+    v1::SessionResponse response;
+    ToWire(reason, *response.mutable_farewell());
+    Send(response);
+  }
+
+ private:
+  absl::Mutex mutex_;
+  Stream& stream_;
+};
+
 class TensorService final : public v1::TensorService::Service {
  public:
-  using Stream = grpc::ServerReaderWriter<v1::SessionResponse, v1::SessionRequest>;
-
   explicit TensorService(Daemon& daemon) : daemon_(daemon) {}
 
   grpc::Status Session(grpc::ServerContext* call, Stream* stream) override {
@@ -44,18 +65,22 @@ class TensorService final : public v1::TensorService::Service {
           absl::StrCat("the client speaks protocol versions ", open.min_version(), " to ",
                        open.max_version(), ", and the daemon ", kProtocolVersion)));
     }
-    const Daemon::Tenancy tenancy(daemon_, [call] { return call->IsCancelled(); });
+    if (const absl::Status health = daemon_.health(); !health.ok()) return ToGrpc(health);
+    Outbox outbox(*stream);
+    const Daemon::Tenancy tenancy(
+        daemon_, [call] { return call->IsCancelled(); },
+        [&](const absl::Status& reason) { outbox.SendFarewell(reason); });
     v1::SessionResponse response;
     v1::Opened& opened = *response.mutable_opened();
     opened.set_session(tenancy.id());
     opened.set_version(kProtocolVersion);
     for (Device* device : daemon_.devices()) ToWire(*device, *opened.add_devices());
-    stream->Write(response);
+    outbox.Send(response);
 
     // The whole id would let a reader of the log use the session.
     const std::string label = tenancy.id().substr(0, 8);
     spdlog::debug("session {} opened by {}", label, call->peer());
-    const absl::Status status = RunBatches(tenancy.session(), *stream);
+    const absl::Status status = RunBatches(tenancy.session(), *stream, outbox);
     if (!status.ok()) spdlog::warn("session {} broke the protocol: {}", label, status.message());
     spdlog::debug("session {} closed", label);
     return ToGrpc(status);
@@ -126,7 +151,7 @@ class TensorService final : public v1::TensorService::Service {
     return ToGrpc(session.ok() ? body(**session) : session.status());
   }
 
-  absl::Status RunBatches(server::Session& session, Stream& stream) {
+  absl::Status RunBatches(server::Session& session, Stream& stream, Outbox& outbox) {
     // A batch is thousands of small messages. In an arena they cost no calls to the allocator.
     std::vector<char> block(kArenaBytes);
     google::protobuf::Arena arena(block.data(), block.size());
@@ -143,15 +168,13 @@ class TensorService final : public v1::TensorService::Service {
         next = session.Run(batch.commands(), next, usage_, *acknowledgement.mutable_replies());
         acknowledgement.set_sequence(sequence);
         acknowledgement.set_more(next < batch.commands_size());
-        if (!stream.Write(response)) return absl::OkStatus();
+        if (!outbox.Send(response)) return absl::OkStatus();
       } while (next < batch.commands_size());
     }
   }
 
   Daemon& daemon_;
-  const std::function<void(v1::Usage&)> usage_ = [this](v1::Usage& usage) {
-    daemon_.ReportUsage(usage);
-  };
+  const std::function<void(v1::Usage&)> usage_ = std::bind_front(&Daemon::ReportUsage, &daemon_);
 };
 
 class GrpcServer final : public Server {
@@ -181,10 +204,11 @@ class GrpcServer final : public Server {
   // Sessions never end by themselves, so only short calls get a moment to finish.
   ~GrpcServer() override {
     if (!server_) return;
-    server_->GetHealthCheckService()->Shutdown();
+    StopServing();
     server_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
   }
 
+  void StopServing() override { server_->GetHealthCheckService()->Shutdown(); }
   bool started() const { return server_ != nullptr; }
   const std::string& address() const override { return address_; }
 

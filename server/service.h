@@ -17,6 +17,8 @@ class Server {
 
   // With the port filled in, if 0 was asked for.
   virtual const std::string& address() const = 0;
+  // Makes the health service answer NOT_SERVING.
+  virtual void StopServing() = 0;
 };
 
 // Offers tensord.v1.TensorService, with gRPC's health and reflection services.

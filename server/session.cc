@@ -103,8 +103,8 @@ absl::Status Session::Upload(const v1::UploadHeader& header,
   }
   absl::MutexLock lock(mutex_);
   TD_RETURN_IF_ERROR(CheckFree(header.result(), 1));
-  TD_ASSIGN(Tensor tensor, uploader->Finish());
-  Bind(header.result(), std::move(tensor));
+  TD_ASSIGN(const Tensor tensor, uploader->Finish());
+  Bind(header.result(), tensor);
   return absl::OkStatus();
 }
 
@@ -129,7 +129,13 @@ absl::Status Session::Download(uint64_t handle, absl::FunctionRef<bool(std::stri
 }
 
 void Session::ReportUsage(v1::Usage& usage) const {
-  usage.set_live_bytes(scheduler_.live_bytes());
+  for (int i = 0; i < std::ssize(scheduler_.devices()); ++i) {
+    const Account& account = scheduler_.account(*scheduler_.devices()[i]);
+    v1::DeviceUsage& device = *usage.mutable_devices(i);
+    device.set_live_bytes(account.live);
+    device.set_peak_bytes(account.peak);
+    usage.set_live_bytes(usage.live_bytes() + device.live_bytes());
+  }
   usage.set_live_handles(handle_count_);
   usage.set_kernel_launches(scheduler_.kernel_launches());
 }
@@ -154,8 +160,8 @@ absl::Status Session::Step(const v1::Command& command, UsageSource daemon_usage,
     case v1::Command::kStats: {
       scheduler_.Flush();
       v1::Usage& usage = *replies.Add()->mutable_usage();
-      ReportUsage(usage);
       daemon_usage(usage);
+      ReportUsage(usage);
       return absl::OkStatus();
     }
     case v1::Command::KIND_NOT_SET:
@@ -247,9 +253,9 @@ void Session::Defer(const v1::Call& call, const absl::Status& error) {
 }
 
 bool Session::UsesPoisonedHandle(const v1::Call& call) const {
-  auto poisoned = [this](uint64_t handle) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    const auto found = handles_.find(handle);
-    return found != handles_.end() && !found->second.ok();
+  auto poisoned = [&handles = handles_](uint64_t handle) {
+    const auto found = handles.find(handle);
+    return found != handles.end() && !found->second.ok();
   };
   return std::ranges::any_of(call.args(), [&](const v1::Argument& argument) {
     return argument.has_tensor() ? poisoned(argument.tensor())
@@ -314,8 +320,8 @@ absl::Status Session::CheckFree(uint64_t first, uint64_t count) const {
   return absl::OkStatus();
 }
 
-void Session::Bind(uint64_t handle, absl::StatusOr<Tensor> tensor) {
-  handles_.try_emplace(handle, std::move(tensor));
+void Session::Bind(uint64_t handle, const absl::StatusOr<Tensor>& tensor) {
+  handles_.try_emplace(handle, tensor);
   handle_count_.store(std::ssize(handles_), std::memory_order_relaxed);
 }
 

@@ -43,7 +43,7 @@ class Session {
   // `send` takes each piece of the data, or returns false to give up.
   absl::Status Download(uint64_t handle, absl::FunctionRef<bool(std::string)> send);
 
-  // These do not wait for a running command.
+  // These do not wait for a running command. `usage` has the daemon's figures already.
   void ReportUsage(v1::Usage& usage) const;
   void Cancel() { scheduler_.Cancel(); }
 
@@ -66,7 +66,8 @@ class Session {
   absl::StatusOr<Tensor> Find(uint64_t handle) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status CheckFree(uint64_t first, uint64_t count) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Bind(uint64_t handle, absl::StatusOr<Tensor> tensor) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Bind(uint64_t handle, const absl::StatusOr<Tensor>& tensor)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Scheduler scheduler_;  // Guarded by the mutex, but for its thread-safe methods.
   absl::Mutex mutex_;

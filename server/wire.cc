@@ -21,7 +21,7 @@ constexpr size_t kMaxErrorText = 2000;
 
 template <typename Numbers>
 std::string Encode(const Numbers& numbers, DType dtype) {
-  return VisitType(dtype, [&]<typename T>(T) {
+  return VisitStoredType(dtype, [&]<typename T>(T) {
     std::string bytes(numbers.size() * sizeof(T), '\0');
     for (int i = 0; i < numbers.size(); ++i) {
       const T element = Convert<T>(numbers[i]);
@@ -67,13 +67,13 @@ void ToWire(const Tensor& tensor, std::string bytes, bool raw, v1::Literal& lite
   literal.set_dtype(ToWire(tensor.dtype()));
   literal.mutable_shape()->Assign(tensor.shape().begin(), tensor.shape().end());
   if (raw) return literal.set_data(std::move(bytes));
-  VisitType(tensor.dtype(), [&]<typename T>(T element) {
+  VisitStoredType(tensor.dtype(), [&]<typename T>(T element) {
     for (size_t at = 0; at < bytes.size(); at += sizeof(T)) {
       std::memcpy(&element, &bytes[at], sizeof(T));
       if constexpr (std::is_integral_v<T>) {
         literal.add_integers(element);
       } else {
-        literal.add_values(element);
+        literal.add_values(Convert<double>(element));
       }
     }
   });

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 from daemon_process import DaemonProcess
@@ -7,13 +9,46 @@ import tensord as td
 # PyTorch's idle threads would spin on the cores that the daemon needs.
 torch.set_num_threads(1)
 
+# These files test the engine on whichever device is chosen. The others do not depend on it.
+DEVICE_TESTS = {"autograd", "half", "kernels", "ops", "parity", "random_programs"}
+
 
 def pytest_addoption(parser):
+    parser.addoption(
+        "--device", default="cpu", help="with cuda, runs the tests of the GPU back end"
+    )
     parser.addoption("--programs", type=int, default=300, help="how many random programs to run")
+    parser.addoption(
+        "--large", action="store_true", help="also run cases above 2^24 elements on a GPU"
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cuda: needs a GPU, real or emulated")
+    config.addinivalue_line("markers", "emulator: needs the emulated GPUs")
+    config.addinivalue_line("markers", "large: has more than 2^24 elements")
+
+
+def belongs_in_run(item, config):
+    if config.getoption("--device") == "cpu":
+        return not item.get_closest_marker("cuda")
+    if item.get_closest_marker("emulator"):
+        return "TENSORD_EMULATE_CXX" in os.environ
+    if item.get_closest_marker("large") and not config.getoption("--large"):
+        return False
+    return item.get_closest_marker("cuda") or item.path.stem.removeprefix("test_") in DEVICE_TESTS
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(
+        items=[item for item in items if not belongs_in_run(item, config)]
+    )
+    items[:] = [item for item in items if belongs_in_run(item, config)]
 
 
 @pytest.fixture(scope="session")
-def daemon():
+def daemon(request):
+    td.set_default_device(request.config.getoption("--device"))
     with DaemonProcess() as shared:
         yield shared
         assert shared.stop() == 0, shared.log

@@ -6,6 +6,9 @@ then tries every dtype, and contiguous, strided, broadcast, 0-d and empty operan
 
 from typing import NamedTuple
 
+import tensord as td
+from tensord import _dispatch, _table
+
 SHAPE = (3, 4)
 FLOATS = ("float32", "float64")
 NUMBERS = (*FLOATS, "int64")
@@ -64,6 +67,10 @@ def method(op, *operands, args=(), in_place=False, dtypes=ALL, grad=True, **kwar
         row(op, plain, *operands, dtypes=dtypes, grad=grad)
     if in_place or op.endswith("_"):
         row(op.rstrip("_") + "_", mutating, *operands, dtypes=dtypes, grad=grad)
+
+
+def clock():
+    return _dispatch.call(_table.CLOCK, td.get_default_device())
 
 
 def F(t):
@@ -265,6 +272,10 @@ method("copy_", X, Operand(dtype="float32"))
 method("fill_", args=(3,))
 method("fill_", X, shaped())
 method("zero_")
+
+# Devices. PyTorch has no clock op, so that row compares what must hold. test_cuda.py has the rest.
+row("clock", lambda t: t is not td or bool(clock() <= clock()))
+row("set_float32_matmul_precision", lambda t: t.set_float32_matmul_precision("highest"))
 
 # Indexing.
 row("gather", lambda t, x, i: x.gather(1, i), X, index(4, 2, 6))

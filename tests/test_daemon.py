@@ -63,6 +63,10 @@ def is_gone(pid):
         return True
 
 
+def test_the_log_says_why_there_is_no_gpu(daemon):
+    assert td.cuda.is_available() or "not using CUDA: " in daemon.log
+
+
 def test_a_busy_port_is_an_error(daemon):
     assert "already in use" in refusal("--listen", daemon.address)
 

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[1]
 README = (ROOT / "README.md").read_text()
 
@@ -26,6 +28,12 @@ def blocks(text, language):
 
 def test_the_digits_are_learned():
     last_line = run(sys.executable, ROOT / "examples/digits.py").splitlines()[-1]
+    assert float(re.fullmatch(r"test accuracy: (.*)%", last_line)[1]) >= 95
+
+
+@pytest.mark.cuda
+def test_the_digits_are_learned_on_a_gpu():
+    last_line = run(sys.executable, ROOT / "examples/digits.py", "--device=cuda").splitlines()[-1]
     assert float(re.fullmatch(r"test accuracy: (.*)%", last_line)[1]) >= 95
 
 

@@ -49,7 +49,7 @@ def test_unary_ops_at_special_values(op, dtype):
 @pytest.mark.parametrize("op", BINARY.split())
 def test_binary_ops_at_special_values(op):
     values = np.array(SPECIAL)
-    got = getattr(td.tensor(values[:, None]), op)(td.tensor(values)).numpy()
+    got = getattr(td.tensor(values[:, None]), op)(td.tensor(values)).cpu().numpy()
     names = {"sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power", "eq": "equal"}
     names |= {"ne": "not_equal", "lt": "less", "ge": "greater_equal"}
     with np.errstate(all="ignore"):
@@ -118,11 +118,20 @@ def test_gather_and_scatter_across_tiles():
     )
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("dim", [None, 0, 1])
 def test_long_float32_sums_stay_accurate(dim):
     x = td.full((2**23, 2) if dim == 0 else (2, 2**23), 0.1)
     count = 2**24 if dim is None else 2**23
-    np.testing.assert_allclose(x.sum(dim).numpy(), count * np.float64(np.float32(0.1)), rtol=1e-6)
+    np.testing.assert_allclose(
+        x.sum(dim).cpu().numpy(), count * np.float64(np.float32(0.1)), rtol=1e-6
+    )
+
+
+@pytest.mark.large
+def test_a_reduction_counts_past_32_bits():
+    count = 2**31 + 6
+    assert td.tensor([3, 4]).expand(count // 2, 2).sum().item() == count // 2 * 7
 
 
 def test_softmax_of_masked_and_huge_scores():
@@ -140,6 +149,8 @@ def test_results_do_not_depend_on_the_number_of_threads():
         with DaemonProcess(f"--threads={threads}") as daemon, td.connect(daemon.address):
             td.manual_seed(5)
             x = td.randn(1201, 2003)
-            return [y.numpy().tobytes() for y in (x, x.sum(), x.sum(0), x.sum(1), x.softmax(1))]
+            return [
+                y.cpu().numpy().tobytes() for y in (x, x.sum(), x.sum(0), x.sum(1), x.softmax(1))
+            ]
 
     assert results(1) == results(5)

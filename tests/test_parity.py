@@ -14,7 +14,12 @@ from parity import basics, faults
 import tensord as td
 
 CASES = [
-    pytest.param(case, getattr(module, "EXPECTED", {}).get(name), id=name)
+    pytest.param(
+        case,
+        getattr(module, "EXPECTED", {}).get(name),
+        id=name,
+        marks=[pytest.mark.large] * (case is faults.float32_long_column_mean),
+    )
     for module in (basics, faults)
     for name, case in vars(module).items()
     if inspect.isfunction(case) and not name.startswith("_")

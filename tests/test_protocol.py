@@ -137,8 +137,8 @@ def random_argument(rng, parameter, handles):
         "FLAG": lambda: {"flag": rng.random() < 0.5},
         "INTEGER": lambda: {"integer": number()},
         "INTEGERS": lambda: integers(*(number() for _ in range(rng.randrange(4)))),
-        "TEXT": lambda: {"text": rng.choice(["mean", "none", "floor", "trunc", ""])},
-        "DTYPE": lambda: {"dtype": rng.choice([1, 5, 12, 13, 13, 10])},
+        "TEXT": lambda: {"text": rng.choice(["mean", "none", "floor", "trunc", "high", ""])},
+        "DTYPE": lambda: {"dtype": rng.choice([1, 5, 12, 13, 13, 10, 11, 14])},
         "DEVICE": lambda: {"text": "cpu"},
     }
     name = (

@@ -151,7 +151,7 @@ def test_printing(make, text):
         (lambda x: x + 2**70, OverflowError, "64 bits"),
         (lambda x: x.item(), RuntimeError, "not a single number"),
         (lambda x: x.to("mps"), RuntimeError, "no device 'mps'; this daemon has cpu"),
-        (lambda x: x.to(td.float16), NotImplementedError, "float16 is not supported"),
+        (lambda x: x.to(td.int16), NotImplementedError, "int16 is not supported"),
         (lambda x: x.long().softmax(0), RuntimeError, "floating-point"),
         (lambda x: td.zeros(-1), RuntimeError, "negative size"),
         (lambda x: td.zeros(2**40, 2**40), RuntimeError, "overflows"),
@@ -179,6 +179,8 @@ def test_sessions_do_not_mix(daemon):
         other = td.ones(1)
         with pytest.raises(RuntimeError, match="different sessions"):
             mine + other
+        mine[:] = [3]
+        mine -= mine.new_full((1,), 2)
         assert (mine + 1).item() == 2
     with pytest.raises(td.SessionError, match="closed"):
         other + 1

@@ -206,8 +206,10 @@ class GrpcConnection final : public Connection {
     for (v1::SessionResponse response; stream->Read(&response);) {
       absl::MutexLock lock(mutex_);
       if (response.has_opened()) session_ = response.opened().session();
+      if (response.has_farewell()) failure_ = ToStatus(response.farewell());
       v1::Acknowledgement& acknowledgement = *response.mutable_acknowledgement();
-      if (!acknowledgement.more()) acknowledged_ = acknowledgement.sequence();
+      if (acknowledgement.sequence() > 0 && !acknowledgement.more())
+        acknowledged_ = acknowledgement.sequence();
       for (v1::Reply& reply : *acknowledgement.mutable_replies()) {
         const uint64_t tag = reply.tag();
         replies_[tag] = std::move(reply);
@@ -220,6 +222,7 @@ class GrpcConnection final : public Connection {
     transmitter.join();
     const grpc::Status status = stream->Finish();
     absl::MutexLock lock(mutex_);
+    if (!failure_.ok()) return;
     failure_ = absl::UnavailableError(
         absl::StrCat(session_.empty() ? "cannot connect to tensord at " : "lost the daemon at ",
                      address_, ": ", status.error_message()));

@@ -37,6 +37,11 @@ void Session::ManualSeed(int64_t seed, Site site) const {
   internal::Invoke(connection_, "manual_seed", {seed}, site, {});
 }
 
+void Session::AllowTf32(bool allowed, Site site) const {
+  internal::Invoke(connection_, "set_float32_matmul_precision", {allowed ? "high" : "highest"},
+                   site, {});
+}
+
 absl::Status Session::Synchronize() const {
   return connection_->Ask([](v1::Command& command) { command.mutable_synchronize(); }).status();
 }

@@ -100,6 +100,7 @@ class Traversal {
       return Invalid("output ", index, " has shape ", Show(output.shape()),
                      " and its gradient has ", Show(seed.shape()));
     }
+    TD_RETURN_IF_ERROR(CheckSameDevice({output, seed}));
     const std::shared_ptr<Node>& node = NodeOf(output.tensor());
     Discover(node);
     return Deposit(*node, Cast(seed, output.dtype()));

@@ -50,8 +50,10 @@ absl::Status OutOfRange(const Parts&... parts) {
 
 }  // namespace tensord
 
-#define TD_RETURN_IF_ERROR(expression) \
-  if (const absl::Status& td_status = (expression); !td_status.ok()) return td_status
+#define TD_RETURN_IF_ERROR(expression)                                                   \
+  do {                                                                                   \
+    if (const absl::Status& td_status = (expression); !td_status.ok()) return td_status; \
+  } while (false)
 
 // Returns the error of an absl::StatusOr, or moves its value into `target`.
 #define TD_ASSIGN(target, expression) \

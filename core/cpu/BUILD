@@ -47,10 +47,7 @@ cc_library(
         "elementwise_loops.cc",
         "row_loops.cc",
     ],
-    hdrs = [
-        "loops.h",
-        "scalar_math.h",
-    ],
+    hdrs = ["loops.h"],
     copts = [
         "-O3",
         "-fno-trapping-math",

@@ -1,11 +1,13 @@
 #include "core/cpu/cpu_device.h"
 
 #include <atomic>
+#include <chrono>
 #include <cstring>
 #include <string>
 #include <utility>
 #include <variant>
 
+#include "absl/functional/overload.h"
 #include "absl/strings/str_cat.h"
 #include "core/cpu/host_memory.h"
 #include "core/cpu/kernels.h"
@@ -21,6 +23,10 @@ namespace {
 constexpr double kInlineElements = 1 << 15;
 constexpr double kMultiplyAddsPerElement = 32;
 constexpr size_t kInlineBytes = 1 << 20;
+
+int64_t Nanoseconds() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 bool IsShort(const Task& task) {
   double elements = task.output.layout.numel();
@@ -66,7 +72,11 @@ class CpuStream final : public Stream {
  private:
   void Execute(const Task& task) {
     if (cancelled_) return;
-    std::visit([&](const auto& kernel) { cpu::Run(kernel, task, workers_); }, task.kernel);
+    std::visit(
+        absl::Overload{[&](const auto& kernel) { cpu::Run(kernel, task, workers_); },
+                       [&](const ClockKernel&) { *task.output.first<int64_t>() = Nanoseconds(); },
+                       [](const TransferKernel&) {}},  // The other device's streams do those.
+        task.kernel);
   }
 
   template <typename Job>
@@ -90,6 +100,7 @@ class CpuDevice final : public Device {
   std::string description() const override {
     return absl::StrCat(pool_.threads(), " threads, ", SimdTarget());
   }
+  bool is_host() const override { return true; }
   Allocator& allocator() override { return allocator_; }
   std::unique_ptr<Stream> NewStream() override { return std::make_unique<CpuStream>(pool_); }
 

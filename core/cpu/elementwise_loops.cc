@@ -3,7 +3,7 @@
 #include <type_traits>
 
 #include "core/cpu/loops.h"
-#include "core/cpu/scalar_math.h"
+#include "core/tensor/scalar_math.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/elementwise_loops.cc"
@@ -14,6 +14,8 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::cpu::HWY_NAMESPACE {
+
+using namespace scalar;
 
 // Plain arithmetic is written per element, and the compiler vectorizes it for this target.
 template <typename T, typename F>
@@ -84,7 +86,6 @@ template <typename T>
 Loop FindFloatLoop(Opcode opcode) {
   // clang-format off
   switch (opcode) {
-    case Opcode::kAbs:     return Each<T>([](T a) { return std::abs(a); });
     case Opcode::kFloor:   return Each<T>([](T a) { return std::floor(a); });
     case Opcode::kCeil:    return Each<T>([](T a) { return std::ceil(a); });
     case Opcode::kRound:   return Each<T>([](T a) { return std::nearbyint(a); });
@@ -107,10 +108,9 @@ Loop FindFloatLoop(Opcode opcode) {
 
 template <typename T>
 Loop FindBitwiseLoop(Opcode opcode) {
-  constexpr T kAllSet = std::is_same_v<T, uint8_t> ? 1 : -1;
   // clang-format off
   switch (opcode) {
-    case Opcode::kNot: return Each<T>([](T a) -> T { return a ^ kAllSet; });
+    case Opcode::kNot: return Each<T>([](T a) { return Inverted(a); });
     case Opcode::kAnd: return Each<T>([](T a, T b) -> T { return a & b; });
     case Opcode::kOr:  return Each<T>([](T a, T b) -> T { return a | b; });
     case Opcode::kXor: return Each<T>([](T a, T b) -> T { return a ^ b; });
@@ -123,8 +123,7 @@ inline Loop FindIntegerLoop(Opcode opcode) {
   using T = int64_t;
   // clang-format off
   switch (opcode) {
-    case Opcode::kAbs:        return Each<T>([](T a) { return a < 0 ? Negated(a) : a; });
-    case Opcode::kShiftRight: return Each<T>([](uint64_t a, T b) -> T { return a >> (b & 63); });
+    case Opcode::kShiftRight: return Each<T>([](T a, T b) { return ShiftedRight(a, b); });
     case Opcode::kPhilox:     return Each<T>([](T a, T b) { return RandomBits(a, b); });
     default:                  return FindBitwiseLoop<T>(opcode);
   }
@@ -136,6 +135,7 @@ Loop FindSignedLoop(Opcode opcode) {
   // clang-format off
   switch (opcode) {
     case Opcode::kNeg:       return Each<T>([](T a) { return Negated(a); });
+    case Opcode::kAbs:       return Each<T>([](T a) { return Magnitude(a); });
     case Opcode::kSub:       return Each<T>([](T a, T b) { return Minus(a, b); });
     case Opcode::kPow:       return Each<T>([](T a, T b) { return Power(a, b); });
     case Opcode::kDiv:       return Dividing<T>([](T a, T b) { return Quotient(a, b); });
@@ -153,14 +153,10 @@ Loop FindSignedLoop(Opcode opcode) {
 }
 
 template <typename T>
-Loop FindTypedLoop(Opcode opcode, DType result) {
-  if (opcode == Opcode::kCast) {
-    return VisitType(result,
-                     []<typename To>(To) { return Each<T>([](T a) { return Convert<To>(a); }); });
-  }
+Loop FindTypedLoop(Opcode opcode) {
   // clang-format off
   switch (opcode) {
-    case Opcode::kSign:      return Each<T>([](T a) -> T { return (T{0} < a) - (a < T{0}); });
+    case Opcode::kSign:      return Each<T>([](T a) { return Sign(a); });
     case Opcode::kAdd:       return Each<T>([](T a, T b) { return Plus(a, b); });
     case Opcode::kMul:       return Each<T>([](T a, T b) { return Times(a, b); });
     case Opcode::kMaximum:   return Each<T>([](T a, T b) { return Larger(a, b); });
@@ -181,7 +177,12 @@ Loop FindTypedLoop(Opcode opcode, DType result) {
 }
 
 Loop FindLoopForTarget(Opcode opcode, DType operand, DType result) {
-  return VisitType(operand, [&]<typename T>(T) { return FindTypedLoop<T>(opcode, result); });
+  if (opcode != Opcode::kCast)
+    return VisitType(operand, [&]<typename T>(T) { return FindTypedLoop<T>(opcode); });
+  return VisitStoredType(operand, [&]<typename From>(From) {
+    return VisitStoredType(
+        result, []<typename To>(To) { return Each<From>([](From a) { return Convert<To>(a); }); });
+  });
 }
 
 int64_t CurrentTarget() { return HWY_TARGET; }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "core/cpu/thread_pool.h"
-
 namespace tensord::cpu {
 namespace {
 
@@ -22,7 +20,7 @@ void CopyRow(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64
 }  // namespace
 
 void Patch::CopyToBlock(void* block) const {
-  VisitType(dtype, [&]<typename T>(T) {
+  VisitStoredType(dtype, [&]<typename T>(T) {
     for (int64_t r = 0; r < rows; ++r) {
       CopyRow(reinterpret_cast<const T*>(first) + r * row_stride, col_stride,
               static_cast<T*>(block) + r * cols, 1, cols);
@@ -31,7 +29,7 @@ void Patch::CopyToBlock(void* block) const {
 }
 
 void Patch::CopyFromBlock(const void* block) const {
-  VisitType(dtype, [&]<typename T>(T) {
+  VisitStoredType(dtype, [&]<typename T>(T) {
     for (int64_t r = 0; r < rows; ++r) {
       CopyRow(static_cast<const T*>(block) + r * cols, 1,
               reinterpret_cast<T*>(first) + r * row_stride, col_stride, cols);
@@ -49,7 +47,7 @@ Evaluator::Evaluator(const Task& task, const Program& program, const Tiling& til
     void* buffer = &buffers_[steps_.size() * lines_per_buffer_];
     Step& step = steps_.emplace_back(Step{.buffer = buffer, .result = buffer});
     if (instruction.opcode == Opcode::kConstant) {
-      VisitType(instruction.dtype, [&]<typename T>(T) {
+      VisitStoredType(instruction.dtype, [&]<typename T>(T) {
         std::fill_n(static_cast<T*>(buffer), tiling.tile_size(),
                     program.constants()[instruction.args[0]].As<T>());
       });

@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "core/cpu/kernels.h"
-#include "core/cpu/scalar_math.h"
 #include "core/cpu/tiling.h"
+#include "core/tensor/scalar_math.h"
 
 namespace tensord::cpu {
 namespace {
@@ -71,7 +71,7 @@ class IndexedWalk {
 
 void Run(const GatherKernel& kernel, const Task& task, const Workers& workers) {
   const IndexedWalk walk(task, task.output, task.inputs[1], kernel.dim, kernel.bound);
-  VisitType(task.output.dtype, [&]<typename T>(T) {
+  VisitStoredType(task.output.dtype, [&]<typename T>(T) {
     workers.ForEach(walk.jobs(), [&](int64_t job) {
       walk.RunJob<T>(job, [](T& output, T source) { output = source; });
     });
@@ -83,7 +83,7 @@ void Run(const ScatterAddKernel& kernel, const Task& task, const Workers& worker
   const IndexedWalk walk(task, task.inputs[1], task.output, kernel.dim, kernel.bound);
   VisitType(task.output.dtype, [&]<typename T>(T) {
     for (int64_t job = 0; job < walk.jobs() && !workers.cancelled; ++job) {
-      walk.RunJob<T>(job, [](T source, T& output) { output = Plus(output, source); });
+      walk.RunJob<T>(job, [](T source, T& output) { output = scalar::Plus(output, source); });
     }
   });
 }

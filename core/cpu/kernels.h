@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/cpu/thread_pool.h"
+#include "core/runtime/loop_nest.h"
 #include "core/runtime/task.h"
 
 namespace tensord::cpu {

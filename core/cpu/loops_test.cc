@@ -27,7 +27,10 @@ void ExpectAccurate(Opcode opcode, long double (*exact)(long double), DType dtyp
   using Limits = std::numeric_limits<T>;
   std::vector<T> x = {0, Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN(),
                       Limits::denorm_min()};
-  for (long double size = 1e-30; size < 1e30; size *= 1.003) x.insert(x.end(), {T(size), T(-size)});
+  for (int step = -23'000; step < 23'000; ++step) {
+    const T size = std::pow(1.003, step);  // From 1e-30 to 1e30.
+    x.insert(x.end(), {size, -size});
+  }
   std::vector<T> y(x.size());
   FindLoop(opcode, dtype, dtype)(x.data(), nullptr, nullptr, y.data(), x.size());
   for (size_t i = 0; i < x.size(); ++i) {

@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "core/cpu/kernels.h"
-#include "core/cpu/scalar_math.h"
+#include "core/tensor/scalar_math.h"
 
 namespace tensord::cpu {
 namespace {
@@ -85,7 +85,7 @@ void Multiply(Matrix<T> a, Matrix<T> b, Matrix<T> c, int m, int n, int k, bool a
     if (!accumulate) std::fill_n(row, n, T{0});
     for (int p = 0; p < k; ++p) {
       const T factor = a.at(i, p);
-      for (int j = 0; j < n; ++j) row[j] = Plus(row[j], Times(factor, b.at(p, j)));
+      for (int j = 0; j < n; ++j) row[j] = scalar::Plus(row[j], scalar::Times(factor, b.at(p, j)));
     }
   }
 }

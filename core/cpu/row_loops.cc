@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "core/cpu/loops.h"
-#include "core/cpu/scalar_math.h"
+#include "core/tensor/scalar_math.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/row_loops.cc"
@@ -17,6 +17,8 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::cpu::HWY_NAMESPACE {
+
+using namespace scalar;
 
 template <Opcode kCombine, class V>
 HWY_INLINE V Combine(V a, V b) {

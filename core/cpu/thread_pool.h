@@ -50,8 +50,6 @@ struct Workers {
   }
 };
 
-constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 }  // namespace tensord::cpu
 
 #endif  // CORE_CPU_THREAD_POOL_H_

@@ -6,6 +6,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
+#include "core/runtime/loop_nest.h"
 #include "core/tensor/layout.h"
 
 namespace tensord::cpu {
@@ -22,12 +23,9 @@ struct Tile {
   int64_t size() const { return rows * cols; }
 };
 
-// Cuts the common shape of some operands into tiles. Dimensions are first put in the order of
-// memory and merged where they can be, so contiguous operands of any shape become a single long
-// row.
+// Cuts the loops that PlanLoops gives into tiles.
 class Tiling {
  public:
-  // The operand that comes first has the most say in the order.
   explicit Tiling(absl::Span<const Layout* const> operands, DimMask reduced = 0);
 
   // Tiles form a grid, with one coordinate for the dimensions that are kept and one for the
@@ -47,21 +45,17 @@ class Tiling {
   int64_t col_stride(int operand) const { return cols().strides[operand]; }
 
  private:
-  struct Axis {
-    int64_t size = 1;
-    Dims strides;  // In each operand.
-    bool reduced = false;
+  struct TiledAxis : Axis {
     int64_t step = 1;   // How much of the axis one tile covers.
     int64_t count = 1;  // How many tiles lie along it.
   };
 
-  const Axis& cols() const { return axes_[0]; }
-  const Axis& rows() const { return axes_[1]; }
-  void MergeAxes();
+  const TiledAxis& cols() const { return axes_[0]; }
+  const TiledAxis& rows() const { return axes_[1]; }
   // Chooses the axis for the rows of a tile, and returns how many columns a tile should have.
   int64_t ChooseRows();
 
-  absl::InlinedVector<Axis, 3> axes_;  // Innermost first; at least two.
+  absl::InlinedVector<TiledAxis, 3> axes_;  // Innermost first; at least two.
   Dims offsets_;
   int64_t counts_[2] = {1, 1};
 };

@@ -10,6 +10,7 @@
 #include "absl/types/span.h"
 #include "core/autograd/tape.h"
 #include "core/ops/expr.h"
+#include "core/ops/placement.h"
 
 namespace tensord {
 
@@ -64,6 +65,7 @@ absl::StatusOr<std::shared_ptr<Node>> Record(std::shared_ptr<const Primitive> pr
 template <typename P>
 Expr Apply(P primitive, Inputs inputs) {
   TD_ASSIGN(Context* const context, ContextOf(inputs));
+  TD_RETURN_IF_ERROR(CheckSameDevice(inputs));
   Expr output = primitive.Forward(*context, inputs);
   if (ShouldRecord(*context, output, inputs)) {
     TD_ASSIGN(output->history().node,

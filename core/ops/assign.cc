@@ -1,7 +1,6 @@
 #include "core/ops/assign.h"
 
 #include <memory>
-#include <optional>
 #include <utility>
 
 #include "core/ops/apply.h"
@@ -100,11 +99,6 @@ Expr Write(const Expr& destination, const Expr& value, bool derived) {
   return destination;
 }
 
-Expr To(const Expr& x, std::optional<Device*> /*device*/, std::optional<DType> dtype, bool copy) {
-  const DType wanted = dtype.value_or(x.dtype());
-  return copy && wanted == x.dtype() ? Clone(x) : Cast(x, wanted);
-}
-
 Expr Fill(const Expr& x, const Expr& value) {
   if (value.rank() > 0)
     return Invalid("the value must be a number or a 0-d tensor, not ", Show(value.shape()));
@@ -139,6 +133,12 @@ Expr Contiguous(const Expr& x) {
   return CopyAs(x, x.dtype(), ContiguousLayout(x.shape()));
 }
 
+Expr InFullPrecision(const Expr& x, absl::FunctionRef<Expr(const Expr&)> compute) {
+  TD_CHECK(x);
+  const DType wide = Widened(x.dtype());
+  return wide == x.dtype() ? compute(x) : Cast(compute(Cast(x, wide)), x.dtype());
+}
+
 Expr Detached(const Expr& x) {
   TD_CHECK(x);
   return {x.context(), x->Alias()};
@@ -151,7 +151,9 @@ Expr Assign(const Expr& destination, const Expr& value) {
     return Invalid("cannot write a value of shape ", Show(value.shape()), " into shape ",
                    Show(destination.shape()));
   }
-  return Write(destination, value, /*derived=*/false);
+  const Expr moved = ToDevice(value, destination->device());
+  TD_CHECK(moved);
+  return Write(destination, moved, /*derived=*/false);
 }
 
 Expr Update(const Expr& destination, absl::FunctionRef<Expr()> compute) {
@@ -168,6 +170,7 @@ Expr Update(const Expr& destination, absl::FunctionRef<Expr()> compute) {
     return Invalid("a ", value.dtype(), " result cannot be stored in a tensor of dtype ",
                    destination.dtype());
   }
+  TD_RETURN_IF_ERROR(CheckSameDevice({destination, value}));
   return Write(destination, value, /*derived=*/true);
 }
 
@@ -180,8 +183,7 @@ void AddAssignmentOps(OpList& ops) {
   // clang-format off
   ops.Add("clone(input)", &Clone, "A copy, with its dimensions in the same order in memory.");
   ops.Add("contiguous(input)", &Contiguous, "The tensor itself if it is contiguous, or else a copy that is.");
-  ops.Add("to(input, device=None, dtype=None, copy=False)", &To, "The tensor on a device and with a dtype, copied only if need be.");
-  ops.Add("copy_(input, src: Operand)", &Assign, "Overwrites the tensor with src, broadcast and cast.");
+  ops.Add("copy_(input, src: Operand)", &Assign, "Overwrites the tensor with src, broadcast and cast, from any device.");
   ops.Add("fill_(input, value: Operand)", &Fill, "Sets every element to a value.");
   ops.Add("zero_(input)", &Zero, "Sets every element to zero.");
   // clang-format on

@@ -14,6 +14,9 @@ Expr Clone(const Expr& x);
 Expr Cast(const Expr& x, DType dtype);
 Expr Contiguous(const Expr& x);
 
+// Gives `compute` a float32 copy of a 16-bit `x`, and rounds its result. Other dtypes pass through.
+Expr InFullPrecision(const Expr& x, absl::FunctionRef<Expr(const Expr&)> compute);
+
 // The same elements, cut off from autograd.
 Expr Detached(const Expr& x);
 

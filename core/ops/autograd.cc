@@ -7,6 +7,7 @@
 #include "core/autograd/tape.h"
 #include "core/ops/assign.h"
 #include "core/ops/families.h"
+#include "core/ops/placement.h"
 #include "core/ops/view.h"
 
 namespace tensord {
@@ -54,6 +55,7 @@ absl::Status SetGrad(const Expr& x, const std::optional<Expr>& grad) {
   if (grad && (*grad)->layout().OverlapsItself()) {
     return Invalid("the elements of a grad must not share memory; clone it first");
   }
+  if (grad) TD_RETURN_IF_ERROR(CheckSameDevice({x, *grad}));
   x->history().grad = grad ? Twin(grad->tensor()) : Tensor();
   return absl::OkStatus();
 }

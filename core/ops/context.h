@@ -20,6 +20,7 @@ struct Generator {
 struct Context {
   Scheduler& scheduler;
   Generator generator;
+  bool allow_tf32 = false;
 
   // These are set for each command.
   Origin origin;

@@ -13,6 +13,7 @@ void AddElementwiseOps(OpList& ops);
 void AddIndexingOps(OpList& ops);
 void AddMatmulOps(OpList& ops);
 void AddNeuralOps(OpList& ops);
+void AddPlacementOps(OpList& ops);
 void AddRandomOps(OpList& ops);
 void AddReductionOps(OpList& ops);
 void AddShapeOps(OpList& ops);

@@ -71,8 +71,6 @@ class ScatterAddPrimitive final : public Primitive {
     const Expr &x = inputs[0], &index = inputs[1], &source = inputs[2];
     TD_RETURN_IF_ERROR(CheckFits(index, x, dim_));
     TD_RETURN_IF_ERROR(CheckFits(index, source, -1));
-    if (source.dtype() != x.dtype())
-      return Invalid("the input is ", x.dtype(), " and src is ", source.dtype());
     Expr output = Packed(x);
     TD_CHECK(output);
     Launcher launcher(output, Corner(output, index));
@@ -87,7 +85,7 @@ class ScatterAddPrimitive final : public Primitive {
 
   Expr Pullback(const Saved& saved, const Expr& grad, int input) const override {
     if (input == 0) return grad;
-    const Expr used = Gather(grad, dim_, saved.input(1));
+    Expr used = Gather(grad, dim_, saved.input(1));
     if (!used.ok() || used.shape() == saved.shape(2)) return used;
     Expr all = NewFull(grad, saved.shape(2), 0);
     if (!all.ok() || used.numel() == 0) return all;
@@ -105,7 +103,7 @@ Expr IndexSelect(const Expr& x, int64_t dim, const Expr& index) {
     return OutOfRange("the indices must be a vector, not shape ", Show(index.shape()));
   Dims along(x.rank(), 1), shape = x.shape();
   if (x.rank() > 0) along[d] = shape[d] = index.numel();
-  return Gather(x, d, Expand(Reshape(index, along), shape));
+  return Gather(x, d, Expand(Reshape(Accompany(index, x->device()), along), shape));
 }
 
 }  // namespace
@@ -113,13 +111,19 @@ Expr IndexSelect(const Expr& x, int64_t dim, const Expr& index) {
 Expr Gather(const Expr& x, int64_t dim, const Expr& index) {
   TD_CHECK(x);
   TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
-  return Apply(GatherPrimitive(d), {x, index});
+  return Apply(GatherPrimitive(d), {x, Accompany(index, x->device())});
 }
 
 Expr ScatterAdd(const Expr& x, int64_t dim, const Expr& index, const Expr& source) {
   TD_CHECK(x);
   TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
-  return Apply(ScatterAddPrimitive(d), {x, index, source});
+  TD_CHECK(source);
+  if (source.dtype() != x.dtype())
+    return Invalid("the input is ", x.dtype(), " and src is ", source.dtype());
+  return InFullPrecision(x, [&](const Expr& wide) {
+    return Apply(ScatterAddPrimitive(d),
+                 {wide, Accompany(index, x->device()), Cast(source, wide.dtype())});
+  });
 }
 
 void AddIndexingOps(OpList& ops) {

@@ -63,9 +63,9 @@ void CopyInto(const Expr& destination, Layout layout, const Tensor& source) {
   launcher.Map();
 }
 
-Expr Packed(const Expr& x) {
+Expr Packed(const Expr& x, std::optional<DType> dtype) {
   TD_CHECK(x);
-  Expr copy = Allocate(x.context(), x->device(), x.dtype(), x.shape());
+  Expr copy = Allocate(x.context(), x->device(), dtype.value_or(x.dtype()), x.shape());
   if (copy.ok()) CopyInto(copy, copy->layout(), x.tensor());
   return copy;
 }

@@ -2,7 +2,9 @@
 #ifndef CORE_OPS_KERNEL_H_
 #define CORE_OPS_KERNEL_H_
 
-#include "absl/types/span.h"
+#include <optional>
+#include <variant>
+
 #include "core/ops/expr.h"
 #include "core/runtime/launch.h"
 
@@ -42,7 +44,7 @@ class Launcher {
 void CopyInto(const Expr& destination, Layout layout, const Tensor& source);
 
 // A contiguous copy.
-Expr Packed(const Expr& x);
+Expr Packed(const Expr& x, std::optional<DType> dtype = {});
 
 }  // namespace tensord
 

@@ -25,17 +25,19 @@ class MatmulPrimitive final : public Primitive {
     TD_ASSIGN(const Dims batch, BroadcastShapes(BatchOf(a.shape()), BatchOf(b.shape())));
     const Dims shape = Joined(batch, a.size(a.rank() - 2), b.shape().back());
     if (a.numel() == 0 || b.numel() == 0) return NewFull(a, shape, 0);
-    Expr output = Allocate(context, a->device(), a.dtype(), shape);
+    const DType dtype = a->device().is_host() ? Widened(a.dtype()) : a.dtype();
+    Expr output = Allocate(context, a->device(), dtype, shape);
     TD_CHECK(output);
     Launcher launcher(output);
     for (const Expr& input : inputs) {
-      const Expr operand = MatrixOrderOf(input->layout()) ? input : Packed(input);
+      const Expr operand =
+          input.dtype() == dtype && MatrixOrderOf(input->layout()) ? input : Packed(input, dtype);
       TD_CHECK(operand);
       const Dims full = Joined(batch, operand.size(operand.rank() - 2), operand.shape().back());
       launcher.Read(operand.tensor(), Broadcast(operand->layout(), full));
     }
-    launcher.Run(MatmulKernel{});
-    return output;
+    launcher.Run(MatmulKernel{context.allow_tf32});
+    return dtype == a.dtype() ? output : Packed(output, a.dtype());
   }
 
   Needs NeedsFor(int input) const override { return input == 0 ? kSecond : kFirst; }

@@ -52,6 +52,9 @@ Expr Softmax(const Expr& input, int64_t dim, MaybeDType dtype) {
   TD_CHECK(x);
   TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
   if (!IsFloat(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
+  if (Widened(x.dtype()) != x.dtype()) {
+    return InFullPrecision(x, [&](const Expr& wide) { return Softmax<kLog>(wide, d, {}); });
+  }
   if (d == x.rank() - 1) return Apply(SoftmaxPrimitive(kLog), {x});
   if (x.numel() == 0) return Clone(x);
   const Expr shifted = x - Max(Detached(x), Bit(d), true);
@@ -62,7 +65,7 @@ Expr Softmax(const Expr& input, int64_t dim, MaybeDType dtype) {
 Expr Linear(const Expr& x, const Expr& weight, const MaybeTensor& bias) {
   if (weight.rank() > 2)
     return Invalid("the weight must be a matrix or a vector, not ", Show(weight.shape()));
-  const Expr product = Matmul(x, Transpose(weight, 0, -1));
+  Expr product = Matmul(x, Transpose(weight, 0, -1));
   if (!bias || !product.ok()) return product;
   if (bias->dtype() != x.dtype())
     return Invalid("the input is ", x.dtype(), " and the bias is ", bias->dtype());
@@ -73,7 +76,9 @@ Expr Linear(const Expr& x, const Expr& weight, const MaybeTensor& bias) {
 Expr Reduced(const Expr& losses, std::string_view reduction, absl::FunctionRef<Expr()> total) {
   if (reduction == "none") return losses;
   if (reduction == "sum") return Sum(losses);
-  if (reduction == "mean") return Sum(losses) / total();
+  if (reduction == "mean") {
+    return InFullPrecision(losses, [&](const Expr& wide) { return Sum(wide) / total(); });
+  }
   return WrongValue("reduction must be 'none', 'sum' or 'mean', not '", reduction.substr(0, 80),
                     "'");
 }
@@ -120,13 +125,14 @@ Expr LossOfLabels(const Expr& log_p, const Expr& target, const MaybeTensor& weig
     return WrongValue("an input of shape ", Show(log_p.shape()), " needs a target of shape ",
                       Show(samples), ", not ", Show(target.shape()));
   }
+  TD_RETURN_IF_ERROR(CheckSameDevice({log_p, target}));
   const Expr counted = NotEqual(target, ignore_index);
   const Expr label = Where(counted, target, 0);
   const Expr weighted = Weighted(log_p, weight);
   Expr score = Reshape(Gather(weighted, dim, Unsqueeze(label, dim)), samples);
   if (smoothing > 0) score = (1 - smoothing) * score + smoothing * Mean(weighted, Bit(dim));
   return Reduced(Where(counted, -score, 0), reduction, [&] {
-    if (!weight) return Sum(Cast(counted, log_p.dtype()));
+    if (!weight) return Sum(Cast(counted, Widened(log_p.dtype())));
     return Sum(
         Where(counted, Reshape(Gather(*weight, 0, Reshape(label, {target.numel()})), samples), 0));
   });

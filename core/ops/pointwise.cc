@@ -21,13 +21,6 @@ Layout ResultLayout(const Dims& shape, Inputs inputs) {
   return DenseLayoutLike(shape, models);
 }
 
-Device& ResultDevice(const Context& context, Inputs inputs) {
-  for (const Expr& input : inputs) {
-    if (!input->is_number()) return input->device();
-  }
-  return *context.scheduler.devices()[0];
-}
-
 class PointwisePrimitive final : public Primitive {
  public:
   explicit PointwisePrimitive(const Rule& rule) : rule_(rule) {}
@@ -41,16 +34,21 @@ class PointwisePrimitive final : public Primitive {
       TD_ASSIGN(shape, BroadcastShapes(shape, input.shape()));
     }
     Expr output =
-        Allocate(context, ResultDevice(context, inputs),
+        Allocate(context, LeadingDevice(context, inputs),
                  IsComparison(rule_.opcode) ? DType::kBool : dtype, ResultLayout(shape, inputs));
     TD_CHECK(output);
 
     Launcher launcher(output);
+    Program& program = launcher.program();
     std::array<Register, 3> args = {};
     for (size_t i = 0; i < inputs.size(); ++i) {
-      args[i] = launcher.Load(inputs[i].tensor(), selects && i == 0 ? DType::kBool : dtype);
+      const DType own = selects && i == 0 ? DType::kBool : dtype;
+      // As in PyTorch, a number is rounded to a 16-bit dtype only to be compared.
+      const bool exact = inputs[i]->is_number() && !IsComparison(rule_.opcode);
+      args[i] =
+          program.Cast(launcher.Load(inputs[i].tensor(), exact ? Widened(own) : own), Widened(own));
     }
-    launcher.program().Emit(rule_.opcode, {args[0], args[1], args[2]});
+    program.Cast(program.Emit(rule_.opcode, {args[0], args[1], args[2]}), output.dtype());
     launcher.Map();
     return output;
   }
@@ -82,7 +80,15 @@ class PointwisePrimitive final : public Primitive {
 
 Expr Point::operand(int i) const { return Cast(saved.input(i), g.dtype()); }
 
-Expr Pointwise(const Rule& rule, Inputs inputs) { return Apply(PointwisePrimitive(rule), inputs); }
+Expr Pointwise(const Rule& rule, Inputs inputs) {
+  TD_ASSIGN(const Context* const context, ContextOf(inputs));
+  Device& device = LeadingDevice(*context, inputs);
+  if (device.is_host()) return Apply(PointwisePrimitive(rule), inputs);
+  absl::InlinedVector<Expr, 3> placed;
+  for (const Expr& input : inputs)
+    placed.push_back(input.rank() == 0 ? Accompany(input, device) : input);
+  return Apply(PointwisePrimitive(rule), placed);
+}
 
 DType ResultType(const Context& context, Inputs inputs) {
   std::optional<DType> by_strength[3];

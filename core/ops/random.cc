@@ -34,11 +34,14 @@ class Sampler {
     return EmitWith(kPhilox, place, generator.seed);
   }
 
-  // Uniform in [0, 1), from as many of the highest bits as the dtype holds exactly.
-  Register Unit(Register bits) {
-    const int precision = blank_.dtype() == DType::kFloat32 ? 24 : 53;
+  // Uniform in [0, 1), from as many of the highest bits as `dtype` holds exactly.
+  Register Unit(Register bits, DType dtype) {
+    const int precision = dtype == DType::kFloat64   ? 53
+                          : dtype == DType::kFloat32 ? 24
+                          : dtype == DType::kFloat16 ? 11
+                                                     : 8;
     const Register whole =
-        program().Cast(EmitWith(kShiftRight, bits, 64 - precision), blank_.dtype());
+        program().Cast(EmitWith(kShiftRight, bits, 64 - precision), Widened(dtype));
     return EmitWith(kMul, whole, 1.0 / (int64_t{1} << precision));
   }
 
@@ -64,19 +67,20 @@ absl::Status CheckFloat(const Expr& blank) {
 Expr Uniform(const Expr& blank) {
   TD_RETURN_IF_ERROR(CheckFloat(blank));
   Sampler sampler(blank);
-  return sampler.Finish(sampler.Unit(sampler.Bits()));
+  return sampler.Finish(sampler.Unit(sampler.Bits(), blank.dtype()));
 }
 
 // The Box-Muller transform. For float32, the two halves of one draw are enough.
 Expr Normal(const Expr& blank) {
   TD_RETURN_IF_ERROR(CheckFloat(blank));
   Sampler s(blank);
+  const DType dtype = Widened(blank.dtype());
   const Register first = s.Bits();
   const Register second =
-      blank.dtype() == DType::kFloat32 ? s.EmitWith(kMul, first, int64_t{1} << 32) : s.Bits();
-  const Register positive = s.EmitWith(kAdd, s.Emit(kNeg, s.Unit(first)), 1);
+      dtype == DType::kFloat32 ? s.EmitWith(kMul, first, int64_t{1} << 32) : s.Bits();
+  const Register positive = s.EmitWith(kAdd, s.Emit(kNeg, s.Unit(first, dtype)), 1);
   const Register radius = s.Emit(kSqrt, s.EmitWith(kMul, s.Emit(kLog, positive), -2));
-  const Register angle = s.EmitWith(kMul, s.Unit(second), 2 * std::numbers::pi);
+  const Register angle = s.EmitWith(kMul, s.Unit(second, dtype), 2 * std::numbers::pi);
   return s.Finish(s.Emit(kMul, radius, s.Emit(kCos, angle)));
 }
 

@@ -62,12 +62,12 @@ class ReducePrimitive final : public Primitive {
       return OutOfRange("shape ", Show(x.shape()),
                         " has no elements along the dimensions to reduce");
     }
-    Expr output = Allocate(context, x->device(), x.dtype(), shape);
+    Expr output = Allocate(context, x->device(), Widened(x.dtype()), shape);
     TD_CHECK(output);
     Launcher launcher(output, ResultPlaces(x.shape(), dims_));
-    launcher.Load(x.tensor(), x.dtype());
+    launcher.Load(x.tensor(), output.dtype());
     launcher.Reduce(combine_, dims_);
-    return output;
+    return output.dtype() == x.dtype() ? output : Packed(output, x.dtype());
   }
 
   Needs NeedsFor(int /*input*/) const override {
@@ -149,10 +149,10 @@ Expr ArgExtreme(const Expr& x, MaybeDim dim, bool keepdim) {
   TD_CHECK(output);
   Launcher launcher(output, ResultPlaces(x.shape(), dims));
   Program& program = launcher.program();
-  const Register value = launcher.Load(x.tensor(), x.dtype());
-  const Register found =
-      program.Emit(kOr, {program.Emit(kEqual, {value, launcher.Load(best.tensor(), x.dtype())}),
-                         program.Emit(kNotEqual, {value, value})});
+  const Register value = launcher.Load(x.tensor(), Widened(x.dtype()));
+  const Register found = program.Emit(
+      kOr, {program.Emit(kEqual, {value, launcher.Load(best.tensor(), Widened(x.dtype()))}),
+            program.Emit(kNotEqual, {value, value})});
   const Register index = launcher.Position(ResultPlaces(x.shape(), ~dims));
   program.Emit(kWhere, {found, index, program.Constant(kMaxElements, DType::kInt64)});
   launcher.Reduce(kMinimum, dims);
@@ -186,27 +186,33 @@ Expr MeanOp(const Expr& x, const MaybeDims& dim, bool keepdim, MaybeDType dtype)
 Expr Variance(const Expr& x, const MaybeDims& dim, bool unbiased, bool keepdim,
               std::optional<Scalar> correction) {
   TD_ASSIGN(const DimMask dims, Chosen(x, dim));
-  const Expr deviation = x - Mean(x, dims, true);
   const double freedom = Extent(x.shape(), dims) - correction.value_or(unbiased).As<double>();
-  return Sum(deviation * deviation, dims, keepdim) / std::max(freedom, 0.0);
+  return InFullPrecision(x, [&](const Expr& wide) {
+    const Expr deviation = wide - Mean(wide, dims, true);
+    return Sum(deviation * deviation, dims, keepdim) / std::max(freedom, 0.0);
+  });
 }
 
 Expr Deviation(const Expr& x, const MaybeDims& dim, bool unbiased, bool keepdim,
                std::optional<Scalar> correction) {
-  const Expr variance = Variance(x, dim, unbiased, keepdim, correction);
-  // The root's slope at 0 is infinite. Going around it gives constant data a gradient of 0.
-  const Expr constant = Equal(variance, 0);
-  return Where(constant, 0, Sqrt(Where(constant, 1, variance)));
+  return InFullPrecision(x, [&](const Expr& wide) {
+    const Expr variance = Variance(wide, dim, unbiased, keepdim, correction);
+    // The root's slope at 0 is infinite. Going around it gives constant data a gradient of 0.
+    const Expr constant = Equal(variance, 0);
+    return Where(constant, 0, Sqrt(Where(constant, 1, variance)));
+  });
 }
 
 Expr LogSumExp(const Expr& input, const Dims& dim, bool keepdim) {
   TD_ASSIGN(const DimMask dims, Chosen(input, dim));
   const Expr x = IsFloat(input.dtype()) ? input : Cast(input, input.context().default_dtype);
   if (input.numel() == 0) return Log(Sum(Exp(x), dims, keepdim));
-  const Expr max = Max(Detached(x), dims, true);
-  const Expr shift = Where(IsInf(max), 0, max);
-  return Reshape(Log(Sum(Exp(x - shift), dims, true)) + shift,
-                 ReducedShape(input.shape(), dims, keepdim));
+  return InFullPrecision(x, [&](const Expr& wide) {
+    const Expr max = Max(Detached(wide), dims, true);
+    const Expr shift = Where(IsInf(max), 0, max);
+    return Reshape(Log(Sum(Exp(wide - shift), dims, true)) + shift,
+                   ReducedShape(input.shape(), dims, keepdim));
+  });
 }
 
 }  // namespace
@@ -217,7 +223,8 @@ Expr Max(const Expr& x, DimMask dims, bool keepdim) { return Reduce(kMaximum, x,
 Expr Mean(const Expr& x, DimMask dims, bool keepdim) {
   TD_CHECK(x);
   if (!IsFloat(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
-  return Sum(x, dims, keepdim) / Extent(x.shape(), dims);
+  return InFullPrecision(
+      x, [&](const Expr& wide) { return Sum(wide, dims, keepdim) / Extent(x.shape(), dims); });
 }
 
 Expr SumTo(const Expr& x, const Dims& shape) {

@@ -19,8 +19,8 @@ struct Table {
   Table() {
     OpList list;
     for (auto add : {AddCreationOps, AddRandomOps, AddElementwiseOps, AddReductionOps, AddMatmulOps,
-                     AddViewOps, AddShapeOps, AddIndexingOps, AddAssignmentOps, AddNeuralOps,
-                     AddAutogradOps}) {
+                     AddViewOps, AddShapeOps, AddIndexingOps, AddAssignmentOps, AddPlacementOps,
+                     AddNeuralOps, AddAutogradOps}) {
       add(list);
     }
     ops = list.Take();
@@ -156,9 +156,9 @@ absl::StatusOr<const Op*> FindOp(std::string_view name) {
 
 absl::StatusOr<Device*> FindDevice(const Context& context, std::string_view name) {
   const absl::Span<Device* const> devices = context.scheduler.devices();
-  if (name.empty()) return devices[0];
+  if (name.empty() || name == "cpu:0") return devices[0];
   for (Device* device : devices) {
-    if (device->name() == name) return device;
+    if (device->name() == name || (name == "cuda" && device->name() == "cuda:0")) return device;
   }
   return Invalid(
       "there is no device '", name.substr(0, 80), "'; this daemon has ",

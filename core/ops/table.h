@@ -18,7 +18,7 @@ struct Argument {
 absl::Span<const Op> AllOps();
 absl::StatusOr<const Op*> FindOp(std::string_view name);
 
-// An empty name means the CPU.
+// An empty name means the CPU, and "cuda" the first GPU.
 absl::StatusOr<Device*> FindDevice(const Context& context, std::string_view name);
 
 // Checks the arguments against the op's parameters, and runs it. If that fails, nothing has

@@ -5,11 +5,13 @@ cc_library(
     name = "device",
     srcs = [
         "allocator.cc",
+        "loop_nest.cc",
         "program.cc",
     ],
     hdrs = [
         "allocator.h",
         "device.h",
+        "loop_nest.h",
         "program.h",
         "stream.h",
         "task.h",

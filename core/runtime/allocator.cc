@@ -32,22 +32,18 @@ Allocator::~Allocator() {
 
 absl::StatusOr<Allocator::Grant> Allocator::Allocate(int64_t bytes, Stream& stream) {
   const int64_t size = BlockSize(bytes);
-  for (const bool last_try : {false, true}) {
-    // Cached blocks of the wrong size may only be waiting for this stream's own kernels.
-    if (last_try) stream.Drain();
-    absl::MutexLock lock(mutex_);
-    std::optional<Grant> grant = Reuse(size, stream);
-    if (!grant) {
-      if (std::byte* data = Acquire(size)) grant = Grant{data};
-    }
-    if (grant) {
-      live_ += bytes;
-      return *std::move(grant);
-    }
+  absl::MutexLock lock(mutex_);
+  std::optional<Grant> grant = Reuse(size, stream);
+  if (!grant) {
+    if (std::byte* data = Acquire(size)) grant = Grant{data};
+  }
+  if (grant) {
+    live_ += bytes;
+    return *std::move(grant);
   }
   return absl::ResourceExhaustedError(
       absl::StrCat("out of memory: ", bytes, " bytes were asked for, and tensors already take ",
-                   live_bytes(), " of the device's ", capacity_));
+                   live_, " of the device's ", capacity_));
 }
 
 void Allocator::Free(std::byte* data, int64_t bytes, Events accesses) {
@@ -92,9 +88,11 @@ std::optional<Allocator::Grant> Allocator::Reuse(int64_t size, Stream& stream) {
   // The block freed last is the likeliest to be in the processor's cache.
   for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
     if (!std::all_of(block->accesses.begin(), block->accesses.end(), usable)) continue;
-    Grant grant{block->data, std::move(block->accesses)};
-    // Other streams may be destroyed while the new owner lives.
-    DropReached(grant.accesses);
+    Grant grant{block->data};
+    // The other streams' events have passed, and those streams may be gone before the new owner.
+    for (Event event : block->accesses) {
+      if (event.stream == &stream) grant.accesses.push_back(event);
+    }
     blocks.erase(std::next(block).base());
     cached_ -= size;
     return grant;

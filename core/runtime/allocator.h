@@ -40,6 +40,7 @@ class Allocator {
   Allocator(std::unique_ptr<MemorySource> source, int64_t capacity);
   ~Allocator();
 
+  // Never waits. If it fails, it may succeed once queued work has finished with freed blocks.
   absl::StatusOr<Grant> Allocate(int64_t bytes, Stream& stream);
   // Takes back `bytes` from Allocate. Work on them may go on until `accesses` are reached.
   void Free(std::byte* data, int64_t bytes, Events accesses);

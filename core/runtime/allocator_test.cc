@@ -40,6 +40,8 @@ TEST_F(AllocatorTest, AnotherStreamGetsItOnlyAfterThatWork) {
 
 TEST_F(AllocatorTest, TheCacheIsGivenUpBeforeMemoryRunsOut) {
   FreeWhileBusy(3000);
+  EXPECT_FALSE(allocator_.Allocate(4096, mine_).ok());
+  mine_.Drain();
   std::byte* whole = allocator_.Allocate(4096, mine_).value().data;
   EXPECT_TRUE(absl::IsResourceExhausted(allocator_.Allocate(1, mine_).status()));
   allocator_.Free(whole, 4096, {});

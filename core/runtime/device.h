@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/status/status.h"
 #include "core/runtime/allocator.h"
 #include "core/runtime/stream.h"
 
@@ -20,6 +21,10 @@ class Device {
   virtual std::string_view name() const = 0;
   // The hardware, in words.
   virtual std::string description() const = 0;
+
+  virtual bool is_host() const = 0;
+  // Not OK after a failure that only a restart of the process clears.
+  virtual absl::Status health() const { return absl::OkStatus(); }
 
   virtual Allocator& allocator() = 0;
   // Cheap: a stream takes up resources only once it is used.

@@ -61,6 +61,7 @@ class FakeDevice final : public Device {
 
   std::string_view name() const override { return "fake"; }
   std::string description() const override { return ""; }
+  bool is_host() const override { return true; }
   Allocator& allocator() override { return allocator_; }
   std::unique_ptr<Stream> NewStream() override { return std::make_unique<LazyStream>(); }
 

@@ -35,7 +35,7 @@ DType Program::OperandType(const Instruction& instruction) const {
 
 bool Program::CanFail() const {
   return std::any_of(instructions_.begin(), instructions_.end(), [&](const Instruction& i) {
-    if (i.opcode < Opcode::kDiv || i.opcode > Opcode::kFmod || IsFloat(i.dtype)) return false;
+    if (!IsDivision(i.opcode) || IsFloat(i.dtype)) return false;
     const Scalar* divisor = ConstantIn(i.args[1]);
     return divisor == nullptr || divisor->As<int64_t>() == 0;
   });

@@ -13,6 +13,7 @@
 namespace tensord {
 
 // The operands of an instruction share a dtype, except for the condition of kWhere. Integers wrap.
+// Only loads, constants and casts take the 16-bit floats.
 enum class Opcode : uint8_t {
   // Sources. Their one argument is an index, not a register.
   kLoad,      // An element of an input.
@@ -70,6 +71,10 @@ constexpr int ArityOf(Opcode opcode) {
   if (opcode < Opcode::kCast) return 0;
   if (opcode < Opcode::kAdd) return 1;
   return opcode < Opcode::kWhere ? 2 : 3;
+}
+
+constexpr bool IsDivision(Opcode opcode) {
+  return opcode >= Opcode::kDiv && opcode <= Opcode::kFmod;
 }
 
 constexpr bool IsComparison(Opcode opcode) {

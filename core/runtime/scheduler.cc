@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <variant>
 
 #include "absl/strings/str_cat.h"
 
@@ -17,7 +18,8 @@ bool LacksMemory(const std::shared_ptr<Storage>& storage) {
 
 }  // namespace
 
-Scheduler::Scheduler(absl::Span<Device* const> devices) : devices_(devices.begin(), devices.end()) {
+Scheduler::Scheduler(absl::Span<Device* const> devices)
+    : devices_(devices.begin(), devices.end()), accounts_(devices.size()) {
   for (Device* device : devices_) {
     streams_.push_back({device->NewStream(), device->NewStream(), device->NewStream()});
   }
@@ -26,7 +28,7 @@ Scheduler::Scheduler(absl::Span<Device* const> devices) : devices_(devices.begin
 Scheduler::~Scheduler() {
   Cancel();
   pending_.clear();
-  Drain().IgnoreError();
+  DrainStreams();
   for (Device* device : devices_) {
     for (const Streams& streams : streams_) {
       for (Stream* stream : streams.all()) device->allocator().Forget(*stream);
@@ -40,7 +42,7 @@ absl::StatusOr<std::shared_ptr<Storage>> Scheduler::NewStorage(Device& device, i
                                                      " bytes on ", device.name(), ", which has ",
                                                      capacity));
   }
-  return std::make_shared<Storage>(device, bytes, next_serial_++, live_bytes_);
+  return std::make_shared<Storage>(device, bytes, next_serial_++, accounts_[IndexOf(device)]);
 }
 
 void Scheduler::Withdraw(size_t count) { pending_.erase(pending_.begin() + count, pending_.end()); }
@@ -69,7 +71,7 @@ void Scheduler::DispatchPending(bool awaited) {
 absl::StatusOr<Event> Scheduler::Upload(std::string bytes, Storage& storage, int64_t offset) {
   if (bytes.empty()) return Event{};
   Stream& stream = *StreamsOf(storage.device()).upload;
-  TD_RETURN_IF_ERROR(storage.Bind(stream));
+  TD_RETURN_IF_ERROR(Bind(storage, stream));
   storage.OrderWrite(stream);
   storage.NoteWrite(stream.Upload(std::move(bytes), storage.data() + offset));
   return storage.last_write();
@@ -105,9 +107,7 @@ absl::Status Scheduler::TakeLateError() {
 
 absl::Status Scheduler::Drain() {
   DispatchPending(/*awaited=*/true);
-  for (const Streams& streams : streams_) {
-    for (Stream* stream : streams.all()) stream->Drain();
-  }
+  DrainStreams();
   return health();
 }
 
@@ -119,20 +119,45 @@ void Scheduler::Cancel() {
 }
 
 absl::Status Scheduler::health() const {
+  for (const Streams& streams : streams_) {
+    for (Stream* stream : streams.all()) TD_RETURN_IF_ERROR(stream->health());
+  }
   return cancelled_ ? absl::CancelledError("the session has ended") : absl::OkStatus();
 }
 
-const Scheduler::Streams& Scheduler::StreamsOf(const Device& device) const {
-  return streams_[std::find(devices_.begin(), devices_.end(), &device) - devices_.begin()];
+size_t Scheduler::IndexOf(const Device& device) const {
+  return std::find(devices_.begin(), devices_.end(), &device) - devices_.begin();
+}
+
+Stream& Scheduler::StreamFor(const Launch& launch) const {
+  const auto* transfer = std::get_if<TransferKernel>(&launch.task.kernel);
+  if (transfer == nullptr) return *StreamsOf(launch.writes->device()).compute;
+  return transfer->to->is_host() ? *StreamsOf(*transfer->from).download
+                                 : *StreamsOf(*transfer->to).upload;
+}
+
+void Scheduler::DrainStreams() const {
+  for (const Streams& streams : streams_) {
+    for (Stream* stream : streams.all()) stream->Drain();
+  }
+}
+
+absl::Status Scheduler::Bind(Storage& storage, Stream& stream) const {
+  if (storage.Bind(stream).ok()) return absl::OkStatus();
+  // Freed blocks may only be waiting for this session's own work.
+  DrainStreams();
+  absl::Status bound = storage.Bind(stream);
+  // A device that has failed gives no memory either, and that is then the cause to report.
+  return bound.ok() || health().ok() ? bound : health();
 }
 
 void Scheduler::Dispatch(Launch& launch, bool awaited) {
   Storage& output = *launch.writes;
-  Stream& stream = *StreamsOf(output.device()).compute;
+  Stream& stream = StreamFor(launch);
   // An input lacks memory if the launch that should have written it was skipped, so it is poisoned.
   const absl::Status ready = std::any_of(launch.reads.begin(), launch.reads.end(), LacksMemory)
                                  ? absl::InternalError("an input was never computed")
-                                 : output.Bind(stream);
+                                 : Bind(output, stream);
   if (!ready.ok()) return faults_.NoteSkipped(launch, ready);
 
   Task& task = launch.task;

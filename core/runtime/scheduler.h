@@ -61,11 +61,11 @@ class Scheduler {
 
   // Abandons all work, now and later, so that every wait soon ends. Thread-safe.
   void Cancel();
-  // Not OK after Cancel, when no result can be trusted. Thread-safe.
+  // Not OK after Cancel or the failure of a stream, when no result can be trusted. Thread-safe.
   absl::Status health() const;
 
   // Thread-safe.
-  int64_t live_bytes() const { return live_bytes_; }
+  const Account& account(const Device& device) const { return accounts_[IndexOf(device)]; }
   int64_t kernel_launches() const { return kernel_launches_; }
 
  private:
@@ -76,14 +76,18 @@ class Scheduler {
     auto all() const { return std::array{compute.get(), upload.get(), download.get()}; }
   };
 
-  const Streams& StreamsOf(const Device& device) const;
+  size_t IndexOf(const Device& device) const;
+  const Streams& StreamsOf(const Device& device) const { return streams_[IndexOf(device)]; }
+  Stream& StreamFor(const Launch& launch) const;
+  void DrainStreams() const;
+  absl::Status Bind(Storage& storage, Stream& stream) const;
   void DispatchPending(bool awaited);
   void Dispatch(Launch& launch, bool awaited);
 
   const std::vector<Device*> devices_;
-  std::vector<Streams> streams_;  // For each device.
+  std::vector<Streams> streams_;   // For each device.
+  std::vector<Account> accounts_;  // Likewise.
   std::atomic<bool> cancelled_ = false;
-  std::atomic<int64_t> live_bytes_ = 0;
   std::atomic<int64_t> kernel_launches_ = 0;
   uint64_t next_serial_ = 0;
   std::vector<Launch> pending_;

@@ -23,7 +23,7 @@ class SchedulerTest : public ::testing::Test {
     return cell;
   }
 
-  Cell Write(Cell output, const std::vector<Cell>& inputs, Kernel kernel = MatmulKernel{}) {
+  Cell Write(Cell output, const std::vector<Cell>& inputs, Kernel kernel = MatmulKernel()) {
     const Strided byte = {DType::kBool, {{1}, {1}}};
     Launch launch = {
         .task = {.kernel = std::move(kernel), .output = byte}, .writes = output, .origin = {"op"}};

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "core/runtime/task.h"
 
@@ -51,6 +52,10 @@ class Stream {
 
   // Skips all work from now on, and cuts short what is running. Events are still reached.
   virtual void Cancel() = 0;
+
+  // Not OK once some work could not be done. Events are still reached, but no result can be
+  // trusted.
+  virtual absl::Status health() const { return absl::OkStatus(); }
 };
 
 inline bool Event::Reached() const { return stream == nullptr || stream->Reached(ticket); }

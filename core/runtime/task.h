@@ -15,6 +15,8 @@
 
 namespace tensord {
 
+class Device;
+
 // Runs `program` for each element. The inputs and the output have one shape. An input that shares
 // memory with the output has the same layout too.
 struct MapKernel {
@@ -27,7 +29,10 @@ struct MapKernel {
 
 // output[..., m, n] = sum over k of input0[..., m, k] * input1[..., k, n], with equal batch shapes.
 // The output is contiguous, and MatrixOrderOf accepts both inputs.
-struct MatmulKernel {};
+// Only a GPU is given 16-bit floats, whose products it adds up in float32.
+struct MatmulKernel {
+  bool allow_tf32 = false;
+};
 
 // Softmax, or its logarithm, along the last dimension. The input and the output are contiguous.
 struct SoftmaxKernel {
@@ -47,7 +52,18 @@ struct ScatterAddKernel {
   int64_t bound;
 };
 
-using Kernel = std::variant<MapKernel, MatmulKernel, SoftmaxKernel, GatherKernel, ScatterAddKernel>;
+// Copies a contiguous vector to another device. It runs on a copy stream of the one that is not the
+// host or, between two GPUs, of the receiver.
+struct TransferKernel {
+  Device* from;
+  Device* to;
+};
+
+// Writes the device's time in nanoseconds, as an int64.
+struct ClockKernel {};
+
+using Kernel = std::variant<MapKernel, MatmulKernel, SoftmaxKernel, GatherKernel, ScatterAddKernel,
+                            TransferKernel, ClockKernel>;
 
 // An operand of a kernel, in the device's memory.
 struct Strided {

@@ -1,5 +1,7 @@
 package(default_visibility = ["//core:users"])
 
+exports_files(["scalar_math.h"])
+
 cc_library(
     name = "types",
     srcs = [
@@ -8,8 +10,10 @@ cc_library(
     ],
     hdrs = [
         "dtype.h",
+        "element.h",
         "layout.h",
         "scalar.h",
+        "scalar_math.h",
     ],
     deps = ["//core/base:status"],
 )

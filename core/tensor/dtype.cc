@@ -35,12 +35,9 @@ DType PromoteWeak(DType strong, DType weak) {
 }
 
 absl::Status CheckSupported(DType dtype) {
-  if (dtype == DType::kBool || dtype == DType::kInt64 || dtype == DType::kFloat32 ||
-      dtype == DType::kFloat64) {
-    return absl::OkStatus();
-  }
-  return absl::UnimplementedError(
-      absl::StrCat("dtype ", dtype, " is not supported: use bool, int64, float32 or float64"));
+  if (dtype == DType::kBool || dtype == DType::kInt64 || IsFloat(dtype)) return absl::OkStatus();
+  return absl::UnimplementedError(absl::StrCat(
+      "dtype ", dtype, " is not supported: use bool, int64 or a floating-point dtype"));
 }
 
 }  // namespace tensord

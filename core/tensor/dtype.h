@@ -5,7 +5,6 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
-#include <type_traits>
 
 #include "absl/status/status.h"
 
@@ -63,6 +62,11 @@ constexpr int64_t SizeOf(DType dtype) { return InfoOf(dtype).size; }
 constexpr Kind KindOf(DType dtype) { return InfoOf(dtype).kind; }
 constexpr bool IsFloat(DType dtype) { return KindOf(dtype) == Kind::kFloat; }
 
+// The dtype in which arithmetic on `dtype` is done, before its result is rounded.
+constexpr DType Widened(DType dtype) {
+  return IsFloat(dtype) && SizeOf(dtype) == 2 ? DType::kFloat32 : dtype;
+}
+
 template <typename Sink>
 void AbslStringify(Sink& sink, DType dtype) {
   sink.Append(InfoOf(dtype).name);
@@ -78,35 +82,6 @@ DType PromoteWeak(DType strong, DType weak);
 
 // Refuses the dtypes for which there are no kernels.
 absl::Status CheckSupported(DType dtype);
-
-// Calls `visitor` with a zero of the C++ type that stores a supported `dtype`. A bool is stored as
-// uint8_t, for which every bit pattern is a value.
-template <typename Visitor>
-decltype(auto) VisitType(DType dtype, Visitor&& visitor) {
-  switch (dtype) {
-    case DType::kFloat32:
-      return visitor(float{});
-    case DType::kFloat64:
-      return visitor(double{});
-    case DType::kInt64:
-      return visitor(int64_t{});
-    default:
-      return visitor(uint8_t{});
-  }
-}
-
-// Converts between those types. A float that int64 cannot hold becomes its lowest value, as in
-// PyTorch on x86.
-template <typename To, typename From>
-constexpr To Convert(From value) {
-  if constexpr (std::is_same_v<To, uint8_t> || std::is_same_v<To, bool>) {
-    return value != 0;
-  } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
-    return value > -0x1p63 && value < 0x1p63 ? static_cast<To>(value) : INT64_MIN;
-  } else {
-    return static_cast<To>(value);
-  }
-}
 
 }  // namespace tensord
 

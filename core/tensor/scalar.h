@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "core/tensor/dtype.h"
+#include "core/tensor/element.h"
 
 namespace tensord {
 

@@ -15,7 +15,7 @@ void Order(Stream& stream, Event earlier) {
 
 Storage::~Storage() {
   if (data_ == nullptr) return;
-  account_ -= bytes_;
+  account_.live -= bytes_;
   device_.allocator().Free(data_, bytes_, std::move(accesses_));
 }
 
@@ -24,7 +24,7 @@ absl::Status Storage::Bind(Stream& stream) {
   TD_ASSIGN(Allocator::Grant grant, device_.allocator().Allocate(bytes_, stream));
   data_ = grant.data;
   accesses_ = std::move(grant.accesses);
-  account_ += bytes_;
+  if (const int64_t live = account_.live += bytes_; live > account_.peak) account_.peak = live;
   return absl::OkStatus();
 }
 

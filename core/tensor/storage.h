@@ -12,6 +12,12 @@
 
 namespace tensord {
 
+// How much of a device's memory a session's storages take. Any thread may read it.
+struct Account {
+  std::atomic<int64_t> live = 0;
+  std::atomic<int64_t> peak = 0;
+};
+
 // A run of bytes on a device, shared by all the tensors that view it.
 //
 // It gets its memory only when the first kernel that writes it is dispatched, and gives it back
@@ -20,7 +26,7 @@ namespace tensord {
 class Storage {
  public:
   // `account` counts the bytes while the storage has memory, and must outlive it.
-  Storage(Device& device, int64_t bytes, uint64_t serial, std::atomic<int64_t>& account)
+  Storage(Device& device, int64_t bytes, uint64_t serial, Account& account)
       : device_(device), bytes_(bytes), serial_(serial), account_(account) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
@@ -56,7 +62,7 @@ class Storage {
   Device& device_;
   const int64_t bytes_;
   const uint64_t serial_;
-  std::atomic<int64_t>& account_;
+  Account& account_;
   uint64_t version_ = 0;
   std::byte* data_ = nullptr;
   Event last_write_;

@@ -14,6 +14,7 @@ import sys
 import time
 from pathlib import Path
 
+import gpu_workloads
 import numpy as np
 from workloads import ROWS
 
@@ -24,35 +25,45 @@ from daemon_process import DaemonProcess
 PAUSE_SECONDS = 0.1
 
 
-def serve(name, pipe):
+def serve(name, device, pipe):
     library = importlib.import_module(name)
+    library.set_default_device(None if device == "cpu" else device)
     ours = name == "tensord"
+    synchronize = library.synchronize if ours else library.get_device_module(device).synchronize
     work = result = None
     for request, argument in iter(pipe.recv, None):
         if request == "prepare":
             work = result = None
             work = argument(library)
+            synchronize()
             pipe.send(None)
         elif request == "time":
-            calls, reads = argument
+            calls, reads, batched = argument
             trips = library.stats()["round_trips"] if ours else 0
             start = time.perf_counter()
-            for _ in range(calls):
+            for remaining in reversed(range(calls)):
                 result = None
                 result = work()
-                if ours and not reads:
-                    library.synchronize()
+                if not reads and not (batched and remaining) and (ours or device != "cpu"):
+                    synchronize()
             seconds = (time.perf_counter() - start) / calls
-            pipe.send((seconds, (library.stats()["round_trips"] - trips) / calls if ours else 0))
+            pipe.send((seconds, library.stats()["round_trips"] - trips if ours else 0))
         else:
-            pipe.send(np.asarray(result))
+            pipe.send(sample(result))
+
+
+def sample(result):
+    """Up to about 2^24 evenly spread elements, on the host."""
+    if isinstance(result, list):
+        return np.array(result)
+    return np.asarray(result.reshape(-1)[:: result.numel() >> 24 | 1].float().cpu())
 
 
 class Contender:
-    def __init__(self, name):
+    def __init__(self, name, device):
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=serve, args=(name, theirs), daemon=True)
+        self.process = context.Process(target=serve, args=(name, device, theirs), daemon=True)
         self.process.start()
         theirs.close()
 
@@ -62,7 +73,7 @@ class Contender:
 
     def time(self, row):
         time.sleep(PAUSE_SECONDS)
-        return self.ask("time", (row.calls, row.reads))
+        return self.ask("time", (row.calls, row.reads, row.batched))
 
 
 def measure(row, ours, theirs, rounds):
@@ -74,9 +85,9 @@ def measure(row, ours, theirs, rounds):
         np.testing.assert_allclose(
             ours.ask("result"), want, rtol=0, atol=row.tolerance * abs(want).max()
         )
-    if any(trips != 1 for (_, trips), _ in times):
-        raise AssertionError(f"{row.title}: a call made more than its one round trip")
-    return [(a, b) for (a, _), (b, _) in times]
+    if any(trips != (1 if row.batched else row.calls) for (_, trips), _ in times):
+        raise AssertionError(f"{row.title}: there were more round trips than waits")
+    return [(a, b * row.weight) for (a, _), (b, _) in times]
 
 
 def duration(seconds):
@@ -84,32 +95,39 @@ def duration(seconds):
 
 
 def report(row, times):
-    ratios = [theirs / ours if row.at_least else ours / theirs for ours, theirs in times]
+    ratios = [ours / theirs if row.at_most else theirs / ours for ours, theirs in times]
     ratio = statistics.median(ratios)
-    met = ratio >= row.at_least if row.at_least else ratio <= row.at_most
     ours, theirs = (duration(statistics.median(column)) for column in zip(*times))
-    unit, target = (
-        ("speed", f">= {row.at_least}") if row.at_least else ("time", f"<= {row.at_most}")
-    )
-    verdict = "met" if met else "MISSED"
-    print(
-        f"{row.title:33} {ours:>9}  {row.peer:12} {theirs:>9}  {ratio:5.2f}x {unit:5}"
-        f" ({min(ratios):.2f} to {max(ratios):.2f})  target {target:6} {verdict}",
-        flush=True,
-    )
+    line = f"{row.title:34} {ours:>9}  {row.peer:13} {theirs:>9}  {ratio:5.2f}x"
+    line += f" {'time' if row.at_most else 'speed':5} ({min(ratios):.2f} to {max(ratios):.2f})"
+    if row.at_least:
+        line += f"  target >= {row.at_least} {'met' if ratio >= row.at_least else 'MISSED'}"
+    if row.at_most:
+        line += f"  target <= {row.at_most} {'met' if ratio <= row.at_most else 'MISSED'}"
+    print(line, flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-k", default="", help="only rows whose title contains this")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument(
+        "--rehearse",
+        action="store_true",
+        help="for emulated GPUs: tiny sizes, and PyTorch on the CPU",
+    )
     args = parser.parse_args()
+    their_device = "cpu" if args.rehearse else args.device
+    rows = ROWS
+    if args.device == "cuda":
+        rows = gpu_workloads.rows(128 if args.rehearse else 1, f"PyTorch {their_device}")
     with DaemonProcess() as daemon:
-        print(daemon.log.splitlines()[0].partition(" info ")[2])
+        print(*(line.partition(" info ")[2] for line in daemon.log.splitlines()[:-1]), sep="\n")
         os.environ["TENSORD_ADDRESS"] = daemon.address
-        ours, theirs = Contender("tensord"), Contender("torch")
-        print(f"{'work':33} {'tensord':>9}  {'peer':12} {'':9}  ratio (range over the rounds)")
-        for row in ROWS:
+        ours, theirs = Contender("tensord", args.device), Contender("torch", their_device)
+        print(f"{'work':34} {'tensord':>9}  {'peer':13} {'':9}  ratio (range over the rounds)")
+        for row in rows:
             if args.k in row.title:
                 report(row, measure(row, ours, theirs, args.rounds))
         for contender in (ours, theirs):

@@ -96,6 +96,8 @@ class Row(NamedTuple):
     at_most: float | None = None  # Times the peer's time.
     reads: bool = False  # Whether each call ends in a read of its own, and may make no other wait.
     tolerance: float | None = 1e-5  # Relative to the largest element.
+    batched: bool = False  # Whether a round waits once, at its end, and not after each call.
+    weight: float = 1  # How many of the peer's calls move as many bytes as one of ours.
 
 
 ROWS = [

@@ -180,6 +180,16 @@ def grad_pow_at_zero(t):
     return y.detach(), base.grad, power.grad
 
 
+def rand_half_excludes_one(t):
+    """Rounding to 16 bits lets rand return 1.0.
+
+    https://github.com/pytorch/pytorch/issues/197079
+    """
+    t.manual_seed(5)
+    draws = [t.rand(200_000, dtype=d).float() for d in (t.float16, t.bfloat16)]
+    return tuple((x.max() < 1) & (x.min() >= 0) & ((x.mean() - 0.5).abs() < 0.01) for x in draws)
+
+
 def inplace_add_shifted_self(t):
     """Overlapping operand is read after it was written. NumPy is right, PyTorch 2.10 is not."""
     x = t.ones(4, 3)

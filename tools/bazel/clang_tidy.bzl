@@ -7,6 +7,7 @@ _TOOLCHAIN_FLAGS = [
     "-DNDEBUG",
     "-Wall",
     "-Wthread-safety",
+    "-Wno-unknown-pragmas",  # GCC's.
     "--target=x86_64-conda-linux-gnu",
     "--gcc-toolchain=" + PREFIX,
     "--sysroot=" + PREFIX + "/x86_64-conda-linux-gnu/sysroot",

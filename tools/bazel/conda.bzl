@@ -13,6 +13,7 @@ def _conda_repository(ctx):
     prefix = ctx.getenv(ctx.attr.variable)
     if not prefix:
         fail("{} is not set. Run Bazel as `./dev bazel`.".format(ctx.attr.variable))
+    prefix += "/" + ctx.attr.root if ctx.attr.root else ""
     ctx.symlink(prefix + "/bin", "bin")
     ctx.symlink(prefix + "/include", "include")
     ctx.symlink(ctx.attr.build_file, "BUILD")
@@ -25,6 +26,7 @@ conda_repository = repository_rule(
     attrs = {
         "build_file": attr.label(mandatory = True),
         "pkg_config": attr.string_dict(doc = "For each key of LINK, the packages to link."),
+        "root": attr.string(doc = "The folder with include/ and lib/, if not the prefix itself."),
         "variable": attr.string(mandatory = True, doc = "The variable that holds the prefix."),
     },
 )

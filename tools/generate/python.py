@@ -8,7 +8,7 @@ import textwrap
 from table import NOTICE, Op, Parameter
 
 # The client wraps these by hand, as it does every variadic op.
-BY_HAND = {"tensor", "to", "select", "slice", "as_strided", "randint", "requires_grad_"}
+BY_HAND = {"tensor", "clock", "to", "select", "slice", "as_strided", "randint", "requires_grad_"}
 # As in PyTorch, these are only in nn.functional, and those only methods.
 FUNCTIONAL = {"linear", "mse_loss", "nll_loss", "cross_entropy"}
 METHODS = {"view", "expand", "repeat", "contiguous"}

@@ -863,13 +863,7 @@ inline Tensor Contiguous(const Tensor& input, Site site = Site::current()) {
   return Call("contiguous", {input}, site);
 }
 
-// The tensor on a device and with a dtype, copied only if need be.
-inline Tensor To(const Tensor& input, const std::optional<std::string>& device = {},
-                 std::optional<DType> dtype = {}, bool copy = false, Site site = Site::current()) {
-  return Call("to", {input, device, dtype, copy}, site);
-}
-
-// Overwrites the tensor with src, broadcast and cast.
+// Overwrites the tensor with src, broadcast and cast, from any device.
 inline Tensor CopyInPlace(const Tensor& input, const Operand& src, Site site = Site::current()) {
   return Call("copy_", {input, src}, site);
 }
@@ -882,6 +876,18 @@ inline Tensor FillInPlace(const Tensor& input, const Operand& value, Site site =
 // Sets every element to zero.
 inline Tensor ZeroInPlace(const Tensor& input, Site site = Site::current()) {
   return Call("zero_", {input}, site);
+}
+
+// The tensor on a device and with a dtype, copied only if need be.
+inline Tensor To(const Tensor& input, const std::optional<std::string>& device = {},
+                 std::optional<DType> dtype = {}, bool copy = false, Site site = Site::current()) {
+  return Call("to", {input, device, dtype, copy}, site);
+}
+
+// The device's time in nanoseconds, once the work before this is done.
+inline Tensor Clock(const Session& session, const std::optional<std::string>& device = {},
+                    Site site = Site::current()) {
+  return session.Call("clock", {device}, site);
 }
 
 // exp(input), scaled to add up to 1 along a dimension.

@@ -44,6 +44,9 @@ class Session {
 
   void ManualSeed(int64_t seed, Site site = Site::current()) const;
 
+  // With true, GPUs may multiply float32 matrices in TF32.
+  void AllowTf32(bool allowed, Site site = Site::current()) const;
+
   // Returns once every tensor is computed.
   absl::Status Synchronize() const;
   absl::StatusOr<Stats> GetStats() const;

@@ -3,9 +3,18 @@
 # The other modules refer back to this one, so it has to be the first to start loading.
 from tensord._tensor import Tensor  # isort: skip
 
-from tensord import _ops, _types, autograd, nn
+from tensord import _ops, _types, autograd, cuda, nn
 from tensord._errors import OutOfMemoryError, OutOfRangeError, SessionError
-from tensord._functions import allclose, equal, is_tensor, manual_seed, max, min, randint
+from tensord._functions import (
+    allclose,
+    equal,
+    is_tensor,
+    manual_seed,
+    max,
+    min,
+    randint,
+    set_float32_matmul_precision,
+)
 from tensord._indexing import as_strided, narrow, select
 from tensord._ops import *
 from tensord._session import Session, connect, stats, synchronize
@@ -32,7 +41,7 @@ uint8 = _types.DTYPES["uint8"]
 uint16 = _types.DTYPES["uint16"]
 uint32 = _types.DTYPES["uint32"]
 uint64 = _types.DTYPES["uint64"]
-float16 = _types.DTYPES["float16"]
+float16 = half = _types.DTYPES["float16"]
 bfloat16 = _types.DTYPES["bfloat16"]
 float32 = float = _types.DTYPES["float32"]
 float64 = double = _types.DTYPES["float64"]
@@ -47,7 +56,8 @@ __all__ = [
     "from_numpy", "get_default_device", "get_default_dtype", "int8", "int16", "int32", "int64",
     "is_grad_enabled", "is_tensor", "long", "manual_seed", "max", "min", "narrow", "nn", "no_grad",
     "randint", "select", "set_default_device", "set_default_dtype", "set_grad_enabled", "stats",
-    "synchronize", "tensor", "uint8", "uint16", "uint32", "uint64",
+    "synchronize", "tensor", "uint8", "uint16", "uint32", "uint64", "cuda", "half",
+    "set_float32_matmul_precision",
 ]
 # fmt: on
 __all__ += _ops.__all__

@@ -90,10 +90,11 @@ class Plan:
         self.returns_argument = only is not None and only.aliasing == _wire.ALIASING_SAME
 
 
-def call(op: Op, *args: Any, ask: bool = False) -> Any:
+def call(op: Op, *args: Any, ask: bool = False, session: _session.Session | None = None) -> Any:
     """Runs an op, given all its arguments. Returns None, its result, or a tuple of results.
 
-    `ask` says that the signature is not enough to know the results.
+    `ask` says that the signature is not enough to know the results. `session` is for a call that
+    takes no tensor, and is the current one by default.
     """
     cls = _tensor.Tensor
     signature: list[Any] = [op, mode.enabled, Defaults.dtype]
@@ -112,7 +113,7 @@ def call(op: Op, *args: Any, ask: bool = False) -> Any:
         else:
             signature.append(split(op, arg, is_operand, blanks, tensors))
 
-    session = tensors[0]._spec.session if tensors else _session.current()
+    session = tensors[0]._spec.session if tensors else session or _session.current()
     key = tuple(signature)
     plan = None if ask else session._plans.get(key)
     handle = next(session._handles)

@@ -60,6 +60,11 @@ def manual_seed(seed: int) -> None:
     call(_table.MANUAL_SEED, (int(seed) + 2**63) % 2**64 - 2**63)
 
 
+def set_float32_matmul_precision(precision: str) -> None:
+    """With "high" or "medium", the current session's GPUs may multiply float32 matrices in TF32."""
+    call(_table.SET_FLOAT32_MATMUL_PRECISION, precision)
+
+
 def randint(
     low: int = 0,
     high: int | Sequence[int] | None = None,

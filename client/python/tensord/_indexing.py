@@ -104,7 +104,7 @@ def get_item(self: Tensor, key: Any) -> Tensor:
 def set_item(self: Tensor, key: Any, value: Any) -> None:
     view = get_item(self, key)
     if isinstance(value, (list, tuple, np.ndarray)):
-        value = _transfer.tensor(value, dtype=self.dtype, device=self.device)
+        value = _transfer.create(self._spec.session, value, self.dtype, self.device)
     while isinstance(value, _tensor.Tensor) and value.ndim > view.ndim and value.shape[0] == 1:
         value = value.squeeze(0)
     view.copy_(value)

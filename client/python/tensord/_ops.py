@@ -1121,7 +1121,7 @@ def contiguous(input: Tensor) -> Tensor:
 
 
 def copy_(input: Tensor, src: Tensor | Number) -> Tensor:
-    """Overwrites the tensor with src, broadcast and cast."""
+    """Overwrites the tensor with src, broadcast and cast, from any device."""
     return call(_table.COPY_, input, src)
 
 

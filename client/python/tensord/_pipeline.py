@@ -192,6 +192,8 @@ class Pipeline:
         if self.opened is None:
             self.opened = response.opened
             self._waiting.pop(0).put(None)
+        elif response.HasField("farewell"):
+            self._fail(f"the daemon at {self._address} is stopping: {response.farewell.message}")
         acknowledgement = response.acknowledgement
         if not acknowledgement.more:
             self._acknowledged = acknowledgement.sequence

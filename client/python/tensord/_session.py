@@ -64,9 +64,12 @@ class Session:
 
     def stats(self) -> dict[str, int]:
         """Figures on this session and its daemon. The call itself is not counted in them."""
-        pipeline = self._pipeline
-        usage = pipeline.answer(pipeline.ask(_wire.STATS)).usage
-        figures = {field.name: getattr(usage, field.name) for field in usage.DESCRIPTOR.fields}
+        usage = self._usage()
+        figures = {
+            name: getattr(usage, name)
+            for name in usage.DESCRIPTOR.fields_by_name
+            if name != "devices"
+        }
         return {**figures, "round_trips": self._round_trips}
 
     def close(self) -> None:
@@ -84,6 +87,9 @@ class Session:
 
     def __repr__(self) -> str:
         return f"<tensord.Session at {self.address}>"
+
+    def _usage(self) -> Any:
+        return self._pipeline.answer(self._pipeline.ask(_wire.STATS)).usage
 
     def _wait(self, template: _wire.Template, *blanks: int) -> Any:
         """Sends a `read` or a `synchronize`, which are where late errors are raised."""

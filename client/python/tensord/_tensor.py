@@ -91,6 +91,10 @@ class Tensor(Methods):
     def device(self) -> _types.device:
         return self._spec.device
 
+    @property
+    def is_cuda(self) -> builtins.bool:
+        return self.device.type == "cuda"
+
     def dim(self) -> int:
         return self.ndim
 
@@ -219,6 +223,10 @@ class Tensor(Methods):
         """A copy of the elements. It is read-only, so that a write meant for the tensor fails."""
         if self.requires_grad and not force:
             raise RuntimeError("the tensor requires grad; use tensor.detach().numpy()")
+        if self.is_cuda and not force:
+            raise TypeError(f"the tensor is on {self.device}; use tensor.cpu().numpy()")
+        if self.dtype is DTYPES["bfloat16"]:
+            raise TypeError("NumPy has no bfloat16; use tensor.float().numpy()")
         return _transfer.download(self)
 
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> NDArray[Any]:
@@ -252,7 +260,12 @@ class Tensor(Methods):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (self.numpy(force=True), str(self.device), self.requires_grad)
+        return _rebuild, (
+            _transfer.download(self),
+            self.dtype,
+            str(self.device),
+            self.requires_grad,
+        )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         return _transfer.tensor(self, requires_grad=self.requires_grad)
@@ -265,8 +278,10 @@ class Tensor(Methods):
         for arg in args:
             if isinstance(arg, Tensor):
                 options.update(device=arg.device, dtype=arg.dtype)
+            elif isinstance(arg, _types.dtype):
+                options["dtype"] = arg
             elif arg is not None:
-                options["dtype" if isinstance(arg, _types.dtype) else "device"] = arg
+                options["device"] = _types.full_name(arg)
         kwargs.pop("non_blocking", None)  # No op blocks.
         if unknown := kwargs.keys() - options.keys():
             raise TypeError(f"to: there is no parameter {unknown.pop()!r}")
@@ -276,6 +291,12 @@ class Tensor(Methods):
     def cpu(self) -> Tensor:
         """The tensor on the daemon's CPU."""
         return self if self.device.type == "cpu" else self.to("cpu")
+
+    def cuda(
+        self, device: _types.Device | int | None = None, non_blocking: builtins.bool = False
+    ) -> Tensor:
+        """The tensor on one of the daemon's GPUs."""
+        return self.to("cuda" if device is None else device)
 
     def type_as(self, other: Tensor) -> Tensor:
         return self.to(other.dtype)
@@ -299,11 +320,19 @@ class Tensor(Methods):
         """The view with the last two dimensions swapped."""
         return self.transpose(-2, -1)
 
-    def new_full(self, size: Sequence[int], fill_value: _types.Number, **options: Any) -> Tensor:
+    def new_full(
+        self,
+        size: Sequence[int],
+        fill_value: _types.Number,
+        *,
+        dtype: _types.dtype | None = None,
+        device: _types.Device | None = None,
+        requires_grad: builtins.bool = False,
+    ) -> Tensor:
         """Like `full`, with this tensor's dtype and device by default."""
-        return _ops.full(
-            size, fill_value, **{"dtype": self.dtype, "device": self.device, **options}
-        )
+        arguments = size, fill_value, dtype or self.dtype, device or self.device, requires_grad
+        result: Tensor = _dispatch.call(_table.FULL, *arguments, session=self._spec.session)
+        return result
 
     def new_zeros(self, *size: Any, **options: Any) -> Tensor:
         return self.new_full(_types.gathered(size, None), 0, **options)
@@ -363,9 +392,11 @@ class Tensor(Methods):
 
     bool = _cast("bool")
     long = _cast("int64")
+    half = _cast("float16")
+    bfloat16 = _cast("bfloat16")
     float = _cast("float32")
     double = _cast("float64")
 
 
-def _rebuild(array: NDArray[Any], device: str, requires_grad: bool) -> Tensor:
-    return _transfer.tensor(array, device=device, requires_grad=requires_grad)
+def _rebuild(array: NDArray[Any], dtype: _types.dtype, device: str, requires_grad: bool) -> Tensor:
+    return _transfer.tensor(array, dtype=dtype, device=device, requires_grad=requires_grad)

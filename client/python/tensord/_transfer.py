@@ -26,6 +26,16 @@ def tensor(
     """Copies a number, nested lists, an array or a tensor. The source may change afterwards."""
     if isinstance(data, _tensor.Tensor):
         return data.detach().to(device, dtype, copy=True).requires_grad_(requires_grad)
+    return create(_session.current(), data, dtype, device, requires_grad)
+
+
+def create(
+    session: _session.Session,
+    data: Any,
+    dtype: _types.dtype | None,
+    device: _types.Device | None,
+    requires_grad: bool = False,
+) -> Tensor:
     if dtype is not None and not isinstance(dtype, _types.dtype):
         raise TypeError(f"tensor: dtype must be a tensord.dtype, not {dtype!r}")
     array = np.asarray(data)
@@ -34,14 +44,17 @@ def tensor(
     if dtype is None:
         python_floats = array.dtype == np.float64 and not _is_typed(data)
         dtype = _types.Defaults.dtype if python_floats else _types.DTYPES[array.dtype.name]
-    place = str(_types.placed(device))
+    if dtype is _types.DTYPES["bfloat16"]:  # NumPy has none, so the daemon rounds.
+        single = create(session, array, _types.DTYPES["float32"], device)
+        return single.to(dtype).requires_grad_(requires_grad)
+    place = _types.full_name(_types.placed(device))
     if array.size * dtype.itemsize > _wire.PIECE_BYTES:
-        uploaded = _upload(array, dtype, place)
+        uploaded = _upload(session, array, dtype, place)
         return uploaded.requires_grad_() if requires_grad else uploaded
     inline = Inline(
         dtype, array.shape, place, array.astype(_types.numpy_dtype(dtype), copy=False).tobytes()
     )
-    result: Tensor = _dispatch.call(_table.TENSOR, inline, requires_grad)
+    result: Tensor = _dispatch.call(_table.TENSOR, inline, requires_grad, session=session)
     return result
 
 
@@ -67,8 +80,9 @@ def _is_typed(data: Any) -> bool:
     return not isinstance(data, (list, tuple)) and type(data) not in _wire.NUMBERS
 
 
-def _upload(array: NDArray[Any], dtype: _types.dtype, device: str) -> Tensor:
-    session = _session.current()
+def _upload(
+    session: _session.Session, array: NDArray[Any], dtype: _types.dtype, device: str
+) -> Tensor:
     handle = next(session._handles)
     header = {
         "session": session._pipeline.opened.session,
@@ -78,8 +92,9 @@ def _upload(array: NDArray[Any], dtype: _types.dtype, device: str) -> Tensor:
         "device": device,
     }
     # Casts and reorders one piece at a time, so that no second copy of the array is made.
-    pieces = np.nditer(
-        [array],
+    iterate: Any = np.nditer  # Its type stubs lack the flag "contig".
+    pieces = iterate(
+        array,
         flags=["external_loop", "buffered"],
         op_flags=[["readonly", "contig"]],
         op_dtypes=[_types.numpy_dtype(dtype)],
@@ -114,7 +129,9 @@ def _upload(array: NDArray[Any], dtype: _types.dtype, device: str) -> Tensor:
 
 
 def download(source: Tensor) -> NDArray[Any]:
-    """Waits for a tensor, and returns a read-only copy."""
+    """Waits for a tensor, and returns a read-only copy, in which bfloat16 is widened."""
+    if source.dtype is _types.DTYPES["bfloat16"]:
+        source = source.detach().float()
     spec = source._spec
     session, dtype = spec.session, _types.numpy_dtype(spec.dtype)
     if spec.shape.numel() * dtype.itemsize <= _wire.PIECE_BYTES:

@@ -43,8 +43,6 @@ DTYPE_BY_CODE = {entry._code: entry for entry in DTYPES.values()}
 @functools.cache
 def numpy_dtype(of: dtype) -> np.dtype[Any]:
     """The little-endian dtype, which is what the wire carries."""
-    if of is DTYPES["bfloat16"]:
-        raise NotImplementedError("NumPy has no bfloat16")
     return np.dtype(of._name).newbyteorder("<")
 
 
@@ -93,6 +91,12 @@ Device = str | device
 class Defaults:
     dtype = DTYPES["float32"]
     device = "cpu"
+
+
+def full_name(choice: Device | int) -> str:
+    """A device's name as the daemon spells it. A number stands for that GPU."""
+    name = f"cuda:{choice}" if isinstance(choice, int) else str(choice)
+    return {"cuda": "cuda:0", "cpu:0": "cpu"}.get(name, name)
 
 
 def placed(choice: Device | None) -> Device:

@@ -1,0 +1,102 @@
+load(":embed.bzl", "embed")
+
+cc_library(
+    name = "cuda",
+    srcs = [
+        "backend.cc",
+        "backend.h",
+        "blas.cc",
+        "blas.h",
+        "cuda_device.cc",
+        "cuda_stream.cc",
+        "cuda_stream.h",
+        "gpu.cc",
+        "gpu.h",
+        "kernel_cache.cc",
+        "kernel_cache.h",
+        "staging.cc",
+        "staging.h",
+    ],
+    hdrs = ["cuda_device.h"],
+    visibility = ["//core:users"],
+    deps = [
+        ":compiler",
+        ":plan",
+        "//core/runtime:device",
+        "//core/runtime:work_queue",
+    ],
+)
+
+cc_library(
+    name = "compiler",
+    srcs = [
+        "compiler.cc",
+        "libraries.cc",
+    ],
+    hdrs = [
+        "compiler.h",
+        "libraries.h",
+    ],
+    linkopts = ["-ldl"],
+    deps = [
+        ":disk_cache",
+        ":kernel_text",
+        "//core/base:status",
+        "@conda_cuda//:headers",
+    ],
+)
+
+cc_library(
+    name = "disk_cache",
+    srcs = ["disk_cache.cc"],
+    hdrs = ["disk_cache.h"],
+    deps = ["@conda//:abseil"],
+)
+
+cc_library(
+    name = "plan",
+    srcs = [
+        "plan.cc",
+        "source.cc",
+    ],
+    hdrs = [
+        "plan.h",
+        "source.h",
+    ],
+    deps = [
+        ":kernel_text",
+        "//core/runtime:device",
+    ],
+)
+
+embed(
+    name = "embed_kernels",
+    srcs = glob(["kernels/*.cuh"]) + ["//core/tensor:scalar_math.h"],
+    out = "kernel_text.h",
+)
+
+cc_library(
+    name = "kernel_text",
+    hdrs = ["kernel_text.h"],
+)
+
+cc_test(
+    name = "disk_cache_test",
+    size = "small",
+    srcs = ["disk_cache_test.cc"],
+    deps = [
+        ":disk_cache",
+        "@conda_test//:gtest",
+    ],
+)
+
+cc_test(
+    name = "nvrtc_test",
+    size = "large",
+    srcs = ["nvrtc_test.cc"],
+    deps = [
+        ":compiler",
+        ":plan",
+        "@conda_test//:gtest",
+    ],
+)

@@ -1,0 +1,56 @@
+// What all the streams of one GPU share.
+#ifndef CORE_CUDA_BACKEND_H_
+#define CORE_CUDA_BACKEND_H_
+
+#include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "core/cuda/blas.h"
+#include "core/cuda/gpu.h"
+#include "core/cuda/kernel_cache.h"
+#include "core/cuda/staging.h"
+#include "core/runtime/device.h"
+
+namespace tensord::cuda {
+
+// A CUDA stream with what belongs to it. These are dear to make, so sessions pass them on.
+struct Lane {
+  CUstream stream;
+  std::byte* scratch;  // kScratchBytes of the device's memory.
+  Blas blas;
+  Staging staging;
+};
+
+// Every Device that is not the host is one of these. Thread-safe.
+class Backend : public Device {
+ public:
+  Backend(std::unique_ptr<Gpu> gpu, const Cublas& cublas, std::shared_ptr<const Compiler> compiler)
+      : gpu_(std::move(gpu)), cublas_(cublas), kernels_(*gpu_, std::move(compiler)) {}
+
+  Gpu& gpu() const { return *gpu_; }
+  KernelCache& kernels() { return kernels_; }
+
+  absl::StatusOr<std::unique_ptr<Lane>> TakeLane();
+  // Its work must have finished.
+  void ReturnLane(std::unique_ptr<Lane> lane);
+
+  // A Fault in pinned memory, so that the host reads it without a copy.
+  absl::StatusOr<std::shared_ptr<Fault>> NewFault();
+
+ private:
+  const std::unique_ptr<Gpu> gpu_;
+  const Cublas cublas_;
+  KernelCache kernels_;
+  absl::Mutex mutex_;
+  std::vector<std::unique_ptr<Lane>> lanes_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Fault*> faults_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace tensord::cuda
+
+#endif  // CORE_CUDA_BACKEND_H_

@@ -1,0 +1,93 @@
+#include "core/cuda/blas.h"
+
+#include "core/runtime/loop_nest.h"
+
+namespace tensord::cuda {
+namespace {
+
+// What the cuBLAS manual recommends for Hopper, and more than other cards need.
+constexpr int64_t kWorkspaceBytes = 32 << 20;
+
+cudaDataType DataTypeOf(DType dtype) {
+  if (dtype == DType::kFloat16) return CUDA_R_16F;
+  if (dtype == DType::kBFloat16) return CUDA_R_16BF;
+  return dtype == DType::kFloat32 ? CUDA_R_32F : CUDA_R_64F;
+}
+
+cublasComputeType_t ComputeTypeOf(DType dtype, bool allow_tf32) {
+  if (dtype == DType::kFloat64) return CUBLAS_COMPUTE_64F;
+  return dtype == DType::kFloat32 && allow_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+}
+
+Layout BatchOf(const Layout& layout) {
+  return {{layout.shape.begin(), layout.shape.end() - 2},
+          {layout.strides.begin(), layout.strides.end() - 2}};
+}
+
+}  // namespace
+
+// cuBLAS is column-major, so it sees each row-major matrix transposed, and is asked for C' = B' A'.
+absl::Status Blas::Multiply(const MatmulKernel& kernel, const Task& task) {
+  TD_RETURN_IF_ERROR(Prepare());
+  const Strided &a = task.inputs[0], &b = task.inputs[1], &c = task.output;
+  const int64_t m = c.layout.shape[c.layout.rank() - 2], n = c.layout.shape.back(),
+                k = a.layout.shape.back();
+  const MatrixOrder a_order = *MatrixOrderOf(a.layout), b_order = *MatrixOrderOf(b.layout);
+  const cublasOperation_t a_op = a_order.column_major ? CUBLAS_OP_T : CUBLAS_OP_N;
+  const cublasOperation_t b_op = b_order.column_major ? CUBLAS_OP_T : CUBLAS_OP_N;
+  const cudaDataType type = DataTypeOf(c.dtype);
+  const cublasComputeType_t compute = ComputeTypeOf(c.dtype, kernel.allow_tf32);
+  static constexpr float kFloats[] = {0, 1};
+  static constexpr double kDoubles[] = {0, 1};
+  auto constant = [&](int i) {
+    return c.dtype == DType::kFloat64 ? static_cast<const void*>(&kDoubles[i]) : &kFloats[i];
+  };
+
+  // One call covers the innermost run of evenly spaced matrices.
+  const Layout batches[] = {BatchOf(c.layout), BatchOf(a.layout), BatchOf(b.layout)};
+  const LoopNest axes = PlanLoops({&batches[0], &batches[1], &batches[2]});
+  const Axis run = axes.empty() ? Axis{} : axes[0];
+  for (int64_t call = 0; call < batches[0].numel() / run.size; ++call) {
+    auto address = [&](const Strided& operand, int index) {
+      int64_t offset = operand.layout.offset, rest = call;
+      for (size_t d = 1; d < axes.size(); rest /= axes[d++].size)
+        offset += rest % axes[d].size * axes[d].strides[index];
+      return operand.base + offset * SizeOf(c.dtype);
+    };
+    gpu_.Enter();
+    TD_RETURN_IF_ERROR(Check(
+        run.size == 1
+            ? cublas_.cublasGemmEx_64(handle_, b_op, a_op, n, m, k, constant(1), address(b, 2),
+                                      type, b_order.leading, address(a, 1), type, a_order.leading,
+                                      constant(0), address(c, 0), type, n, compute,
+                                      CUBLAS_GEMM_DEFAULT)
+            : cublas_.cublasGemmStridedBatchedEx_64(
+                  handle_, b_op, a_op, n, m, k, constant(1), address(b, 2), type, b_order.leading,
+                  run.strides[2], address(a, 1), type, a_order.leading, run.strides[1], constant(0),
+                  address(c, 0), type, n, run.strides[0], run.size, compute, CUBLAS_GEMM_DEFAULT)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Blas::Prepare() {
+  if (workspace_ != nullptr) return absl::OkStatus();
+  gpu_.Enter();
+  if (handle_ == nullptr) TD_RETURN_IF_ERROR(Check(cublas_.cublasCreate(&handle_)));
+  TD_RETURN_IF_ERROR(Check(cublas_.cublasSetStream(handle_, stream_)));
+  // Otherwise cuBLAS may add partial results of 16-bit products in 16 bits.
+  TD_RETURN_IF_ERROR(
+      Check(cublas_.cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)));
+  // This comes last, because setting the stream resets it.
+  TD_ASSIGN(workspace_, gpu_.Allocate(kWorkspaceBytes));
+  return Check(cublas_.cublasSetWorkspace(handle_, workspace_, kWorkspaceBytes));
+}
+
+absl::Status Blas::Check(cublasStatus_t status) const {
+  if (status == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
+  // cuBLAS hides the driver's error, which may be one that has spoiled the context.
+  TD_RETURN_IF_ERROR(TD_CU(gpu_, cuStreamSynchronize, stream_));
+  return absl::InternalError(
+      absl::StrCat(gpu_.name(), ": cuBLAS gave ", cublas_.cublasGetStatusName(status)));
+}
+
+}  // namespace tensord::cuda

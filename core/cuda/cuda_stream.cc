@@ -1,0 +1,234 @@
+#include "core/cuda/cuda_stream.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <string>
+#include <utility>
+#include <variant>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/overload.h"
+#include "core/cuda/plan.h"
+#include "core/runtime/work_queue.h"
+
+namespace tensord::cuda {
+namespace {
+
+// The feeder looks for finished work once this much is in flight.
+constexpr size_t kFlightsBeforePoll = 64;
+
+// A thread of its own feeds the CUDA stream. So compiling a kernel, staging a copy or waiting for
+// the CPU never holds up the session's commands. Each job ends in a marker, by which its ticket is
+// reached.
+class CudaStream final : public Stream {
+ public:
+  explicit CudaStream(Backend& backend) : backend_(backend), gpu_(backend.gpu()) {}
+
+  ~CudaStream() override {
+    Drain();
+    if (lane_ && TD_CU(gpu_, cuStreamSynchronize, lane_->stream).ok())
+      backend_.ReturnLane(std::move(lane_));
+  }
+
+  Event Run(Task&& task, bool /*awaited*/) override {
+    return Add([this, task = std::move(task)] {
+      return std::visit(
+          absl::Overload{
+              [&](const auto& kernel) { return Launch(Plan(kernel, task, workspace_)); },
+              [&](const MatmulKernel& kernel) {
+                if (IsFloat(task.output.dtype)) return lane_->blas.Multiply(kernel, task);
+                return Launch(Plan(kernel, task, workspace_));
+              },
+              [&](const TransferKernel& kernel) { return Transfer(kernel, task); },
+          },
+          task.kernel);
+    });
+  }
+
+  Event Upload(std::string bytes, std::byte* destination) override {
+    return Add([this, destination, bytes = std::move(bytes)] {
+      return lane_->staging.ToDevice(reinterpret_cast<const std::byte*>(bytes.data()), destination,
+                                     bytes.size());
+    });
+  }
+
+  Event Download(const std::byte* source, absl::Span<char> destination) override {
+    return Add([this, source, destination] {
+      return lane_->staging.ToHost(source, reinterpret_cast<std::byte*>(destination.data()),
+                                   destination.size());
+    });
+  }
+
+  // This holds even once the stream has stopped, because memory is reused on the strength of it.
+  void WaitFor(Event event) override {
+    queue_.Add([this, event, ticket = queue_.added() + 1] {
+      auto* other = dynamic_cast<CudaStream*>(event.stream);
+      const Gpu::Marker marker =
+          other != nullptr && !stopped_ ? other->MarkerOf(event.ticket) : nullptr;
+      const bool on_gpu = marker && Note(TakeLane()) &&
+                          Note(TD_CU(gpu_, cuStreamWaitEvent, lane_->stream, marker.get(), 0)) &&
+                          Note(Depart(ticket));
+      if (!on_gpu) event.Await();
+    });
+  }
+
+  std::shared_ptr<Fault> NewFault() override {
+    absl::StatusOr<std::shared_ptr<Fault>> fault = backend_.NewFault();
+    Note(fault.status());
+    // A stream that has failed launches nothing, so any Fault will do.
+    return fault.ok() ? *std::move(fault) : std::make_shared<Fault>();
+  }
+
+  bool Reached(uint64_t ticket) override {
+    if (ticket <= reached_) return true;
+    if (!queue_.Done(ticket)) return false;
+    absl::MutexLock lock(mutex_);
+    return Poll(ticket);
+  }
+
+  void Await(uint64_t ticket) override {
+    if (ticket <= reached_) return;
+    if (const Gpu::Marker marker = MarkerOf(ticket))
+      Note(TD_CU(gpu_, cuEventSynchronize, marker.get()));
+    absl::MutexLock lock(mutex_);
+    while (!flights_.empty() && flights_.front().ticket <= ticket) flights_.pop_front();
+    reached_ = std::max<uint64_t>(reached_, ticket);
+  }
+
+  void Drain() override { Await(queue_.added()); }
+
+  // Of the work that has been launched, only a long reduction is cut short.
+  void Cancel() override {
+    absl::MutexLock lock(stop_mutex_);
+    stopped_ = true;
+    if (stop_flag_) std::atomic_ref(stop_flag_->raised).store(1);
+  }
+
+  absl::Status health() const override {
+    TD_RETURN_IF_ERROR(gpu_.health());
+    if (!stopped_) return absl::OkStatus();
+    absl::MutexLock lock(mutex_);
+    return failure_;
+  }
+
+ private:
+  using Kernels = absl::InlinedVector<LoadedKernel, 2>;
+
+  // A job that has been handed to the GPU.
+  struct Flight {
+    uint64_t ticket;
+    Gpu::Marker marker;
+    Kernels kernels;
+  };
+
+  template <typename Job>
+  Event Add(Job job) {
+    const uint64_t ticket = queue_.added() + 1;
+    queue_.Add([this, ticket, job = std::move(job)] {
+      if (stopped_ || !Note(TakeLane())) return;
+      Note(job());
+      Note(Depart(ticket));
+    });
+    return {this, ticket};
+  }
+
+  absl::Status TakeLane() {
+    if (lane_) return absl::OkStatus();
+    TD_ASSIGN(std::shared_ptr<Fault> flag, backend_.NewFault());
+    TD_ASSIGN(lane_, backend_.TakeLane());
+    workspace_ = {lane_->scratch, flag.get()};
+    absl::MutexLock lock(stop_mutex_);
+    flag->raised = stopped_;
+    stop_flag_ = std::move(flag);
+    return absl::OkStatus();
+  }
+
+  absl::Status Launch(Launches launches) {
+    for (KernelLaunch& launch : launches) {
+      TD_ASSIGN(LoadedKernel kernel, backend_.kernels().Get(launch.variant));
+      TD_RETURN_IF_ERROR(TD_CU(gpu_, cuLaunchKernel, kernel.get(), launch.blocks, launch.shares, 1,
+                               kThreads, 1, 1, 0, lane_->stream, launch.arguments.Pointers().data(),
+                               nullptr));
+      launched_.push_back(std::move(kernel));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Transfer(const TransferKernel& kernel, const Task& task) {
+    const int64_t size = SizeOf(task.output.dtype), bytes = task.output.layout.numel() * size;
+    const std::byte* source = task.inputs[0].base + task.inputs[0].layout.offset * size;
+    std::byte* destination = task.output.base;
+    if (kernel.from->is_host()) return lane_->staging.ToDevice(source, destination, bytes);
+    if (kernel.to->is_host()) return lane_->staging.ToHost(source, destination, bytes);
+    return TD_CU(gpu_, cuMemcpyPeerAsync, Pointer(destination), gpu_.context(), Pointer(source),
+                 static_cast<Backend*>(kernel.from)->gpu().context(), bytes, lane_->stream);
+  }
+
+  absl::Status Depart(uint64_t ticket) {
+    absl::StatusOr<Gpu::Marker> marker = gpu_.Mark(lane_->stream);
+    if (!marker.ok()) {
+      // The ticket will count as reached, so the work must really be over.
+      TD_CU(gpu_, cuStreamSynchronize, lane_->stream).IgnoreError();
+      return marker.status();
+    }
+    absl::MutexLock lock(mutex_);
+    flights_.push_back({ticket, *std::move(marker), std::exchange(launched_, {})});
+    if (flights_.size() % kFlightsBeforePoll == 0) Poll(ticket);
+    return absl::OkStatus();
+  }
+
+  // Retires finished flights up to `ticket`, whose job has run. Returns whether that is all of
+  // them.
+  bool Poll(uint64_t ticket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    for (; !flights_.empty() && flights_.front().ticket <= ticket; flights_.pop_front()) {
+      const CUresult result = gpu_.Enter().cuEventQuery(flights_.front().marker.get());
+      if (result == CUDA_ERROR_NOT_READY) return false;
+      gpu_.Check(result, "cuEventQuery").IgnoreError();  // It can only be one that the GPU keeps.
+    }
+    reached_ = std::max<uint64_t>(reached_, ticket);
+    return true;
+  }
+
+  // Waits until the job has been handed to the GPU. Null if all up to it is known to have finished.
+  Gpu::Marker MarkerOf(uint64_t ticket) {
+    queue_.Await(ticket);
+    absl::MutexLock lock(mutex_);
+    const auto after = std::ranges::upper_bound(flights_, ticket, {}, &Flight::ticket);
+    return after == flights_.begin() ? nullptr : std::prev(after)->marker;
+  }
+
+  // After a failure, the stream does no more work. Returns whether `status` is OK.
+  bool Note(const absl::Status& status) {
+    if (status.ok()) return true;
+    absl::MutexLock lock(mutex_);
+    failure_.Update(
+        absl::Status(status.code(), absl::StrCat(status.message(), "; open a new session")));
+    stopped_ = true;
+    return false;
+  }
+
+  Backend& backend_;
+  Gpu& gpu_;
+  // These three belong to the feeder thread.
+  std::unique_ptr<Lane> lane_;
+  Workspace workspace_ = {};
+  Kernels launched_;
+
+  std::atomic<bool> stopped_ = false;
+  std::atomic<uint64_t> reached_ = 0;
+  mutable absl::Mutex mutex_;
+  std::deque<Flight> flights_ ABSL_GUARDED_BY(mutex_);
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
+  absl::Mutex stop_mutex_;  // Never held over a call to the driver, which could stall Cancel.
+  std::shared_ptr<Fault> stop_flag_ ABSL_GUARDED_BY(stop_mutex_);
+  WorkQueue queue_;  // Last, so that its thread ends first.
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> NewStream(Backend& backend) {
+  return std::make_unique<CudaStream>(backend);
+}
+
+}  // namespace tensord::cuda

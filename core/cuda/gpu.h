@@ -1,0 +1,77 @@
+// One GPU's context, and the driver's objects in it.
+#ifndef CORE_CUDA_GPU_H_
+#define CORE_CUDA_GPU_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "core/base/status.h"
+#include "core/cuda/libraries.h"
+
+// Calls a function of the driver for a Gpu, and gives the outcome as an absl::Status.
+#define TD_CU(gpu, function, ...) (gpu).Check((gpu).Enter().function(__VA_ARGS__), #function)
+
+namespace tensord::cuda {
+
+// Thread-safe. Streams and pinned memory are never given back to the driver, because that waits for
+// the whole device. Their users keep them for reuse.
+class Gpu {
+ public:
+  // Marks a point in a CUDA stream.
+  using Marker = std::shared_ptr<CUevent_st>;
+
+  static absl::StatusOr<std::unique_ptr<Gpu>> Open(const Driver& driver, int ordinal);
+
+  const std::string& name() const { return name_; }
+  const std::string& model() const { return model_; }
+  int architecture() const { return architecture_; }
+  int64_t memory_bytes() const { return memory_bytes_; }
+  CUcontext context() const { return context_; }
+
+  // Makes the context this thread's.
+  const Driver& Enter() const;
+  // An error that has spoiled the context stays, as the health.
+  absl::Status Check(CUresult result, std::string_view call);
+  absl::Status health() const;
+
+  // Memory that any stream may use at once. Nothing may still be using what is freed.
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes);
+  void Free(std::byte* data);
+  // Host memory that kernels and copy engines reach at the same address.
+  absl::StatusOr<std::byte*> AllocatePinned(int64_t bytes);
+  // Lets copies to and from `peer` go directly, if the hardware can.
+  void OpenTo(const Gpu& peer);
+
+  absl::StatusOr<CUstream> NewStream();
+  absl::StatusOr<Marker> Mark(CUstream stream);
+
+ private:
+  Gpu(const Driver& driver, int ordinal);
+
+  const Driver driver_;
+  const std::string name_;
+  std::string model_;
+  int architecture_ = 0;
+  size_t memory_bytes_ = 0;
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+  CUstream memory_stream_ = nullptr;  // It has no other work, so waiting for it takes no time.
+
+  std::atomic<bool> failed_ = false;
+  mutable absl::Mutex mutex_;
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
+};
+
+inline CUdeviceptr Pointer(const std::byte* data) { return reinterpret_cast<CUdeviceptr>(data); }
+
+}  // namespace tensord::cuda
+
+#endif  // CORE_CUDA_GPU_H_

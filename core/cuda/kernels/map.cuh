@@ -1,0 +1,11 @@
+// An elementwise program. With several lanes, each step of the innermost axis covers that many.
+KERNEL(PARAMETERS Result* out, Fault* fault, const Axes axes) {
+  for (Index i = FirstOfGrid(); i < axes.count; i += StepOfGrid()) {
+    const Offsets at = axes.Locate(i);
+    LOAD(at)
+    Pack<Result> results;
+#pragma unroll
+    for (int lane = 0; lane < kLanes; ++lane) results.lanes[lane] = COMPUTE(lane);
+    *reinterpret_cast<Pack<Result>*>(out + at.of[kOperands - 1]) = results;
+  }
+}

@@ -1,0 +1,23 @@
+// The start of every kernel. scalar_math.h comes next, then what source.cc writes for the variant,
+// then common.cuh and the kernel itself.
+#include "ptx.cuh"
+
+using uint8_t = unsigned char;
+using uint16_t = unsigned short;
+using uint32_t = unsigned int;
+using int64_t = long long;
+using uint64_t = unsigned long long;
+
+struct Float16 {
+  uint16_t bits;
+};
+
+struct BFloat16 {
+  uint16_t bits;
+};
+
+struct Fault {
+  int64_t raised, index;
+};
+
+constexpr int kThreads = 256;

@@ -1,0 +1,51 @@
+#include "core/cuda/libraries.h"
+
+#include <dlfcn.h>
+
+#include "core/base/status.h"
+
+namespace tensord::cuda {
+namespace {
+
+absl::StatusOr<void*> Open(const char* file) {
+  void* library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) return absl::NotFoundError(dlerror());
+  return library;
+}
+
+template <typename Function>
+absl::Status Resolve(void* library, const char* symbol, Function& function) {
+  function = reinterpret_cast<Function>(dlsym(library, symbol));
+  if (function != nullptr) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat(dlerror(), "; the library is older than CUDA 13"));
+}
+
+}  // namespace
+
+#define TD_QUOTE(symbol) #symbol
+#define TD_RESOLVE(function) \
+  TD_RETURN_IF_ERROR(Resolve(library, TD_QUOTE(function), table.function));
+
+absl::StatusOr<Driver> Driver::Load() {
+  TD_ASSIGN(void* const library, Open("libcuda.so.1"));
+  Driver table;
+  TD_DRIVER_FUNCTIONS(TD_RESOLVE)
+  return table;
+}
+
+absl::StatusOr<Nvrtc> Nvrtc::Load() {
+  TD_ASSIGN(void* const library, Open("libnvrtc.so.13"));
+  Nvrtc table;
+  TD_NVRTC_FUNCTIONS(TD_RESOLVE)
+  return table;
+}
+
+absl::StatusOr<Cublas> Cublas::Load() {
+  TD_ASSIGN(void* const library, Open("libcublas.so.13"));
+  Cublas table;
+  TD_CUBLAS_FUNCTIONS(TD_RESOLVE)
+  return table;
+}
+
+}  // namespace tensord::cuda

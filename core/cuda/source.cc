@@ -1,0 +1,213 @@
+#include "core/cuda/source.h"
+
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "core/cuda/kernel_text.h"
+
+namespace tensord::cuda {
+namespace {
+
+using absl::StrAppend;
+using absl::StrCat;
+using absl::Substitute;
+
+std::string_view TypeName(DType dtype) {
+  // clang-format off
+  switch (dtype) {
+    case DType::kFloat16:  return "Float16";
+    case DType::kBFloat16: return "BFloat16";
+    case DType::kFloat32:  return "float";
+    case DType::kFloat64:  return "double";
+    case DType::kInt64:    return "int64_t";
+    default:               return "uint8_t";
+  }
+  // clang-format on
+}
+
+// With $0, $1 and $2 for the operands.
+std::string_view Formula(Opcode opcode) {
+  // clang-format off
+  switch (opcode) {
+    case Opcode::kLoad:
+    case Opcode::kPosition:
+    case Opcode::kConstant:
+    case Opcode::kCast:       return "$0";
+    case Opcode::kNeg:        return "Negated($0)";
+    case Opcode::kAbs:        return "Magnitude($0)";
+    case Opcode::kSign:       return "Sign($0)";
+    case Opcode::kNot:        return "Inverted($0)";
+    case Opcode::kFloor:      return "floor($0)";
+    case Opcode::kCeil:       return "ceil($0)";
+    case Opcode::kRound:      return "rint($0)";
+    case Opcode::kTrunc:      return "trunc($0)";
+    case Opcode::kSqrt:       return "sqrt($0)";
+    case Opcode::kExp:        return "exp($0)";
+    case Opcode::kExpm1:      return "expm1($0)";
+    case Opcode::kLog:        return "log($0)";
+    case Opcode::kLog1p:      return "log1p($0)";
+    case Opcode::kSin:        return "sin($0)";
+    case Opcode::kCos:        return "cos($0)";
+    case Opcode::kTan:        return "tan($0)";
+    case Opcode::kTanh:       return "tanh($0)";
+    case Opcode::kSigmoid:    return "1 / (1 + exp(-$0))";
+    case Opcode::kErf:        return "erf($0)";
+    case Opcode::kAdd:        return "Plus($0, $1)";
+    case Opcode::kSub:        return "Minus($0, $1)";
+    case Opcode::kMul:        return "Times($0, $1)";
+    case Opcode::kDiv:        return "Quotient($0, $1)";
+    case Opcode::kFloorDiv:   return "FloorQuotient($0, $1)";
+    case Opcode::kRemainder:  return "Remainder($0, $1)";
+    case Opcode::kFmod:       return "Fmod($0, $1)";
+    case Opcode::kPow:        return "Power($0, $1)";
+    case Opcode::kMaximum:    return "Larger($0, $1)";
+    case Opcode::kMinimum:    return "Smaller($0, $1)";
+    case Opcode::kAnd:        return "$0 & $1";
+    case Opcode::kOr:         return "$0 | $1";
+    case Opcode::kXor:        return "$0 ^ $1";
+    case Opcode::kShiftRight: return "ShiftedRight($0, $1)";
+    case Opcode::kPhilox:     return "RandomBits($0, $1)";
+    case Opcode::kEqual:      return "$0 == $1";
+    case Opcode::kNotEqual:   return "$0 != $1";
+    case Opcode::kLess:       return "$0 < $1";
+    case Opcode::kLessEqual:  return "$0 <= $1";
+    case Opcode::kWhere:      return "$0 ? $1 : $2";
+  }
+  // clang-format on
+  return "";
+}
+
+std::string CastFormula(DType from, DType to) {
+  std::string value = "$0";
+  if (from == DType::kFloat16) value = "HalfToFloat($0.bits)";
+  if (from == DType::kBFloat16) value = "__uint_as_float(uint32_t{$0.bits} << 16)";
+  if (to == DType::kFloat16) return StrCat("{FloatToHalf(", value, ")}");
+  if (to == DType::kBFloat16) return StrCat("{RoundedToBFloat16(__float_as_uint(", value, "))}");
+  if (to == DType::kBool) return StrCat(value, " != 0");
+  return to == DType::kInt64 && IsFloat(from) ? StrCat("Truncated(", value, ")") : value;
+}
+
+// Register r is the variable r<r>. Inputs are named by their index, x<i>, and constants c<i>.
+std::string Statements(const Program& program) {
+  std::string text;
+  for (Register r = 0; r <= program.result(); ++r) {
+    const auto& [opcode, dtype, args] = program[r];
+    const char* prefix = ArityOf(opcode) > 0 ? "r" : opcode == Opcode::kConstant ? "c" : "x";
+    const std::string formula = opcode == Opcode::kCast ? CastFormula(program[args[0]].dtype, dtype)
+                                                        : std::string(Formula(opcode));
+    if (IsDivision(opcode) && !IsFloat(dtype))
+      StrAppend(&text, "  if (r", args[1], " == 0) fault->raised = 1;\n");
+    StrAppend(&text, "  const ", TypeName(dtype), " r", r, " = ",
+              Substitute(formula, StrCat(prefix, args[0]), StrCat(prefix, args[1]),
+                         StrCat(prefix, args[2])),
+              ";\n");
+  }
+  return StrCat(text, "  return r", program.result(), ";\n");
+}
+
+// Defines Compute, and the macros that kernels/common.cuh and kernels/transpose.cuh describe.
+std::string ProgramText(const Variant& variant) {
+  std::vector<std::string_view> input_types(variant.inputs.size());
+  std::string parameters, formals, actuals, load, tiles, stage;
+  for (const Instruction& instruction : variant.program.instructions()) {
+    const std::string_view type = TypeName(instruction.dtype);
+    const int index = instruction.args[0];
+    if (instruction.opcode == Opcode::kConstant) {
+      const std::string declaration = Substitute("const $0 c$1, ", type, index);
+      StrAppend(&parameters, declaration);
+      StrAppend(&formals, declaration);
+      StrAppend(&actuals, "c", index, ", ");
+    } else if (ArityOf(instruction.opcode) == 0) {
+      input_types[index] = type;
+    }
+  }
+  for (size_t i = 0; i < variant.inputs.size(); ++i) {
+    static constexpr std::string_view kReads[] = {
+        "*reinterpret_cast<const Pack<$0>*>(in$1 + at.of[$1])", "Splat(in$1[at.of[$1]])",
+        "Splat(tile$1[row][col])", "Splat<$0>(in$1 + at.of[$1])"};
+    const Access access = variant.inputs[i];
+    auto add = [&](std::string& text, std::string_view form) {
+      StrAppend(&text, Substitute(form, input_types[i], i));
+    };
+    add(parameters, access == Access::kPosition ? "const $0 in$1, " : "const $0* in$1, ");
+    add(formals, "const $0 x$1, ");
+    add(actuals, "x$1.lanes[lane], ");
+    add(load, StrCat("const Pack<$0> x$1 = ", kReads[static_cast<int>(access)], "; "));
+    if (access != Access::kStaged) continue;
+    // The odd width puts a column's elements in different banks.
+    add(tiles, "__shared__ $0 tile$1[kSide][kSide + 1]; ");
+    add(stage, "tile$1[row][col] = in$1[at.of[$1]]; ");
+  }
+  return Substitute(
+      "#define PARAMETERS $0\n#define LOAD(at) $1\n#define TILES $2\n#define STAGE(at) $3\n"
+      "#define COMPUTE(lane) Compute($4fault)\n"
+      "inline Result Compute($5Fault* fault) {\n$6}\n",
+      parameters, load, tiles, stage, actuals, formals, Statements(variant.program));
+}
+
+std::string ReductionText(Opcode combine, DType dtype) {
+  std::string_view identity = combine == Opcode::kMul ? "1" : "0";
+  if (combine == Opcode::kMaximum || combine == Opcode::kMinimum) {
+    const bool lowest = combine == Opcode::kMaximum;
+    if (IsFloat(dtype))
+      identity = lowest ? "-__int_as_float(0x7F800000)" : "__int_as_float(0x7F800000)";
+    if (dtype == DType::kInt64)
+      identity = lowest ? "(-0x7FFFFFFFFFFFFFFF - 1)" : "0x7FFFFFFFFFFFFFFF";
+    if (dtype == DType::kBool) identity = lowest ? "0" : "1";
+  }
+  return Substitute(
+      "#define IDENTITY $0\nusing Total = $1;\ntemplate <typename T> T Combine(T a, T b) { return "
+      "$2; }\n",
+      identity, IsFloat(dtype) && combine == Opcode::kAdd ? "double" : "Result",
+      Substitute(Formula(combine), "a", "b"));
+}
+
+std::string Body(const Variant& variant) {
+  switch (variant.form) {
+    case Form::kMap:
+      return StrCat(ProgramText(variant), text::map);
+    case Form::kTranspose:
+      return StrCat(ProgramText(variant), text::transpose);
+    case Form::kReduce:
+      return StrCat(ProgramText(variant), ReductionText(variant.combine, variant.dtype), text::team,
+                    text::reduce);
+    case Form::kSoftmax:
+    case Form::kLogSoftmax:
+      return StrCat("constexpr int kLog = ", variant.form == Form::kLogSoftmax,
+                    ", kHeld = ", variant.held, ";\n", text::team, text::softmax);
+    case Form::kGather:
+      return std::string(text::indexed);
+    case Form::kScatterAdd:
+      return StrCat("#define SCATTER\n", text::indexed);
+    case Form::kClock:
+      break;
+  }
+  return std::string(text::clock);
+}
+
+}  // namespace
+
+std::string KeyOf(const Variant& v) {
+  std::string key;
+  auto add = [&](auto... fields) {
+    (key.append(reinterpret_cast<const char*>(&fields), sizeof(fields)), ...);
+  };
+  add(v.form, v.dtype, v.wide_index, v.max_axes, v.lanes, v.held, v.combine,
+      static_cast<uint16_t>(v.inputs.size()));
+  for (Access access : v.inputs) add(access);
+  for (const Instruction& i : v.program.instructions()) add(i.opcode, i.dtype, i.args);
+  return key;
+}
+
+std::string SourceOf(const Variant& variant) {
+  return StrCat(text::prelude, text::scalar_math, "using namespace tensord::scalar;\n",
+                Substitute("using Index = $0;\nusing Result = $1;\nconstexpr int kOperands = $2, "
+                           "kMaxAxes = $3, kLanes = $4;\n",
+                           variant.wide_index ? "uint64_t" : "uint32_t", TypeName(variant.dtype),
+                           variant.inputs.size() + 1, int{variant.max_axes}, int{variant.lanes}),
+                text::common, Body(variant));
+}
+
+}  // namespace tensord::cuda

@@ -1,0 +1,85 @@
+// What NVRTC and "ptx.cuh" give a kernel, for the host's compiler. abi.h comes before this.
+#define __CUDACC_RTC__
+#define __global__
+#define __launch_bounds__(threads)
+#define __shared__ static
+
+extern "C" __attribute__((visibility("default"))) emulator::Abi emulated;
+#define threadIdx emulated.thread
+#define blockIdx emulated.block
+#define gridDim emulated.grid
+
+#define UNARY(name)                                             \
+  inline float name(float x) { return __builtin_##name##f(x); } \
+  inline double name(double x) { return __builtin_##name(x); }
+#define BINARY(name)                                                        \
+  inline float name(float x, float y) { return __builtin_##name##f(x, y); } \
+  inline double name(double x, double y) { return __builtin_##name(x, y); }
+// clang-format off
+UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(rint) UNARY(trunc) UNARY(sqrt) UNARY(exp) UNARY(expm1)
+UNARY(log) UNARY(log1p) UNARY(sin) UNARY(cos) UNARY(tan) UNARY(tanh) UNARY(erf)
+BINARY(fmod) BINARY(pow) BINARY(copysign)
+
+inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
+// clang-format on
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+inline float HalfToFloat(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
+inline unsigned short FloatToHalf(float x) {
+  return __builtin_bit_cast(unsigned short, static_cast<_Float16>(x));
+}
+
+extern "C" int clock_gettime(int clock, long long* time);
+inline long long Nanoseconds() {
+  long long time[2];
+  clock_gettime(/*CLOCK_MONOTONIC*/ 1, time);
+  return time[0] * 1000000000 + time[1];
+}
+
+template <typename T>
+void atomicAdd(T* sum, T x) {
+  *sum += x;
+}
+
+inline void __syncthreads() { emulated.pause(emulator::Pause::kBlock); }
+
+template <typename T>
+T __shfl_xor_sync(unsigned mask, T value, int distance) {
+  static T offered[1024];
+  if (mask != 0xFFFFFFFF || distance >= 32) __builtin_trap();
+  offered[threadIdx.x] = value;
+  emulated.pause(emulator::Pause::kWarp);
+  value = offered[threadIdx.x ^ distance];
+  emulated.pause(emulator::Pause::kWarp);
+  return value;
+}
+
+namespace emulator {
+
+template <typename T>
+constexpr Role kRoleOf = Role::kValue;
+template <typename T>
+constexpr Role kRoleOf<T*> = Role::kOutput;
+template <typename T>
+constexpr Role kRoleOf<const T*> = Role::kInput;
+
+template <auto kernel>
+struct Entry;
+
+template <typename... Types, void (*kernel)(Types...)>
+struct Entry<kernel> {
+  static constexpr Parameter kParameters[] = {{sizeof(Types), kRoleOf<Types>}..., {}};
+
+  // Braces make the arguments be taken in order.
+  struct Call {
+    Call(Types... values) { kernel(values...); }
+  };
+  static void RunThread(void** arguments) { Call{*static_cast<Types*>(*arguments++)...}; }
+};
+
+}  // namespace emulator
+
+// This goes after the kernel.
+#define EXPORT_KERNEL                                             \
+  emulator::Abi emulated = {emulator::Entry<kernel>::kParameters, \
+                            emulator::Entry<kernel>::RunThread};

@@ -1,0 +1,277 @@
+// Stands in for libcuda. It has no call that waits for a whole device, and no managed memory, so a
+// back end that needed either would fail to load it.
+#include <cuda.h>
+
+#include <cstdio>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tests/emulator/host_kernel.h"
+#include "tests/emulator/machine.h"
+
+using emulator::Machine;
+using emulator::Role;
+using emulator::Setting;
+using emulator::Use;
+
+struct CUctx_st {
+  int device;
+};
+
+struct CUevent_st {
+  int device;
+  emulator::Clock clock;
+};
+
+struct CUfunc_st {
+  emulator::HostKernel kernel;
+  int device;
+  int queued = 0;
+  bool unloaded = false;
+};
+
+struct CUmod_st : CUfunc_st {};
+
+namespace {
+
+constexpr int kMaxParameterBytes = 4096;
+
+CUctx_st contexts[emulator::kDevices] = {{0}, {1}};
+
+emulator::Stream& Of(CUstream stream) { return *reinterpret_cast<emulator::Stream*>(stream); }
+
+template <typename T, typename Value>
+CUresult Give(T* out, Value value) {
+  *out = std::move(value);
+  return CUDA_SUCCESS;
+}
+
+CUresult InContext(const std::function<CUresult(Machine&)>& body) {
+  return Machine::Current() < 0 ? CUDA_ERROR_INVALID_CONTEXT : Machine::Call(body);
+}
+
+CUresult CopyWithHost(CUstream stream, const Use& device, void* host) {
+  return InContext([&](Machine& machine) {
+    if (!machine.IsPinned(host, device.bytes))
+      return machine.Violation("a copy uses host memory that is not pinned");
+    return machine.Enqueue(Of(stream), {device}, [=] {
+      void* memory = Machine::OnHost(device.address);
+      device.writes ? std::memcpy(memory, host, device.bytes)
+                    : std::memcpy(host, memory, device.bytes);
+    });
+  });
+}
+
+// The arguments as they were at the launch, with device addresses made usable on the host.
+struct Captured {
+  std::vector<std::vector<char>> values;
+  std::vector<Use> uses;
+  int bytes = 0;
+};
+
+Captured Capture(const Machine& machine, const CUfunc_st& function, void** arguments) {
+  Captured captured;
+  for (const emulator::Parameter* parameter = function.kernel.parameters(); parameter->bytes != 0;
+       ++parameter) {
+    const char* argument = static_cast<const char*>(*arguments++);
+    char* value = captured.values.emplace_back(argument, argument + parameter->bytes).data();
+    captured.bytes += parameter->bytes;
+    if (parameter->role == Role::kValue) continue;
+    char*& pointer = *reinterpret_cast<char**>(value);
+    if (pointer == nullptr || machine.IsPinned(pointer, 1)) continue;
+    captured.uses.push_back({reinterpret_cast<uintptr_t>(pointer), 1,
+                             parameter->role == Role::kOutput, function.device});
+    pointer = Machine::OnHost(captured.uses.back().address);
+  }
+  return captured;
+}
+
+}  // namespace
+
+CUresult cuInit(unsigned /*flags*/) {
+  return Setting("GPUS", 1) == 0 ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
+}
+CUresult cuDriverGetVersion(int* version) { return Give(version, Setting("DRIVER", 13000)); }
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  if (error == CUDA_ERROR_ILLEGAL_ADDRESS) return Give(name, "CUDA_ERROR_ILLEGAL_ADDRESS");
+  if (error == CUDA_ERROR_LAUNCH_FAILED) return Give(name, "CUDA_ERROR_LAUNCH_FAILED");
+  if (error == CUDA_ERROR_OUT_OF_MEMORY) return Give(name, "CUDA_ERROR_OUT_OF_MEMORY");
+  if (error == CUDA_ERROR_NO_DEVICE) return Give(name, "CUDA_ERROR_NO_DEVICE");
+  return Give(name, "CUDA_ERROR_INVALID_VALUE");
+}
+
+CUresult cuDeviceGetCount(int* count) { return Give(count, emulator::kDevices); }
+CUresult cuDeviceGet(CUdevice* device, int ordinal) { return Give(device, ordinal); }
+CUresult cuDeviceCanAccessPeer(int* possible, CUdevice /*from*/, CUdevice /*to*/) {
+  return Give(possible, 1);
+}
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return Give(context, &contexts[device]);
+}
+CUresult cuCtxSetCurrent(CUcontext context) {
+  return Give(&Machine::Current(), context ? context->device : -1);
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
+  std::snprintf(name, size, "Emulated GPU");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
+  return Give(value, attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0);
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {
+  return Machine::Call([&](Machine& machine) { return Give(bytes, machine.memory_bytes()); });
+}
+
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice /*device*/) {
+  return Give(pool, nullptr);
+}
+CUresult cuMemPoolSetAccess(CUmemoryPool /*pool*/, const CUmemAccessDesc* /*map*/,
+                            size_t /*count*/) {
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream stream) {
+  return InContext([&](Machine& machine) { return machine.Allocate(Of(stream), bytes, *address); });
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  return InContext([&](Machine& machine) { return machine.Free(Of(stream), address); });
+}
+
+CUresult cuMemHostAlloc(void** data, size_t bytes, unsigned /*flags*/) {
+  return InContext([&](Machine& machine) { return Give(data, machine.AllocatePinned(bytes)); });
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+  return CopyWithHost(stream, {to, static_cast<int64_t>(bytes), true, Machine::Current()},
+                      const_cast<void*>(from));
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return CopyWithHost(stream, {from, static_cast<int64_t>(bytes), false, Machine::Current()}, to);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                           CUcontext from_context, size_t bytes, CUstream stream) {
+  const auto size = static_cast<int64_t>(bytes);
+  return InContext([&](Machine& machine) {
+    return machine.Enqueue(
+        Of(stream),
+        {{from, size, false, from_context->device}, {to, size, true, to_context->device}},
+        [=] { std::memcpy(Machine::OnHost(to), Machine::OnHost(from), bytes); });
+  });
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  return InContext([&](Machine& machine) {
+    if (flags != CU_STREAM_NON_BLOCKING)
+      return machine.Violation("a stream would wait for the default stream");
+    return Give(stream, reinterpret_cast<CUstream>(machine.NewStream()));
+  });
+}
+
+CUresult cuStreamSynchronize(CUstream stream) {
+  return InContext([&](Machine& machine) {
+    machine.Reach(Of(stream).clock, /*wait=*/true);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
+  return InContext([&](Machine& machine) {
+    if (!Setting("IGNORE_WAITS")) machine.Order(Of(stream), event->clock);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  return InContext([&](Machine&) { return Give(event, new CUevent_st{Machine::Current()}); });
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  delete event;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  return InContext([&](Machine& machine) {
+    if (event->device != Of(stream).device)
+      return machine.Violation("an event is recorded in another context");
+    return Give(&event->clock, Of(stream).clock);
+  });
+}
+
+CUresult cuEventQuery(CUevent event) {
+  return InContext([&](Machine& machine) {
+    return machine.Reach(event->clock, /*wait=*/false) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  });
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  return InContext([&](Machine& machine) {
+    machine.Reach(event->clock, /*wait=*/true);
+    return CUDA_SUCCESS;
+  });
+}
+
+// The image is the kernel's source. See nvrtc.cc.
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  const std::optional<emulator::HostKernel> kernel =
+      emulator::HostKernel::Compile(static_cast<const char*>(image));
+  return InContext([&](Machine& machine) {
+    if (!kernel) return machine.Violation("a kernel could not be compiled for the host");
+    return Give(module, new CUmod_st{{*kernel, Machine::Current()}});
+  });
+}
+
+// The module is kept, so that a launch after this is noticed.
+CUresult cuModuleUnload(CUmodule module) {
+  return InContext([&](Machine& machine) {
+    return module->queued > 0 ? machine.Violation("a kernel is unloaded before it has run")
+                              : Give(&module->unloaded, true);
+  });
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return std::string(name) == "kernel" ? Give(function, module) : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void** arguments, void** /*extra*/) {
+  static std::mt19937 random(Setting("SEED"));
+  static int64_t launches_to_fault = Setting("FAULT_AT_LAUNCH");
+  return InContext([&](Machine& machine) {
+    if (grid_x == 0 || grid_x > INT32_MAX || grid_y == 0 || grid_y > 65535 || block_x == 0 ||
+        block_x > 1024) {
+      return machine.Violation("a grid or a block is beyond the limits of a launch");
+    }
+    if (grid_z != 1 || block_y != 1 || block_z != 1 || block_x % 32 != 0 || shared_bytes != 0) {
+      return machine.Violation("this form of launch is not emulated");
+    }
+    if (function->unloaded || function->device != Machine::Current()) {
+      return machine.Violation("a kernel is launched that is not loaded in this context");
+    }
+    Captured captured = Capture(machine, *function, arguments);
+    if (captured.bytes > kMaxParameterBytes)
+      return machine.Violation("a kernel's parameters are too large");
+    ++function->queued;
+    return machine.Enqueue(
+        Of(stream), captured.uses, [=, &machine, values = std::move(captured.values)]() mutable {
+          --function->queued;
+          if (--launches_to_fault == 0) return machine.Fail(CUDA_ERROR_LAUNCH_FAILED);
+          std::vector<void*> pointers;
+          pointers.reserve(values.size());
+          for (std::vector<char>& value : values) pointers.push_back(value.data());
+          if (!function->kernel.Run({grid_x, grid_y}, block_x, pointers.data(), random)) {
+            machine.Violation("the threads of a block disagree about a barrier or a shuffle");
+          }
+        });
+  });
+}

@@ -1,0 +1,169 @@
+#include "tests/emulator/machine.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+namespace emulator {
+namespace {
+
+constexpr uintptr_t kDeviceBit = uintptr_t{1} << 60;
+constexpr int64_t kGuardBytes = 256;
+constexpr char kUnwritten = -1;  // NaN, as a float of any size.
+constexpr size_t kMaxBacklog = 200;
+
+void Merge(Clock& clock, const Clock& other) {
+  clock.resize(std::max(clock.size(), other.size()));
+  for (size_t i = 0; i < other.size(); ++i) clock[i] = std::max(clock[i], other[i]);
+}
+
+bool Covers(const Clock& clock, const Clock& earlier) {
+  for (size_t i = 0; i < earlier.size(); ++i) {
+    if (earlier[i] > (i < clock.size() ? clock[i] : 0)) return false;
+  }
+  return true;
+}
+
+bool GuardsAreIntact(const char* memory, int64_t bytes) {
+  return std::count(memory, memory + kGuardBytes, kUnwritten) == kGuardBytes &&
+         std::count(memory + kGuardBytes + bytes, memory + 2 * kGuardBytes + bytes, kUnwritten) ==
+             kGuardBytes;
+}
+
+}  // namespace
+
+int64_t Setting(const char* name, int64_t fallback) {
+  const char* text = std::getenv((std::string("TENSORD_EMULATE_") + name).c_str());
+  return text != nullptr ? std::strtoll(text, nullptr, 10) : fallback;
+}
+
+CUresult Machine::Call(const std::function<CUresult(Machine&)>& body) {
+  static Machine& machine = *new Machine;
+  const std::lock_guard lock(machine.mutex_);
+  const CUresult result = machine.sticky_ == CUDA_SUCCESS ? body(machine) : machine.sticky_;
+  return machine.sticky_ == CUDA_SUCCESS ? result : machine.sticky_;
+}
+
+int& Machine::Current() {
+  thread_local int device = -1;
+  return device;
+}
+
+char* Machine::OnHost(uintptr_t address) { return reinterpret_cast<char*>(address & ~kDeviceBit); }
+
+CUresult Machine::Allocate(Stream& stream, int64_t bytes, CUdeviceptr& address) {
+  // The small allocations are the ones for tensors in the test that asks for failures.
+  const bool injected = fail_every_ > 0 && bytes < 1 << 20 && ++allocations_ % fail_every_ == 0;
+  if (injected || bytes > memory_bytes_ - used_[stream.device]) return CUDA_ERROR_OUT_OF_MEMORY;
+  used_[stream.device] += bytes;
+  const int64_t padded = (bytes + 3 * kGuardBytes - 1) / kGuardBytes * kGuardBytes;
+  const std::shared_ptr<char> memory(static_cast<char*>(std::aligned_alloc(kGuardBytes, padded)),
+                                     std::free);
+  std::memset(memory.get(), kUnwritten, padded);
+  address = reinterpret_cast<uintptr_t>(memory.get() + kGuardBytes) | kDeviceBit;
+  buffers_[address] = {stream.device, bytes, memory};
+  // The memory is ready only in stream order.
+  return Enqueue(stream, {{address, bytes, true, stream.device}}, [] {});
+}
+
+CUresult Machine::Free(Stream& stream, uintptr_t address) {
+  const auto buffer = buffers_.find(address);
+  if (buffer == buffers_.end()) return Violation("memory is freed that is not allocated");
+  const CUresult result = Enqueue(stream, {{address, 1, true, stream.device}}, [] {});
+  used_[stream.device] -= buffer->second.bytes;
+  buffers_.erase(buffer);
+  return result;
+}
+
+void* Machine::AllocatePinned(int64_t bytes) {
+  return const_cast<char*>(pinned_.emplace(new char[bytes], bytes).first->first);
+}
+
+bool Machine::IsPinned(const void* data, int64_t bytes) const {
+  const char* start = static_cast<const char*>(data);
+  const auto after = pinned_.upper_bound(start);
+  return after != pinned_.begin() &&
+         start + bytes <= std::prev(after)->first + std::prev(after)->second;
+}
+
+Stream* Machine::NewStream() {
+  return &streams_.emplace_back(Stream{streams_.size(), Current(), Clock(streams_.size() + 1)});
+}
+
+CUresult Machine::Enqueue(Stream& stream, const std::vector<Use>& uses, std::function<void()> run) {
+  if (stream.device != Current()) return Violation("a stream is used outside its context");
+  Merge(stream.clock, host_);
+  ++stream.clock[stream.id];
+  Clock now(stream.id + 1);
+  now[stream.id] = stream.clock[stream.id];
+  std::vector<std::pair<std::shared_ptr<char>, int64_t>> touched;
+  for (const Use& use : uses) {
+    auto found = buffers_.upper_bound(use.address);
+    if (found == buffers_.begin() ||
+        use.address + use.bytes > std::prev(found)->first + std::prev(found)->second.bytes) {
+      return Violation("an access is outside any allocation, or after its memory was freed");
+    }
+    Buffer& buffer = std::prev(found)->second;
+    if (buffer.device != use.device)
+      return Violation("memory is used as if it were on another device");
+    if (!Covers(stream.clock, buffer.written))
+      return Violation("an access is not ordered after an earlier write");
+    if (use.writes && !Covers(stream.clock, buffer.read))
+      return Violation("a write is not ordered after an earlier read");
+    Merge(use.writes ? buffer.written : buffer.read, now);
+    touched.emplace_back(buffer.memory, buffer.bytes);
+  }
+  stream.queue.push_back({[this, touched = std::move(touched), run = std::move(run)] {
+    run();
+    for (const auto& [memory, bytes] : touched) {
+      if (!GuardsAreIntact(memory.get(), bytes)) Violation("a kernel wrote outside its buffer");
+    }
+  }});
+  while (stream.queue.size() > kMaxBacklog && RunOne()) {
+  }
+  return CUDA_SUCCESS;
+}
+
+void Machine::Order(Stream& stream, const Clock& after) {
+  Merge(stream.clock, after);
+  ++stream.clock[stream.id];
+  stream.queue.push_back({[] {}, after});
+}
+
+bool Machine::Reach(const Clock& clock, bool wait) {
+  for (int steps = random_() % 3; (wait || steps > 0) && !HasRun(clock) && RunOne(); --steps) {
+  }
+  if (!HasRun(clock)) return false;
+  Merge(host_, clock);
+  return true;
+}
+
+CUresult Machine::Violation(const std::string& rule) {
+  std::fprintf(stderr, "emulated GPU: %s\n", rule.c_str());
+  Fail(CUDA_ERROR_ILLEGAL_ADDRESS);
+  return sticky_;
+}
+
+bool Machine::HasRun(const Clock& clock) const {
+  for (size_t i = 0; i < clock.size(); ++i) {
+    if (streams_[i].done < clock[i]) return false;
+  }
+  return true;
+}
+
+bool Machine::RunOne() {
+  std::vector<Stream*> ready;
+  for (Stream& stream : streams_) {
+    if (!stream.queue.empty() && HasRun(stream.queue.front().after)) ready.push_back(&stream);
+  }
+  if (ready.empty() || sticky_ != CUDA_SUCCESS) return false;
+  Stream& stream = *ready[random_() % ready.size()];
+  stream.queue.front().run();
+  stream.queue.pop_front();
+  ++stream.done;
+  return true;
+}
+
+}  // namespace emulator
