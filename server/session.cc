@@ -253,9 +253,9 @@ void Session::Defer(const v1::Call& call, const absl::Status& error) {
 }
 
 bool Session::UsesPoisonedHandle(const v1::Call& call) const {
-  auto poisoned = [&handles = handles_](uint64_t handle) {
-    const auto found = handles.find(handle);
-    return found != handles.end() && !found->second.ok();
+  auto poisoned = [this](uint64_t handle) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    const auto found = handles_.find(handle);
+    return found != handles_.end() && !found->second.ok();
   };
   return std::ranges::any_of(call.args(), [&](const v1::Argument& argument) {
     return argument.has_tensor() ? poisoned(argument.tensor())
