@@ -4,5 +4,6 @@ package_group(
     packages = [
         "//core/...",
         "//server",
+        "//tests/emulator",
     ],
 )

@@ -52,9 +52,23 @@ cc_library(
         "wire.h",
     ],
     deps = [
+        ":handover",
         "//core/ops:table",
         "//proto:messages",
     ],
+)
+
+cc_library(
+    name = "handover",
+    srcs = [
+        "handover.cc",
+        "memory_file.cc",
+    ],
+    hdrs = [
+        "handover.h",
+        "memory_file.h",
+    ],
+    deps = ["//core/tensor"],
 )
 
 cc_test(

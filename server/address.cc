@@ -63,10 +63,14 @@ int TryBind(const addrinfo& target) {
 
 }  // namespace
 
+std::optional<std::string_view> SocketPathOf(std::string_view address) {
+  if (!absl::ConsumePrefix(&address, "unix:")) return std::nullopt;
+  return absl::StripPrefix(address, "//");
+}
+
 absl::Status CheckListenAddress(std::string_view address, bool allow_remote) {
-  if (absl::ConsumePrefix(&address, "unix://") || absl::ConsumePrefix(&address, "unix:")) {
-    return CheckSocketFile(address);
-  }
+  if (const std::optional<std::string_view> path = SocketPathOf(address))
+    return CheckSocketFile(*path);
   const size_t colon = address.rfind(':');
   uint32_t port = 0;
   if (colon == address.npos || !absl::SimpleAtoi(address.substr(colon + 1), &port) ||

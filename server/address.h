@@ -1,11 +1,15 @@
 #ifndef SERVER_ADDRESS_H_
 #define SERVER_ADDRESS_H_
 
+#include <optional>
 #include <string_view>
 
 #include "absl/status/status.h"
 
 namespace tensord::server {
+
+// The PATH of unix:PATH.
+std::optional<std::string_view> SocketPathOf(std::string_view address);
 
 // Checks that the daemon can and may listen on HOST:PORT or unix:PATH.
 //

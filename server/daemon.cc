@@ -24,7 +24,9 @@ std::string NewSessionId() {
 }  // namespace
 
 Daemon::Tenancy::Tenancy(Daemon& daemon, std::function<bool()> gone, Farewell farewell)
-    : daemon_(daemon), id_(NewSessionId()), session_(std::make_shared<Session>(daemon.devices())) {
+    : daemon_(daemon),
+      id_(NewSessionId()),
+      session_(std::make_shared<Session>(daemon.devices(), daemon.handover_.get())) {
   absl::MutexLock lock(daemon_.mutex_);
   daemon_.sessions_[id_] = {session_, std::move(gone), std::move(farewell)};
 }
@@ -35,7 +37,8 @@ Daemon::Tenancy::~Tenancy() {
   daemon_.sessions_.erase(id_);
 }
 
-Daemon::Daemon(std::vector<std::unique_ptr<Device>> devices) : owned_devices_(std::move(devices)) {
+Daemon::Daemon(std::vector<std::unique_ptr<Device>> devices, std::unique_ptr<Handover> handover)
+    : owned_devices_(std::move(devices)), handover_(std::move(handover)) {
   for (const std::unique_ptr<Device>& device : owned_devices_) devices_.push_back(device.get());
   housekeeper_ = std::thread(&Daemon::KeepHouse, this);
 }

@@ -42,11 +42,12 @@ class Daemon {
     const std::shared_ptr<Session> session_;
   };
 
-  // The CPU comes first.
-  explicit Daemon(std::vector<std::unique_ptr<Device>> devices);
+  // The CPU comes first. `handover` may be null.
+  Daemon(std::vector<std::unique_ptr<Device>> devices, std::unique_ptr<Handover> handover);
   ~Daemon();
 
   absl::Span<Device* const> devices() const { return devices_; }
+  bool shares_memory() const { return handover_ != nullptr; }
   absl::StatusOr<std::shared_ptr<Session>> FindSession(std::string_view id) const;
   void ReportUsage(v1::Usage& usage) const;
   // Not OK once a device has failed in a way that only a restart clears.
@@ -63,6 +64,7 @@ class Daemon {
   void KeepHouse();
 
   const std::vector<std::unique_ptr<Device>> owned_devices_;
+  const std::unique_ptr<Handover> handover_;
   std::vector<Device*> devices_;
   mutable absl::Mutex mutex_;
   absl::flat_hash_map<std::string, Entry> sessions_ ABSL_GUARDED_BY(mutex_);

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -58,7 +59,7 @@ void CatchStopSignals() {
     std::signal(signal,
                 [](int) { eventfd_write(stop_signalled, 1); });  // NOLINT(bugprone-signal-handler)
   }
-  std::signal(SIGPIPE, SIG_IGN);
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
 }
 
 // Returns the reason, or the failure of a device.
@@ -88,12 +89,22 @@ std::vector<std::unique_ptr<Device>> FindDevices() {
   return devices;
 }
 
+std::unique_ptr<Handover> OpenHandover(std::string_view address) {
+  const std::optional<std::string_view> path = SocketPathOf(address);
+  if (!path) return nullptr;
+  absl::StatusOr<std::unique_ptr<Handover>> handover =
+      Handover::Listen(absl::StrCat(*path, ".memory"));
+  if (handover.ok()) return *std::move(handover);
+  spdlog::warn("not sharing memory: {}", handover.status().message());
+  return nullptr;
+}
+
 // Returns the exit status, unless it cannot listen.
 absl::StatusOr<int> Run() {
   const std::string address = absl::GetFlag(FLAGS_listen);
   TD_RETURN_IF_ERROR(CheckListenAddress(address, absl::GetFlag(FLAGS_insecure)));
   umask(S_IRWXG | S_IRWXO);  // The socket file and the kernel cache are for their owner alone.
-  Daemon daemon(FindDevices());
+  Daemon daemon(FindDevices(), OpenHandover(address));
   TD_ASSIGN(const std::unique_ptr<Server> server, Serve(daemon, address));
   spdlog::info("listening on {}", server->address());
 

@@ -74,6 +74,7 @@ class TensorService final : public v1::TensorService::Service {
     v1::Opened& opened = *response.mutable_opened();
     opened.set_session(tenancy.id());
     opened.set_version(kProtocolVersion);
+    opened.set_shares_memory(daemon_.shares_memory());
     for (Device* device : daemon_.devices()) ToWire(*device, *opened.add_devices());
     outbox.Send(response);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/random/random.h"
+#include "core/ops/creation.h"
 #include "core/ops/transfer.h"
 #include "server/wire.h"
 
@@ -14,7 +15,6 @@ namespace {
 
 // The device starts on a long batch before all of it has been read.
 constexpr size_t kMaxPending = 128;
-constexpr uint64_t kMaxResults = 1 << 16;
 // Spelled out as a number, an element of any dtype takes about this much.
 constexpr int64_t kReadableElementBytes = 8;
 // With the reply that crosses it, this stays below the 4 MiB that gRPC clients accept.
@@ -30,8 +30,9 @@ uint64_t ExpectedResults(const v1::Call& call) {
 
 }  // namespace
 
-Session::Session(absl::Span<Device* const> devices)
-    : scheduler_(devices),
+Session::Session(absl::Span<Device* const> devices, Handover* handover)
+    : handover_(handover),
+      scheduler_(devices),
       context_{.scheduler = scheduler_,
                .generator = {.seed = static_cast<int64_t>(absl::BitGen()())}} {}
 
@@ -152,6 +153,8 @@ absl::Status Session::Step(const v1::Command& command, UsageSource daemon_usage,
       return absl::OkStatus();
     case v1::Command::kRead:
       return Read(command.read(), replies);
+    case v1::Command::kShare:
+      return Share(command.share(), replies);
     case v1::Command::kSynchronize:
       TD_RETURN_IF_ERROR(scheduler_.Drain());
       TD_RETURN_IF_ERROR(scheduler_.TakeLateError());
@@ -241,11 +244,45 @@ absl::Status Session::Read(const v1::Read& read, Replies& replies) {
   return absl::OkStatus();
 }
 
+absl::Status Session::Share(const v1::Share& share, Replies& replies) {
+  if (handover_ == nullptr)
+    return absl::FailedPreconditionError("memory is shared only over a Unix socket");
+  const bool is_new = share.dtype() != v1::DATA_TYPE_UNSPECIFIED;
+  Tensor tensor;
+  if (is_new) {
+    scheduler_.Flush();  // Earlier releases may be what makes room.
+    TD_RETURN_IF_ERROR(CheckFree(share.tensor(), 1));
+    TD_ASSIGN(const DType dtype, FromWire(share.dtype()));
+    const Expr blank = Blank(context_, Dims(share.shape().begin(), share.shape().end()), dtype, {});
+    TD_CHECK(blank);
+    tensor = blank.tensor();
+  } else {
+    TD_RETURN_IF_ERROR(scheduler_.TakeLateError());
+    TD_ASSIGN(tensor, Find(share.tensor()));
+    TD_RETURN_IF_ERROR(scheduler_.Quiesce(*tensor.storage()));
+  }
+  Storage& storage = *tensor.storage();
+  if (!tensor.device().is_host() || storage.bytes() == 0)
+    return Invalid("share: only a CPU tensor that has elements can be shared");
+  v1::SharedMemory shared;
+  shared.set_storage(storage.serial());
+  shared.set_size(storage.bytes());
+  if (!storage.adopted() || share.renew()) {
+    TD_ASSIGN(const std::shared_ptr<MemoryFile> file, MemoryFile::TakeOver(storage));
+    shared.set_ticket(handover_->Offer(file));
+  }
+  if (is_new) Bind(share.tensor(), tensor);
+  *replies.Add()->mutable_shared() = std::move(shared);
+  return absl::OkStatus();
+}
+
 void Session::Defer(const v1::Call& call, const absl::Status& error) {
   const absl::Status blamed = Blame(error, context_.origin);
-  if (!UsesPoisonedHandle(call)) {
-    scheduler_.ReportLate(blamed);
-  } else if (const auto op = FindOp(call.op()); op.ok() && (*op)->in_place()) {
+  const bool inherited = UsesPoisonedHandle(call);
+  if (!inherited) scheduler_.ReportLate(blamed);
+  // An op that waits for an operand meets that operand's failure itself.
+  if (const auto op = FindOp(call.op());
+      op.ok() && (*op)->in_place() && (inherited || SiteOf(blamed) != call.site())) {
     if (const auto target = Find(call.args(0).tensor()); target.ok())
       scheduler_.Poison(*target->storage(), blamed);
   }
@@ -292,6 +329,9 @@ absl::Status Session::Decode(const v1::Argument& argument, Value& value) {
       break;
     case v1::Argument::kReal:
       value = Scalar(argument.real());
+      break;
+    case v1::Argument::kComplex:
+      value = Scalar(Complex<double>(argument.complex().real(), argument.complex().imag()));
       break;
     case v1::Argument::kIntegers:
       value = Dims(argument.integers().values().begin(), argument.integers().values().end());

@@ -15,6 +15,7 @@
 #include "absl/types/span.h"
 #include "core/ops/table.h"
 #include "core/runtime/scheduler.h"
+#include "server/handover.h"
 #include "tensord/v1/tensor_service.pb.h"
 
 namespace tensord::server {
@@ -29,7 +30,8 @@ class Session {
   using Replies = google::protobuf::RepeatedPtrField<v1::Reply>;
   using UsageSource = absl::FunctionRef<void(v1::Usage&)>;
 
-  explicit Session(absl::Span<Device* const> devices);
+  // Without a `handover`, no memory is shared.
+  Session(absl::Span<Device* const> devices, Handover* handover);
 
   // Runs commands from the `first` on, until they end or `replies` fill a message. Returns the
   // index of the first that has not run. `daemon_usage` supplies the figures that span sessions.
@@ -57,6 +59,9 @@ class Session {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Read(const v1::Read& read, Replies& replies) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  absl::Status Share(const v1::Share& share, Replies& replies)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
   // Passes the failure of a call that nobody waits for on to all that depends on it.
   void Defer(const v1::Call& call, const absl::Status& error) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool UsesPoisonedHandle(const v1::Call& call) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -69,6 +74,7 @@ class Session {
   void Bind(uint64_t handle, const absl::StatusOr<Tensor>& tensor)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  Handover* const handover_;
   Scheduler scheduler_;  // Guarded by the mutex, but for its thread-safe methods.
   absl::Mutex mutex_;
   Context context_ ABSL_GUARDED_BY(mutex_);

@@ -1,7 +1,6 @@
 #include "server/wire.h"
 
 #include <cstring>
-#include <type_traits>
 #include <utility>
 
 #include "core/autograd/tape.h"
@@ -14,14 +13,14 @@ namespace {
 // The engine's enums are those of the wire without the value for "unspecified".
 static_assert(static_cast<int>(DType::kComplex128) + 1 == v1::DATA_TYPE_COMPLEX128);
 static_assert(static_cast<int>(Type::kDevice) + 1 == v1::PARAMETER_TYPE_DEVICE);
-static_assert(static_cast<int>(ErrorKind::kValue) == v1::ERROR_KIND_VALUE);
+static_assert(static_cast<int>(ErrorKind::kLinAlg) == v1::ERROR_KIND_LINALG);
 
 // gRPC drops a status whose text is longer than a few kilobytes.
 constexpr size_t kMaxErrorText = 2000;
 
 template <typename Numbers>
 std::string Encode(const Numbers& numbers, DType dtype) {
-  return VisitStoredType(dtype, [&]<typename T>(T) {
+  return VisitStoredType(RealOf(dtype), [&]<typename T>(T) {
     std::string bytes(numbers.size() * sizeof(T), '\0');
     for (int i = 0; i < numbers.size(); ++i) {
       const T element = Convert<T>(numbers[i]);
@@ -52,8 +51,10 @@ absl::StatusOr<Tensor> FromWire(Context& context, const v1::Literal& literal) {
   const Dims shape(literal.shape().begin(), literal.shape().end());
   TD_ASSIGN(Device* const device, FindDevice(context, literal.device()));
   TD_RETURN_IF_ERROR(CheckShape(shape));
-  if (literal.data().empty() && numbers != Numel(shape)) {
-    return Invalid("shape ", Show(shape), " has ", Numel(shape), " elements, and ", numbers,
+  if (const int parts = IsComplex(dtype) ? 2 : 1;
+      literal.data().empty() && numbers != parts * Numel(shape)) {
+    return Invalid("shape ", Show(shape), " has ", Numel(shape),
+                   parts == 2 ? " elements of two numbers each" : " elements", ", and ", numbers,
                    " were given");
   }
   TD_ASSIGN(Uploader uploader, Uploader::Start(context, *device, dtype, shape));
@@ -67,11 +68,11 @@ void ToWire(const Tensor& tensor, std::string bytes, bool raw, v1::Literal& lite
   literal.set_dtype(ToWire(tensor.dtype()));
   literal.mutable_shape()->Assign(tensor.shape().begin(), tensor.shape().end());
   if (raw) return literal.set_data(std::move(bytes));
-  VisitStoredType(tensor.dtype(), [&]<typename T>(T element) {
+  VisitStoredType(RealOf(tensor.dtype()), [&]<typename T>(T element) {
     for (size_t at = 0; at < bytes.size(); at += sizeof(T)) {
       std::memcpy(&element, &bytes[at], sizeof(T));
-      if constexpr (std::is_integral_v<T>) {
-        literal.add_integers(element);
+      if (!IsInexact(tensor.dtype())) {
+        literal.add_integers(Convert<int64_t>(element));
       } else {
         literal.add_values(Convert<double>(element));
       }
@@ -114,6 +115,8 @@ void ToWire(const Op& op, v1::Op& message) {
   message.set_summary(op.summary);
   message.set_in_place(op.in_place());
   message.set_variadic(op.variadic);
+  message.set_data_dependent(op.data_dependent);
+  for (const std::string_view result : op.results) message.add_results(result);
   for (const Parameter& parameter : op.parameters) {
     v1::Parameter& entry = *message.add_parameters();
     entry.set_name(parameter.name);

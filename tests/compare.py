@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-TOLERANCE = {"float32": 2e-5, "float64": 1e-10}
+TOLERANCE = {"float32": 2e-5, "float64": 1e-10, "complex64": 2e-5, "complex128": 1e-10}
 
 
 def dtype_name(tensor):
@@ -25,11 +25,14 @@ def assert_same(got, want, context="", precision=None):
     assert len(got) == len(want), context
     for ours, theirs in zip(got, want):
         if not isinstance(theirs, torch.Tensor):
-            assert ours == theirs, context
+            assert (
+                np.array_equal(ours, theirs) if isinstance(theirs, np.ndarray) else ours == theirs
+            ), context
             continue
         assert ours is not None, context
         assert (dtype_name(ours), tuple(ours.shape)) == (dtype_name(theirs), theirs.shape), context
         assert ours.requires_grad == theirs.requires_grad, context
+        ours, theirs = (x.float() if "bfloat16" in str(x.dtype) else x for x in (ours, theirs))
         a, b = ours.detach().cpu().numpy(), theirs.numpy(force=True)
         if tolerance := TOLERANCE.get(precision or dtype_name(theirs)):
             np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance, err_msg=context)

@@ -1,5 +1,8 @@
 import os
 
+os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn needs this before SciPy is imported.
+os.environ["JAX_PLATFORMS"] = "cpu"
+
 import pytest
 import torch
 from daemon_process import DaemonProcess
@@ -10,13 +13,25 @@ import tensord as td
 torch.set_num_threads(1)
 
 # These files test the engine on whichever device is chosen. The others do not depend on it.
-DEVICE_TESTS = {"autograd", "half", "kernels", "ops", "parity", "random_programs"}
+DEVICE_TESTS = {
+    "autograd",
+    "dtypes",
+    "half",
+    "indexing",
+    "kernels",
+    "linalg",
+    "math",
+    "ops",
+    "parity",
+    "random_programs",
+}
 
 
 def pytest_addoption(parser):
     parser.addoption(
         "--device", default="cpu", help="with cuda, runs the tests of the GPU back end"
     )
+    parser.addoption("--huge", action="store_true", help="also run cases above 2^31 elements")
     parser.addoption("--programs", type=int, default=300, help="how many random programs to run")
     parser.addoption(
         "--large", action="store_true", help="also run cases above 2^24 elements on a GPU"
@@ -24,12 +39,15 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "huge: has more than 2^31 elements")
     config.addinivalue_line("markers", "cuda: needs a GPU, real or emulated")
     config.addinivalue_line("markers", "emulator: needs the emulated GPUs")
     config.addinivalue_line("markers", "large: has more than 2^24 elements")
 
 
 def belongs_in_run(item, config):
+    if item.get_closest_marker("huge"):
+        return config.getoption("--huge")
     if config.getoption("--device") == "cpu":
         return not item.get_closest_marker("cuda")
     if item.get_closest_marker("emulator"):

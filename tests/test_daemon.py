@@ -223,3 +223,29 @@ def test_the_client_works_with_its_oldest_dependencies(daemon):
     python = Path(os.environ["TENSORD_OLDEST_PREFIX"], "bin/python")
     expected = "720000.0 tensor([2., 2.], dtype=tensord.float64)\n"
     assert output_of(start_client(code, daemon.address, python)) == expected
+
+
+TRANSFER = """
+import sys, numpy as np, tensord as td
+def peak():
+    return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10
+td.connect(sys.argv[1])
+before = peak()
+x = td.tensor(np.broadcast_to(np.arange(1024, dtype=">i4"), (400 * 256, 1024)))
+td.save(x, sys.argv[2])
+del x
+x = td.load(sys.argv[2]).T.add_(1)
+print(peak() - before)
+del x
+assert td.full((400 << 18,), 3.0).numpy()[::1024].min() == 3
+print(peak() - before - 400)
+"""
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:0", "unix:{}/s"])
+def test_a_transfer_needs_little_memory_beyond_the_tensor(address, tmp_path):
+    with DaemonProcess(address=address.format(tmp_path)) as daemon:
+        command = [sys.executable, "-c", TRANSFER, daemon.address, tmp_path / "x.npy"]
+        extra = [int(line) for line in subprocess.check_output(command, text=True).split()]
+        status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    assert max(*extra, (int(status.split("VmHWM:")[1].split()[0]) >> 10) - 400) < 128

@@ -12,6 +12,8 @@ from raw_client import RawClient
 import tensord as td
 
 LAYOUTS = ("contiguous", "strided", "broadcast", "0-d", "empty")
+# Layouts are planned apart from arithmetic, so the other dtypes need only one.
+IN_EVERY_LAYOUT = ("float32", "float64", "int64", "bool")
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -24,9 +26,14 @@ def sample(rng, operand, shape, dtype):
     size = (
         rng.uniform(0.1, 0.9, shape) if operand.values == "unit" else rng.uniform(0.3, 2.8, shape)
     )
-    size = np.ceil(size * 2) if dtype == "int64" else size
-    signed = operand.values in ("any", "nonzero")
-    return np.asarray(size * rng.choice([-1, 1] if signed else [1], shape)).astype(dtype)
+    if operand.values == "distinct":
+        size = rng.permutation(np.size(size)).reshape(shape) + 1
+    size = np.ceil(size * 2) if "int" in dtype else size
+    signed = operand.values in ("any", "nonzero") and dtype != "uint8"
+    values = size * rng.choice([-1, 1] if signed else [1], shape)
+    if "complex" in dtype:
+        values = values + 1j * rng.uniform(-1, 1, shape)
+    return np.asarray(values).astype(dtype)
 
 
 def operands_for(library, row, dtype, layout):
@@ -45,7 +52,7 @@ def operands_for(library, row, dtype, layout):
             "broadcast": (1, *shape[1:]) if shape else (),
         }.get(layout, shape)
         leaf = library.tensor(np.asarray(sample(rng, operand, stored, operand.dtype or dtype)))
-        if row.grad and leaf.is_floating_point():
+        if row.grad and (leaf.is_floating_point() or leaf.is_complex()):
             leaves.append(leaf.requires_grad_())
         if layout == "strided" and shape:
             leaf = leaf[(slice(1, None, 2),) * len(shape)].permute(tuple(range(len(shape)))[::-1])
@@ -58,8 +65,11 @@ def gradients(library, outputs, leaves):
     outputs = [y for y in flatten(outputs) if getattr(y, "requires_grad", False)]
     if not outputs or not leaves:
         return []
-    weights = [np.cos(np.arange(y.numel())).reshape(tuple(y.shape)) for y in outputs]
-    seeds = [library.tensor(w).to(y.dtype) for w, y in zip(weights, outputs)]
+    weights = [np.exp(1j * np.arange(y.numel())).reshape(tuple(y.shape)) for y in outputs]
+    seeds = [
+        library.tensor(w if y.is_complex() else w.real).to(y.dtype)
+        for w, y in zip(weights, outputs)
+    ]
     grads = library.autograd.grad(outputs, leaves, seeds, create_graph=True, allow_unused=True)
     return [library.zeros_like(x) if g is None else g for g, x in zip(grads, leaves)]
 
@@ -92,7 +102,11 @@ def check(row, dtype, layout):
     precision = dtype if dtype == "float32" else None
     assert_same(values_of(got), values_of(want), f"{context}, gradient", precision)
     # Where the gradient is NaN, as for the variance of one element, it has no derivative.
-    if dtype == "float64" and not any(g.isnan().any() for g in want):
+    if (
+        dtype in ("float64", "complex128")
+        and row.orders > 1
+        and not any(g.isnan().any() for g in want)
+    ):
         want, got = gradients(torch, want, their_leaves), gradients(td, got, our_leaves)
         # A gradient that does not depend on the leaves may or may not be on the tape.
         got = got or [td.zeros_like(x) for x in our_leaves[: len(want)]]
@@ -103,7 +117,12 @@ def check(row, dtype, layout):
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.op)
 def test_op_agrees_with_pytorch(row):
-    cases = [(dtype, layout) for dtype in row.dtypes for layout in LAYOUTS]
+    cases = [
+        (dtype, layout)
+        for dtype in row.dtypes
+        for layout in (LAYOUTS if dtype in IN_EVERY_LAYOUT else ["strided"])
+        if layout not in row.but
+    ]
     accepted = [check(row, *case) for case in (cases if row.operands else cases[:1])]
     assert any(accepted), "the row tests nothing but errors"
 

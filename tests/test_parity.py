@@ -9,7 +9,7 @@ import inspect
 import pytest
 import torch
 from compare import assert_same, builtin_class, flatten
-from parity import basics, faults
+from parity import arrays, basics, faults
 
 import tensord as td
 
@@ -18,9 +18,10 @@ CASES = [
         case,
         getattr(module, "EXPECTED", {}).get(name),
         id=name,
-        marks=[pytest.mark.large] * (case is faults.float32_long_column_mean),
+        marks=[pytest.mark.large]
+        * (case in (faults.float32_long_column_mean, faults.view_over_2_31_elements)),
     )
-    for module in (basics, faults)
+    for module in (arrays, basics, faults)
     for name, case in vars(module).items()
     if inspect.isfunction(case) and not name.startswith("_")
 ]

@@ -1,5 +1,6 @@
 """The wire contract, and what the daemon does with requests that no client would send."""
 
+import itertools
 import random
 
 import grpc
@@ -38,7 +39,11 @@ BAD_COMMANDS = [
     (call("zeros", integers(2**50)), Code.RESOURCE_EXHAUSTED, "out of memory"),
     (call("zeros", integers(1), {"dtype": 99}), Code.INVALID_ARGUMENT, "99 is not a dtype"),
     (call("as_strided", X, integers(7), integers(1)), Code.INVALID_ARGUMENT, "outside its storage"),
-    (call("as_strided", X, integers(3), integers(-1)), Code.INVALID_ARGUMENT, "negative stride"),
+    (
+        call("as_strided", X, integers(3), integers(-1)),
+        Code.INVALID_ARGUMENT,
+        "starts before its storage",
+    ),
     (call("as_strided", X, integers(2**40), integers(2**40)), Code.INVALID_ARGUMENT, "overflows"),
     (call("select", X, {"integer": 0}, {"integer": 2}), Code.OUT_OF_RANGE, "index 2"),
     (literal(shape=[2], data=b"12345"), Code.INVALID_ARGUMENT, "takes 8 bytes, and 5 were given"),
@@ -121,6 +126,21 @@ def test_the_cpu_is_listed_first(client):
     assert cpu.name == "cpu" and "threads" in cpu.description and cpu.memory_bytes > 0
 
 
+TEXTS = {
+    "rounding_mode": "floor trunc",
+    "precision": "high",
+    "reduce": "add multiply prod mean amax",
+    "mode": "constant reflect replicate circular reduced complete r",
+    "equation": "ij,jk ii ...,...->... i->ii .. a,b,c",
+    "interpolation": "linear nearest",
+    "side": "right",
+    "UPLO": "L U",
+    "driver": "gels gelsd",
+    "norm": "ortho forward",
+    **dict.fromkeys(["ord", "p"], "fro nuc 1 -2 inf nan"),
+}
+
+
 def random_argument(rng, parameter, handles):
     """Mostly of the right type, with values from the edges of their range."""
 
@@ -133,12 +153,15 @@ def random_argument(rng, parameter, handles):
     kinds = {
         "TENSOR": lambda: {"tensor": rng.choice(handles)},
         "TENSORS": lambda: {"tensors": {"handles": rng.choices(handles, k=rng.randrange(3))}},
-        "SCALAR": lambda: rng.choice([{"integer": number()}, {"real": real()}, {"flag": True}]),
+        "SCALAR": lambda: rng.choice(
+            [{"integer": number()}, {"real": real()}, {"flag": True}] * 4
+            + [{"complex": {"real": real(), "imag": 1}}]
+        ),
         "FLAG": lambda: {"flag": rng.random() < 0.5},
         "INTEGER": lambda: {"integer": number()},
         "INTEGERS": lambda: integers(*(number() for _ in range(rng.randrange(4)))),
-        "TEXT": lambda: {"text": rng.choice(["mean", "none", "floor", "trunc", "high", ""])},
-        "DTYPE": lambda: {"dtype": rng.choice([1, 5, 12, 13, 13, 10, 11, 14])},
+        "TEXT": lambda: {"text": rng.choice([*TEXTS.get(parameter.name, "mean none").split(), ""])},
+        "DTYPE": lambda: {"dtype": rng.choice([13, 13, *range(1, 16)])},
         "DEVICE": lambda: {"text": "cpu"},
     }
     name = (
@@ -152,6 +175,8 @@ def random_argument(rng, parameter, handles):
     }.get(kind, kind)
     if parameter.optional and rng.random() < 0.6:
         return {}
+    if kind == "INTEGERS" and rng.random() < 0.5:
+        return integers(*rng.sample([0, 1, 3, -1], rng.randrange(3)))
     return kinds[kind if rng.random() < 0.99 else rng.choice(list(kinds))]()
 
 
@@ -162,13 +187,13 @@ def test_random_calls_never_bring_the_daemon_down(request):
         for seed in range(request.config.getoption("--programs") // 3):
             rng, stream = random.Random(seed), client.stream().open()
             shapes = [(), (0,), (3,), (2, 3), (3, 3), (3, 0), (1, 3, 3)]
-            handles = list(range(1, 3 * len(shapes) + 1))
-            for handle, shape in enumerate(shapes * 3, 1):
-                dtype = [1, 5, 13][(handle - 1) // len(shapes)]
-                grad = {"name": "requires_grad", "flag": dtype == 13 and rng.random() < 0.7}
+            dtypes = [1, 5, 13, rng.randrange(1, 16)]
+            handles = list(range(1, len(dtypes) * len(shapes) + 1))
+            for handle, (dtype, shape) in enumerate(itertools.product(dtypes, shapes), 1):
+                grad = {"name": "requires_grad", "flag": dtype >= 10 and rng.random() < 0.7}
                 stream.run(call("ones", integers(*shape), {"dtype": dtype}, grad, result=handle))
             for step in range(1, 11):
-                chosen = {10_000 * step + 10 * i: rng.choice(ops) for i in range(40)}
+                chosen = {(100 * step + i) << 16: rng.choice(ops) for i in range(99)}
                 calls = [
                     call(
                         op.name,

@@ -22,16 +22,51 @@ def test_draws_follow_their_distributions(dtype):
         (td.randn(COUNT, dtype=dtype), stats.norm()),
         (blank.clone().uniform_(-2, 3), stats.uniform(-2, 5)),
         (blank.clone().normal_(1, 4), stats.norm(1, 4)),
+        (td.normal(blank + 2, 0.5), stats.norm(2, 0.5)),
+        (td.randn(COUNT, dtype=td.promote_types(dtype, td.cfloat)).imag, stats.norm(0, 0.5**0.5)),
+        (blank.clone().exponential_(4), stats.expon(0, 0.25)),
+        (blank.clone().cauchy_(1, 2), stats.cauchy(1, 2)),
+        (blank.clone().log_normal_(0, 0.5), stats.lognorm(0.5)),
     ]:
         values = draws.numpy()
         assert stats.kstest(values, law.cdf).pvalue > 1e-3
-        assert abs(np.corrcoef(values[1:], values[:-1])[0, 1]) < 0.01
+        assert abs(stats.spearmanr(values[1:], values[:-1]).statistic) < 0.01
 
 
 def test_integers_cover_their_range_evenly():
     counts = np.bincount(td.randint(-3, 4, (COUNT,)).numpy() + 3)
     assert len(counts) == 7 and stats.chisquare(counts).pvalue > 1e-3
     assert td.randint(2, (50,)).max().item() == td.randint(2, size=(50,)).max().item() == 1
+
+
+def assert_follows(draws, law):
+    edges = np.unique(law.ppf(np.linspace(0.01, 0.99, 20)))
+    counts = np.bincount(np.searchsorted(edges, draws.numpy()), minlength=len(edges) + 1)
+    assert stats.chisquare(counts, np.diff([0, *law.cdf(edges), 1]) * COUNT).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("rate", [0.3, 7.5, 900, 3e6])
+def test_poisson_counts_follow_their_law(rate):
+    assert_follows(td.poisson(td.full((COUNT,), rate, dtype=td.float64)), stats.poisson(rate))
+
+
+def test_geometric_counts_follow_their_law():
+    assert_follows(td.zeros(COUNT).geometric_(0.2), stats.geom(0.2))
+
+
+@pytest.mark.parametrize("replacement", [False, True])
+def test_multinomial_follows_its_weights(replacement):
+    picks = td.tensor([1.0, 0, 5, 2]).expand(COUNT, 4).multinomial(2, replacement).numpy()
+    counts = np.bincount(picks[:, 0])
+    assert counts[1] == 0 and (picks[:, 0] == picks[:, 1]).any() == replacement
+    assert stats.chisquare(counts[[0, 2, 3]], np.array([1, 5, 2]) * COUNT / 8).pvalue > 1e-3
+    with pytest.raises(RuntimeError, match="not negative"):
+        td.tensor([1.0, -1]).multinomial(1, replacement).tolist()
+
+
+def test_all_permutations_are_equally_likely():
+    orders = td.stack([td.randperm(3) for _ in range(3000)]).unique(dim=0, return_counts=True)[1]
+    assert len(orders) == 6 and stats.chisquare(orders.numpy()).pvalue > 1e-3
 
 
 def test_bernoulli_follows_its_probabilities():

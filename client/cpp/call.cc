@@ -20,6 +20,8 @@ NoGradGuard::~NoGradGuard() { grad_enabled = outer_; }
 namespace internal {
 namespace {
 
+constexpr int kMaxResults = 1 << 16;
+
 absl::Span<const Tensor> TensorsIn(const Argument& argument) {
   if (const auto* one = std::get_if<const Tensor*>(&argument.value())) return {*one, 1};
   if (const auto* list = std::get_if<const std::vector<Tensor>*>(&argument.value())) return **list;
@@ -51,7 +53,11 @@ uint64_t IdOf(const Tensor& tensor) { return (*Access::HandleOf(tensor))->id; }
 void Encode(const Argument& argument, v1::Argument& out) {
   const absl::Overload encode_number{[&](bool flag) { out.set_flag(flag); },
                                      [&](int64_t integer) { out.set_integer(integer); },
-                                     [&](double real) { out.set_real(real); }};
+                                     [&](double real) { out.set_real(real); },
+                                     [&](std::complex<double> z) {
+                                       out.mutable_complex()->set_real(z.real());
+                                       out.mutable_complex()->set_imag(z.imag());
+                                     }};
   std::visit(absl::Overload{
                  [](std::monostate) {},
                  [&](const Tensor* tensor) { out.set_tensor(IdOf(*tensor)); },
@@ -67,6 +73,16 @@ void Encode(const Argument& argument, v1::Argument& out) {
                  [&](DType dtype) { out.set_dtype(static_cast<v1::DataType>(dtype)); },
              },
              argument.value());
+}
+
+v1::Call& WriteCall(std::string_view op, std::initializer_list<Argument> args, uint64_t result,
+                    v1::Command& command) {
+  v1::Call& call = *command.mutable_call();
+  call.set_op(op);
+  for (const Argument& argument : args) Encode(argument, *call.add_args());
+  call.set_result(result);
+  call.set_no_grad(!grad_enabled);
+  return call;
 }
 
 }  // namespace
@@ -104,14 +120,22 @@ void Invoke(std::shared_ptr<Connection> connection, std::string_view op,
   }
   const uint64_t first = results.empty() ? 0 : connection->ReserveHandles(results.size());
   connection->Send(site, [&](v1::Command& command) {
-    v1::Call& call = *command.mutable_call();
-    call.set_op(op);
-    for (const Argument& argument : args) Encode(argument, *call.add_args());
-    call.set_result(first);
-    call.set_result_count(results.size());
-    call.set_no_grad(!grad_enabled);
+    WriteCall(op, args, first, command).set_result_count(results.size());
   });
   for (size_t i = 0; i < results.size(); ++i) results[i] = Access::Adopt(connection, first + i);
+}
+
+absl::StatusOr<std::vector<Tensor>> InvokeAndCount(std::string_view op,
+                                                   std::initializer_list<Argument> args) {
+  std::shared_ptr<Connection> connection;
+  if (const absl::Status found = FindConnection(args, connection); !found.ok()) return found;
+  const uint64_t first = connection->ReserveHandles(kMaxResults);
+  const absl::StatusOr<v1::Reply> reply = connection->Ask(
+      [&](v1::Command& command) { WriteCall(op, args, first, command).set_describe(true); });
+  if (!reply.ok()) return reply.status();
+  std::vector<Tensor> results(reply->results().tensors_size());
+  for (size_t i = 0; i < results.size(); ++i) results[i] = Access::Adopt(connection, first + i);
+  return results;
 }
 
 }  // namespace internal

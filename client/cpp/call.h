@@ -7,6 +7,7 @@
 #include <memory>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -37,6 +38,9 @@ struct Access {
 // tensor.
 void Invoke(std::shared_ptr<Connection> connection, std::string_view op,
             std::initializer_list<Argument> args, Site site, absl::Span<Tensor> results);
+
+absl::StatusOr<std::vector<Tensor>> InvokeAndCount(std::string_view op,
+                                                   std::initializer_list<Argument> args);
 
 }  // namespace tensord::internal
 

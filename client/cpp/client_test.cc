@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <complex>
 #include <csignal>
 #include <cstdio>
 #include <memory>
@@ -132,10 +133,22 @@ TEST_F(ClientTest, MisuseIsReportedEvenWhereNoResultCarriesIt) {
   EXPECT_TRUE(session_.Synchronize().ok());
 }
 
-TEST_F(ClientTest, ResultsOfSeveralComeFromCallMany) {
-  const std::vector<Tensor> best = CallMany("max", {Floats({1, 7, 9, 3}, {2, 2}), 1}, 2);
+TEST_F(ClientTest, OpsMayHaveSeveralResults) {
+  const auto [sorted, order] = Sort(Floats({3, 1, 2}, {3}));
+  EXPECT_THAT(order.ToVector<int64_t>().value(), ElementsAre(1, 2, 0));
+  EXPECT_THAT(Split(sorted, 2).value()[1].ToVector<float>().value(), ElementsAre(3));
+  EXPECT_THAT(Split(sorted, 0).status().message(), HasSubstr("pieces of 0"));
+  const std::vector<Tensor> best = Max(Floats({1, 7, 9, 3}, {2, 2}), 1).value();
   EXPECT_THAT(best[0].ToVector<float>().value(), ElementsAre(7, 9));
   EXPECT_THAT(best[1].ToVector<int64_t>().value(), ElementsAre(1, 0));
+}
+
+TEST_F(ClientTest, NarrowAndComplexElementsMoveAsTheirOwnTypes) {
+  const Tensor bytes = session_.Upload<uint8_t>({200, 3}, {2}).value();
+  EXPECT_THAT((bytes + 100).ToVector<uint8_t>().value(), ElementsAre(44, 103));
+  const Tensor spectrum = FftFft(Einsum("i->i", {bytes})) * std::complex(0.0, 1.0);
+  EXPECT_THAT(spectrum.ToVector<std::complex<float>>().value(),
+              ElementsAre(std::complex(0.0F, 203.0F), std::complex(0.0F, 197.0F)));
 }
 
 TEST_F(ClientTest, DroppedTensorsAreFreedAndOpsDoNotWait) {

@@ -92,6 +92,11 @@ std::vector<Tensor> CallMany(std::string_view op, std::initializer_list<Argument
   return results;
 }
 
+absl::StatusOr<std::vector<Tensor>> CallAndCount(std::string_view op,
+                                                 std::initializer_list<Argument> args) {
+  return internal::InvokeAndCount(op, args);
+}
+
 Tensor operator-(const Operand& x) { return Call("neg", {x}, x.site()); }
 Tensor operator+(const Operand& a, const Operand& b) { return Call("add", {a, b}, a.site()); }
 Tensor operator-(const Operand& a, const Operand& b) { return Call("sub", {a, b}, a.site()); }

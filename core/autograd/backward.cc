@@ -94,6 +94,8 @@ class Traversal {
       return Invalid("an output of shape ", Show(output.shape()),
                      " is not a scalar, so its gradient must be given");
     }
+    if (pass_.seeds.empty() && IsComplex(output.dtype()))
+      return Invalid("output ", index, " is complex, so its gradient must be given");
     const Expr seed = pass_.seeds.empty() ? FullLike(output, 1) : pass_.seeds[index];
     TD_CHECK(seed);
     if (seed.shape() != output.shape()) {

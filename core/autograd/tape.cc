@@ -66,8 +66,8 @@ absl::Status SetRequiresGrad(const Tensor& tensor, bool required) {
   if (!IsLeaf(tensor)) {
     return Invalid("only a leaf can stop requiring grad; use detach() on a computed tensor");
   }
-  if (required && KindOf(tensor.dtype()) < Kind::kFloat) {
-    return Invalid("only floating-point tensors can require grad, and this one is ",
+  if (required && !IsInexact(tensor.dtype())) {
+    return Invalid("only floating-point and complex tensors can require grad, and this one is ",
                    tensor.dtype());
   }
   tensor.history().base = {};

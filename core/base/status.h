@@ -13,7 +13,7 @@
 namespace tensord {
 
 // Tells apart the invalid arguments for which Python has exception classes of their own.
-enum class ErrorKind { kGeneral, kType, kValue };
+enum class ErrorKind { kGeneral, kType, kValue, kLinAlg };
 
 absl::Status InvalidArgumentOfKind(ErrorKind kind, std::string_view message);
 ErrorKind KindOf(const absl::Status& status);
@@ -50,9 +50,9 @@ absl::Status OutOfRange(const Parts&... parts) {
 
 }  // namespace tensord
 
-#define TD_RETURN_IF_ERROR(expression)                                                   \
-  do {                                                                                   \
-    if (const absl::Status& td_status = (expression); !td_status.ok()) return td_status; \
+#define TD_RETURN_IF_ERROR(expression)                                            \
+  do {                                                                            \
+    if (absl::Status td_status = (expression); !td_status.ok()) return td_status; \
   } while (false)
 
 // Returns the error of an absl::StatusOr, or moves its value into `target`.

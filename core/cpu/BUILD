@@ -4,6 +4,7 @@ cc_library(
     hdrs = ["cpu_device.h"],
     visibility = ["//core:users"],
     deps = [
+        ":blas",
         ":host_memory",
         ":kernels",
         ":machine",
@@ -24,19 +25,40 @@ cc_library(
     srcs = [
         "evaluator.cc",
         "evaluator.h",
+        "fourier.cc",
         "indexing.cc",
         "map.cc",
         "matmul.cc",
+        "matrix.cc",
+        "scan.cc",
         "softmax.cc",
+        "sort.cc",
         "tiling.cc",
         "tiling.h",
     ],
     hdrs = ["kernels.h"],
     copts = ["-O3"],
     deps = [
+        ":blas",
         ":loops",
         ":thread_pool",
         "//core/runtime:device",
+    ],
+)
+
+cc_library(
+    name = "blas",
+    srcs = [
+        "blas.cc",
+        "lapack.cc",
+    ],
+    hdrs = [
+        "blas.h",
+        "lapack.h",
+    ],
+    visibility = ["//tests/emulator:__pkg__"],
+    deps = [
+        "//core/tensor:types",
         "@conda//:openblas",
     ],
 )
@@ -46,8 +68,12 @@ cc_library(
     srcs = [
         "elementwise_loops.cc",
         "row_loops.cc",
+        "scalar_loops.cc",
     ],
-    hdrs = ["loops.h"],
+    hdrs = [
+        "combine.h",
+        "loops.h",
+    ],
     copts = [
         "-O3",
         "-fno-trapping-math",

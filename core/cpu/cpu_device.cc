@@ -9,6 +9,7 @@
 
 #include "absl/functional/overload.h"
 #include "absl/strings/str_cat.h"
+#include "core/cpu/blas.h"
 #include "core/cpu/host_memory.h"
 #include "core/cpu/kernels.h"
 #include "core/cpu/loops.h"
@@ -29,7 +30,8 @@ int64_t Nanoseconds() {
 }
 
 bool IsShort(const Task& task) {
-  double elements = task.output.layout.numel();
+  double elements = task.output().layout.numel();
+  if (std::holds_alternative<SortKernel>(task.kernel)) elements = task.inputs[0].layout.numel();
   if (std::holds_alternative<MatmulKernel>(task.kernel)) {
     elements *= task.inputs[0].layout.shape.back() / kMultiplyAddsPerElement;
   }
@@ -74,7 +76,7 @@ class CpuStream final : public Stream {
     if (cancelled_) return;
     std::visit(
         absl::Overload{[&](const auto& kernel) { cpu::Run(kernel, task, workers_); },
-                       [&](const ClockKernel&) { *task.output.first<int64_t>() = Nanoseconds(); },
+                       [&](const ClockKernel&) { *task.output().first<int64_t>() = Nanoseconds(); },
                        [](const TransferKernel&) {}},  // The other device's streams do those.
         task.kernel);
   }
@@ -101,6 +103,10 @@ class CpuDevice final : public Device {
     return absl::StrCat(pool_.threads(), " threads, ", SimdTarget());
   }
   bool is_host() const override { return true; }
+  absl::StatusOr<int64_t> ScratchBytes(const Task& task) override {
+    const auto* sort = std::get_if<SortKernel>(&task.kernel);
+    return sort != nullptr ? cpu::ScratchBytes(*sort, task) : 0;
+  }
   Allocator& allocator() override { return allocator_; }
   std::unique_ptr<Stream> NewStream() override { return std::make_unique<CpuStream>(pool_); }
 

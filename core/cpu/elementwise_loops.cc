@@ -37,15 +37,6 @@ HWY_FLATTEN bool ElementLoop(const void* a, const void* b, const void* /*c*/, vo
   return true;
 }
 
-template <typename T, typename F>
-bool DivisionLoop(const void* a, const void* b, const void* c, void* out, int64_t count) {
-  bool by_zero = false;
-  if constexpr (std::is_integral_v<T>) {
-    for (int64_t i = 0; i < count; ++i) by_zero |= static_cast<const T*>(b)[i] == 0;
-  }
-  return ElementLoop<T, F>(a, b, c, out, count) && !by_zero;
-}
-
 template <typename T>
 bool WhereLoop(const void* a, const void* b, const void* c, void* out, int64_t count) {
 #pragma GCC ivdep
@@ -77,76 +68,85 @@ Loop Each(F /*function*/) {
   return &ElementLoop<T, F>;
 }
 
-template <typename T, typename F>
-Loop Dividing(F /*function*/) {
-  return &DivisionLoop<T, F>;
+// GCC converts these one at a time.
+template <typename From, typename To>
+bool HalfLoop(const void* a, const void* /*b*/, const void* /*c*/, void* out, int64_t count) {
+  const hn::ScalableTag<float> wide;
+  const hn::Rebind<From, decltype(wide)> from;
+  const hn::Rebind<To, decltype(wide)> to;
+  auto convert = [&](auto x) HWY_ATTR {
+    if constexpr (sizeof(To) == 2) {
+      return hn::DemoteTo(to, x);
+    } else {
+      return hn::PromoteTo(to, x);
+    }
+  };
+  const From* x = static_cast<const From*>(a);
+  To* y = static_cast<To*>(out);
+  int64_t i = 0;
+  for (const int64_t lanes = hn::Lanes(wide); i + lanes <= count; i += lanes)
+    hn::StoreU(convert(hn::LoadU(from, x + i)), to, y + i);
+  hn::StoreN(convert(hn::LoadN(from, x + i, count - i)), to, y + i, count - i);
+  return true;
 }
 
 template <typename T>
 Loop FindFloatLoop(Opcode opcode) {
   // clang-format off
   switch (opcode) {
-    case Opcode::kFloor:   return Each<T>([](T a) { return std::floor(a); });
-    case Opcode::kCeil:    return Each<T>([](T a) { return std::ceil(a); });
-    case Opcode::kRound:   return Each<T>([](T a) { return std::nearbyint(a); });
-    case Opcode::kTrunc:   return Each<T>([](T a) { return std::trunc(a); });
-    case Opcode::kSqrt:    return Each<T>([](T a) { return std::sqrt(a); });
-    case Opcode::kTan:     return Each<T>([](T a) { return std::tan(a); });
-    case Opcode::kErf:     return Each<T>([](T a) { return std::erf(a); });
-    case Opcode::kExp:     return &VectorLoop<T, Exp>;
-    case Opcode::kExpm1:   return &VectorLoop<T, Expm1>;
-    case Opcode::kLog:     return &VectorLoop<T, Log>;
-    case Opcode::kLog1p:   return &VectorLoop<T, Log1p>;
-    case Opcode::kSin:     return &VectorLoop<T, Sin>;
-    case Opcode::kCos:     return &VectorLoop<T, Cos>;
-    case Opcode::kTanh:    return &VectorLoop<T, Tanh>;
-    case Opcode::kSigmoid: return &VectorLoop<T, Sigmoid>;
-    default:               return nullptr;
+    case Opcode::kFloor:    return Each<T>([](T a) { return std::floor(a); });
+    case Opcode::kCeil:     return Each<T>([](T a) { return std::ceil(a); });
+    case Opcode::kRound:    return Each<T>([](T a) { return std::nearbyint(a); });
+    case Opcode::kTrunc:    return Each<T>([](T a) { return std::trunc(a); });
+    case Opcode::kSqrt:     return Each<T>([](T a) { return std::sqrt(a); });
+    case Opcode::kDiv:      return Each<T>([](T a, T b) { return a / b; });
+    case Opcode::kCopysign: return Each<T>([](T a, T b) { return std::copysign(a, b); });
+    case Opcode::kExp:      return &VectorLoop<T, Exp>;
+    case Opcode::kExpm1:    return &VectorLoop<T, Expm1>;
+    case Opcode::kLog:      return &VectorLoop<T, Log>;
+    case Opcode::kLog1p:    return &VectorLoop<T, Log1p>;
+    case Opcode::kSin:      return &VectorLoop<T, Sin>;
+    case Opcode::kCos:      return &VectorLoop<T, Cos>;
+    case Opcode::kTanh:     return &VectorLoop<T, Tanh>;
+    case Opcode::kSigmoid:  return &VectorLoop<T, Sigmoid>;
+    default:                return nullptr;
   }
   // clang-format on
 }
 
 template <typename T>
 Loop FindBitwiseLoop(Opcode opcode) {
-  // clang-format off
-  switch (opcode) {
-    case Opcode::kNot: return Each<T>([](T a) { return Inverted(a); });
-    case Opcode::kAnd: return Each<T>([](T a, T b) -> T { return a & b; });
-    case Opcode::kOr:  return Each<T>([](T a, T b) -> T { return a | b; });
-    case Opcode::kXor: return Each<T>([](T a, T b) -> T { return a ^ b; });
-    default:           return nullptr;
+  if constexpr (std::is_same_v<T, int64_t>) {
+    if (opcode == Opcode::kPhilox) return Each<T>([](T a, T b) { return RandomBits(a, b); });
   }
-  // clang-format on
-}
-
-inline Loop FindIntegerLoop(Opcode opcode) {
-  using T = int64_t;
   // clang-format off
   switch (opcode) {
-    case Opcode::kShiftRight: return Each<T>([](T a, T b) { return ShiftedRight(a, b); });
-    case Opcode::kPhilox:     return Each<T>([](T a, T b) { return RandomBits(a, b); });
-    default:                  return FindBitwiseLoop<T>(opcode);
+    case Opcode::kNot:        return Each<T>([](T a) { return Inverted(a); });
+    case Opcode::kAnd:        return Each<T>([](T a, T b) -> T { return a & b; });
+    case Opcode::kOr:         return Each<T>([](T a, T b) -> T { return a | b; });
+    case Opcode::kXor:        return Each<T>([](T a, T b) -> T { return a ^ b; });
+    case Opcode::kShiftLeft:  return Each<T>([](T a, T b) -> T { return ShiftedLeft<uint64_t>(a, b); });
+    case Opcode::kShiftRight: return Each<T>([](T a, T b) -> T { return ShiftedRight<decltype(a + 0L)>(a, b); });
+    default:                  return nullptr;
   }
   // clang-format on
 }
 
 template <typename T>
-Loop FindSignedLoop(Opcode opcode) {
+Loop FindRealLoop(Opcode opcode) {
   // clang-format off
   switch (opcode) {
-    case Opcode::kNeg:       return Each<T>([](T a) { return Negated(a); });
-    case Opcode::kAbs:       return Each<T>([](T a) { return Magnitude(a); });
-    case Opcode::kSub:       return Each<T>([](T a, T b) { return Minus(a, b); });
-    case Opcode::kPow:       return Each<T>([](T a, T b) { return Power(a, b); });
-    case Opcode::kDiv:       return Dividing<T>([](T a, T b) { return Quotient(a, b); });
-    case Opcode::kFloorDiv:  return Dividing<T>([](T a, T b) { return FloorQuotient(a, b); });
-    case Opcode::kRemainder: return Dividing<T>([](T a, T b) { return Remainder(a, b); });
-    case Opcode::kFmod:      return Dividing<T>([](T a, T b) { return Fmod(a, b); });
+    case Opcode::kAbs:       return Each<T>([](T a) -> T { return Magnitude(a); });
+    case Opcode::kSign:      return Each<T>([](T a) { return Sign(a); });
+    case Opcode::kMaximum:   return Each<T>([](T a, T b) { return Larger(a, b); });
+    case Opcode::kMinimum:   return Each<T>([](T a, T b) { return Smaller(a, b); });
+    case Opcode::kLess:      return Each<T>([](T a, T b) { return a < b; });
+    case Opcode::kLessEqual: return Each<T>([](T a, T b) { return a <= b; });
     default:                 break;
   }
   // clang-format on
   if constexpr (std::is_integral_v<T>) {
-    return FindIntegerLoop(opcode);
+    return FindBitwiseLoop<T>(opcode);
   } else {
     return FindFloatLoop<T>(opcode);
   }
@@ -156,33 +156,38 @@ template <typename T>
 Loop FindTypedLoop(Opcode opcode) {
   // clang-format off
   switch (opcode) {
-    case Opcode::kSign:      return Each<T>([](T a) { return Sign(a); });
-    case Opcode::kAdd:       return Each<T>([](T a, T b) { return Plus(a, b); });
-    case Opcode::kMul:       return Each<T>([](T a, T b) { return Times(a, b); });
-    case Opcode::kMaximum:   return Each<T>([](T a, T b) { return Larger(a, b); });
-    case Opcode::kMinimum:   return Each<T>([](T a, T b) { return Smaller(a, b); });
-    case Opcode::kEqual:     return Each<T>([](T a, T b) { return a == b; });
-    case Opcode::kNotEqual:  return Each<T>([](T a, T b) { return a != b; });
-    case Opcode::kLess:      return Each<T>([](T a, T b) { return a < b; });
-    case Opcode::kLessEqual: return Each<T>([](T a, T b) { return a <= b; });
-    case Opcode::kWhere:     return &WhereLoop<T>;
-    default:                 break;
+    case Opcode::kNeg:      return Each<T>([](T a) { return Negated(a); });
+    case Opcode::kAdd:      return Each<T>([](T a, T b) { return Plus(a, b); });
+    case Opcode::kSub:      return Each<T>([](T a, T b) { return Minus(a, b); });
+    case Opcode::kMul:      return Each<T>([](T a, T b) { return Times(a, b); });
+    case Opcode::kEqual:    return Each<T>([](T a, T b) { return a == b; });
+    case Opcode::kNotEqual: return Each<T>([](T a, T b) { return a != b; });
+    case Opcode::kWhere:    return &WhereLoop<T>;
+    default:                break;
   }
   // clang-format on
-  if constexpr (std::is_same_v<T, uint8_t>) {
-    return FindBitwiseLoop<T>(opcode);
+  if constexpr (kIsComplex<T>) {
+    return nullptr;
   } else {
-    return FindSignedLoop<T>(opcode);
+    return FindRealLoop<T>(opcode);
   }
 }
 
-Loop FindLoopForTarget(Opcode opcode, DType operand, DType result) {
-  if (opcode != Opcode::kCast)
-    return VisitType(operand, [&]<typename T>(T) { return FindTypedLoop<T>(opcode); });
-  return VisitStoredType(operand, [&]<typename From>(From) {
+Loop FindCastLoop(DType from, DType to) {
+#if HWY_TARGET != HWY_SSE2  // Highway's stand-in for the instruction does not round to nearest.
+  if (from == DType::kFloat32 && to == DType::kFloat16) return &HalfLoop<float, hwy::float16_t>;
+  if (from == DType::kFloat16 && to == DType::kFloat32) return &HalfLoop<hwy::float16_t, float>;
+#endif
+  return VisitStoredType(from, [&]<typename From>(From) {
     return VisitStoredType(
-        result, []<typename To>(To) { return Each<From>([](From a) { return Convert<To>(a); }); });
+        to, []<typename To>(To) { return Each<From>([](From a) { return Convert<To>(a); }); });
   });
+}
+
+Loop FindLoopForTarget(Opcode opcode, DType operand, DType result) {
+  if (opcode == Opcode::kCast) return FindCastLoop(operand, result);
+  const Loop loop = VisitType(operand, [&]<typename T>(T) { return FindTypedLoop<T>(opcode); });
+  return loop != nullptr ? loop : FindScalarLoop(opcode, operand);
 }
 
 int64_t CurrentTarget() { return HWY_TARGET; }

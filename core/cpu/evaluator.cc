@@ -17,10 +17,17 @@ void CopyRow(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64
   }
 }
 
+int64_t WidestElement(const Program& program) {
+  int64_t widest = 1;
+  for (const Instruction& instruction : program.instructions())
+    widest = std::max(widest, SizeOf(instruction.dtype));
+  return widest;
+}
+
 }  // namespace
 
 void Patch::CopyToBlock(void* block) const {
-  VisitStoredType(dtype, [&]<typename T>(T) {
+  VisitBits(dtype, [&]<typename T>(T) {
     for (int64_t r = 0; r < rows; ++r) {
       CopyRow(reinterpret_cast<const T*>(first) + r * row_stride, col_stride,
               static_cast<T*>(block) + r * cols, 1, cols);
@@ -29,7 +36,7 @@ void Patch::CopyToBlock(void* block) const {
 }
 
 void Patch::CopyFromBlock(const void* block) const {
-  VisitStoredType(dtype, [&]<typename T>(T) {
+  VisitBits(dtype, [&]<typename T>(T) {
     for (int64_t r = 0; r < rows; ++r) {
       CopyRow(static_cast<const T*>(block) + r * cols, 1,
               reinterpret_cast<T*>(first) + r * row_stride, col_stride, cols);
@@ -41,7 +48,7 @@ Evaluator::Evaluator(const Task& task, const Program& program, const Tiling& til
     : task_(task),
       program_(program),
       tiling_(tiling),
-      lines_per_buffer_(CeilDiv(tiling.tile_size() * sizeof(double), sizeof(CacheLine))),
+      lines_per_buffer_(CeilDiv(tiling.tile_size() * WidestElement(program), sizeof(CacheLine))),
       buffers_(lines_per_buffer_ * program.instructions().size()) {
   for (const Instruction& instruction : program.instructions()) {
     void* buffer = &buffers_[steps_.size() * lines_per_buffer_];

@@ -39,7 +39,7 @@ class Evaluator {
   const void* Run(const Tile& tile, void* preferred = nullptr);
 
   Patch OutputPatch(const Tile& tile) const {
-    return PatchOf(task_.output, task_.inputs.size(), tile);
+    return PatchOf(task_.output(), task_.inputs.size(), tile);
   }
 
  private:

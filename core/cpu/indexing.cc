@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <atomic>
 
+#include "core/cpu/combine.h"
 #include "core/cpu/kernels.h"
 #include "core/cpu/tiling.h"
-#include "core/tensor/scalar_math.h"
 
 namespace tensord::cpu {
 namespace {
@@ -12,14 +12,13 @@ namespace {
 // Pairs each element of `dense` with the element of `indexed` that its index selects along `dim`.
 class IndexedWalk {
  public:
-  IndexedWalk(const Task& task, const Strided& dense, const Strided& indexed, int dim,
-              int64_t bound)
+  IndexedWalk(const Task& task, const Strided& dense, const Strided& indexed, IndexedDim along)
       : task_(task),
         dense_(dense),
         indexed_(indexed),
-        bound_(bound),
-        stride_(indexed.layout.strides[dim]),
-        tiling_(Plan(task.inputs[0].layout, dense.layout, indexed.layout, dim)) {}
+        along_(along),
+        stride_(indexed.layout.strides[along.dim]),
+        tiling_(Plan(task.inputs[0].layout, dense.layout, indexed.layout, along.dim)) {}
 
   int64_t jobs() const { return CeilDiv(tiling_.kept_count(), TilesPerJob()); }
 
@@ -46,23 +45,34 @@ class IndexedWalk {
       return tile.offsets[operand] + row * tiling_.row_stride(operand);
     };
     T* dense = reinterpret_cast<T*>(dense_.base) + start(0);
-    const int64_t* indices = reinterpret_cast<const int64_t*>(task_.inputs[0].base) + start(1);
+    // A client may write shared indices meanwhile, so each is read exactly once.
+    const volatile int64_t* indices = reinterpret_cast<int64_t*>(task_.inputs[0].base) + start(1);
     T* indexed = reinterpret_cast<T*>(indexed_.base) + start(2);
     const int64_t steps[] = {tiling_.col_stride(0), tiling_.col_stride(1), tiling_.col_stride(2)};
-    for (int64_t c = 0; c < tile.cols; ++c) {
-      const int64_t index = indices[c * steps[1]];
-      if (index >= 0 && index < bound_) {
-        visit(dense[c * steps[0]], indexed[c * steps[2] + index * stride_]);
+    const int64_t cols = tile.cols, stride = stride_, bound = along_.bound,
+                  lowest = along_.wraps ? -bound : 0;
+    auto with_place = [&](int64_t index, auto use) {
+      if (index >= lowest && index < bound) {
+        use(indexed + (index < 0 ? index + bound : index) * stride);
       } else if (std::atomic_ref(task_.fault->raised).exchange(1) == 0) {
         task_.fault->index = index;
       }
+    };
+    // One index for a whole row, as in an embedding.
+    if (steps[0] == 1 && steps[1] == 0 && steps[2] == 1) {
+      return with_place(*indices, [&](T* place) {
+        for (int64_t c = 0; c < cols; ++c) visit(dense[c], place[c]);
+      });
     }
+    for (int64_t c = 0; c < cols; ++c)
+      with_place(indices[c * steps[1]],
+                 [&](T* place) { visit(dense[c * steps[0]], place[c * steps[2]]); });
   }
 
   const Task& task_;
   const Strided& dense_;
   const Strided& indexed_;
-  const int64_t bound_;
+  const IndexedDim along_;
   const int64_t stride_;
   const Tiling tiling_;
 };
@@ -70,21 +80,30 @@ class IndexedWalk {
 }  // namespace
 
 void Run(const GatherKernel& kernel, const Task& task, const Workers& workers) {
-  const IndexedWalk walk(task, task.output, task.inputs[1], kernel.dim, kernel.bound);
-  VisitStoredType(task.output.dtype, [&]<typename T>(T) {
+  const IndexedWalk walk(task, task.output(), task.inputs[1], kernel);
+  VisitBits(task.output().dtype, [&]<typename T>(T) {
     workers.ForEach(walk.jobs(), [&](int64_t job) {
       walk.RunJob<T>(job, [](T& output, T source) { output = source; });
     });
   });
 }
 
-// One thread does it all, so that repeated indices add up in the same order every time.
-void Run(const ScatterAddKernel& kernel, const Task& task, const Workers& workers) {
-  const IndexedWalk walk(task, task.inputs[1], task.output, kernel.dim, kernel.bound);
-  VisitType(task.output.dtype, [&]<typename T>(T) {
-    for (int64_t job = 0; job < walk.jobs() && !workers.cancelled; ++job) {
-      walk.RunJob<T>(job, [](T source, T& output) { output = scalar::Plus(output, source); });
-    }
+// One thread does it all, so that repeated indices take effect in the same order every time.
+void Run(const ScatterKernel& kernel, const Task& task, const Workers& workers) {
+  const IndexedWalk walk(task, task.inputs[1], task.output(), kernel);
+  auto run = [&]<typename T>(T, auto visit) {
+    for (int64_t job = 0; job < walk.jobs() && !workers.cancelled; ++job)
+      walk.RunJob<T>(job, visit);
+  };
+  if (!kernel.combine) {
+    return VisitBits(task.output().dtype, [&]<typename T>(T zero) {
+      run(zero, [](T source, T& output) { output = source; });
+    });
+  }
+  VisitType(task.output().dtype, [&]<typename T>(T zero) {
+    VisitCombine<T>(*kernel.combine, [&](auto combine) {
+      run(zero, [=](T source, T& output) { output = combine(output, source); });
+    });
   });
 }
 

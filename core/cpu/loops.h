@@ -13,11 +13,14 @@ namespace tensord::cpu {
 
 // Applies an opcode to `count` elements. `out` is either one of the operands or apart from them
 // all. An element's result does not depend on its neighbours. Returns false after a division by
-// zero.
+// zero, or if a requirement is not met.
 using Loop = bool (*)(const void* a, const void* b, const void* c, void* out, int64_t count);
 
-// Null if the opcode is not defined for that dtype.
+// The opcode must be defined for that dtype.
 Loop FindLoop(Opcode opcode, DType operand, DType result);
+
+// The loops that call a function for each element, and so are compiled only once.
+Loop FindScalarLoop(Opcode opcode, DType operand);
 
 // Combines each of `runs` adjacent runs of `length` elements, at least one, into an element of
 // `out`.

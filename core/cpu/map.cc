@@ -1,5 +1,6 @@
 // Elementwise programs, with or without a final reduction.
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 #include <memory>
@@ -45,14 +46,10 @@ class Cascade {
   // Where to write the next vector.
   std::byte* next() { return Slot(depth_); }
 
-  void Push(int64_t width) {
-    ++depth_;
+  // `vector` is `next()`, or stays as it is until the result has been used.
+  void Push(const std::byte* vector, int64_t width) {
+    stack_[depth_++] = vector;
     for (int carries = std::countr_one(count_++); carries > 0; --carries) CombineTop(width);
-  }
-
-  void Push(const std::byte* vector, int64_t width, int64_t element_bytes) {
-    std::memcpy(next(), vector, width * element_bytes);
-    Push(width);
   }
 
   // Returns the result, and starts over.
@@ -60,7 +57,7 @@ class Cascade {
     while (depth_ > 1) CombineTop(width);
     depth_ = 0;
     count_ = 0;
-    return Slot(0);
+    return stack_[0];
   }
 
  private:
@@ -68,12 +65,14 @@ class Cascade {
 
   void CombineTop(int64_t width) {
     --depth_;
-    combine_(Slot(depth_ - 1), Slot(depth_), nullptr, Slot(depth_ - 1), width);
+    combine_(stack_[depth_ - 1], stack_[depth_], nullptr, Slot(depth_ - 1), width);
+    stack_[depth_ - 1] = Slot(depth_ - 1);
   }
 
   const Loop combine_;
   const int64_t slot_bytes_;
   const std::unique_ptr<std::byte[]> slots_;
+  std::array<const std::byte*, 64> stack_ = {};
   int depth_ = 0;
   uint64_t count_ = 0;
 };
@@ -88,9 +87,9 @@ class Reduction {
         program_(kernel.program),
         tiling_(tiling),
         workers_(workers),
-        size_(SizeOf(task.output.dtype)),
-        combine_(FindLoop(*kernel.combine, task.output.dtype, task.output.dtype)),
-        fold_(FindFold(*kernel.combine, task.output.dtype)) {}
+        size_(SizeOf(task.output().dtype)),
+        combine_(FindLoop(*kernel.combine, task.output().dtype, task.output().dtype)),
+        fold_(FindFold(*kernel.combine, task.output().dtype)) {}
 
   void Run() const {
     const int64_t kept = tiling_.kept_count(), length = tiling_.reduced_count();
@@ -127,7 +126,7 @@ class Reduction {
     for (int64_t k = 0; k < kept; ++k) {
       const int64_t width = Width(tiling_.At(k));
       for (int64_t s = 0; s < segments; ++s) {
-        cascade.Push(&partial[(k * segments + s) * stride], width, size_);
+        cascade.Push(&partial[(k * segments + s) * stride], width);
       }
       Results(evaluator, k).CopyFromBlock(cascade.Finish(width));
     }
@@ -145,13 +144,18 @@ class Reduction {
       const int64_t tiles =
           only_loads ? std::min({tiling_.AdjacentTiles(r), end - r, kTilesPerFold}) : 0;
       if (tiles > 1) {
-        alignas(double) std::byte folded[kTilesPerFold * sizeof(double)];
+        alignas(Complex<double>) std::byte folded[kTilesPerFold * sizeof(Complex<double>)];
         fold_(block, tiles, tile.cols, folded);
-        for (int64_t t = 0; t < tiles; ++t) cascade.Push(folded + t * size_, width, size_);
+        for (int64_t t = 0; t < tiles; ++t)
+          cascade.Push(
+              static_cast<std::byte*>(std::memcpy(cascade.next(), folded + t * size_, size_)), 1);
         r += tiles;
       } else {
-        FoldTile(tile, block, cascade.next());
-        cascade.Push(width);
+        // A row of the input has nothing to fold, and is combined from where it lies.
+        const bool in_input =
+            only_loads && tile.rows == 1 && !tiling_.reduces_cols() && tiling_.col_stride(0) == 1;
+        if (!in_input) FoldTile(tile, block, cascade.next());
+        cascade.Push(in_input ? block : cascade.next(), width);
         ++r;
       }
     }
@@ -202,7 +206,7 @@ class Reduction {
 void Run(const MapKernel& kernel, const Task& task, const Workers& workers) {
   absl::InlinedVector<const Layout*, 4> layouts;
   for (const Strided& input : task.inputs) layouts.push_back(&input.layout);
-  layouts.push_back(&task.output.layout);
+  layouts.push_back(&task.output().layout);
   const Tiling tiling(layouts, kernel.reduced);
   if (kernel.combine) {
     Reduction(task, kernel, tiling, workers).Run();

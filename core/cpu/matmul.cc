@@ -1,11 +1,9 @@
 // Matrix products. The output is cut into tiles, and the pool calls single-threaded BLAS on each.
-#include <cblas.h>
-
 #include <algorithm>
 #include <climits>
-#include <semaphore>
 #include <type_traits>
 
+#include "core/cpu/blas.h"
 #include "core/cpu/kernels.h"
 #include "core/tensor/scalar_math.h"
 
@@ -16,9 +14,6 @@ namespace {
 constexpr double kMinJobCost = 1 << 20;
 // No BLAS call has a longer side than this. That bounds how long cancelled work runs on.
 constexpr int64_t kMaxSide = 2048;
-
-// OpenBLAS has a fixed table of work buffers, and ends the process if calls exceed it.
-std::counting_semaphore<> blas_permits(128);
 
 template <typename T>
 struct Matrix {
@@ -44,27 +39,19 @@ Matrix<T> MatrixAt(const Strided& operand, int64_t batch) {
 }
 
 template <typename T>
-constexpr auto Pick(auto for_float, auto for_double) {
-  if constexpr (std::is_same_v<T, float>) {
-    return for_float;
-  } else {
-    return for_double;
-  }
-}
-
-template <typename T>
 void BlasMultiply(Matrix<T> a, Matrix<T> b, Matrix<T> c, int m, int n, int k, T beta) {
+  const T one = 1;
   // With a vector on either side, gemv is several times faster than gemm.
   if (n == 1) {
-    Pick<T>(cblas_sgemv, cblas_dgemv)(a.order.column_major ? CblasColMajor : CblasRowMajor,
-                                      CblasNoTrans, m, k, 1, a.data, a.order.leading, b.data,
-                                      b.row_stride(), beta, c.data, c.row_stride());
+    Pick<T>(cblas_sgemv, cblas_dgemv, cblas_cgemv, cblas_zgemv)(
+        a.order.column_major ? CblasColMajor : CblasRowMajor, CblasNoTrans, m, k, Factor(one),
+        a.data, a.order.leading, b.data, b.row_stride(), Factor(beta), c.data, c.row_stride());
   } else if (m == 1) {
     BlasMultiply(b.Transposed(), a.Transposed(), c.Transposed(), n, m, k, beta);
   } else {
-    Pick<T>(cblas_sgemm, cblas_dgemm)(CblasRowMajor, a.transpose(), b.transpose(), m, n, k, 1,
-                                      a.data, a.order.leading, b.data, b.order.leading, beta,
-                                      c.data, c.order.leading);
+    Pick<T>(cblas_sgemm, cblas_dgemm, cblas_cgemm, cblas_zgemm)(
+        CblasRowMajor, a.transpose(), b.transpose(), m, n, k, Factor(one), a.data, a.order.leading,
+        b.data, b.order.leading, Factor(beta), c.data, c.order.leading);
   }
 }
 
@@ -72,12 +59,10 @@ void BlasMultiply(Matrix<T> a, Matrix<T> b, Matrix<T> c, int m, int n, int k, T 
 template <typename T>
 void Multiply(Matrix<T> a, Matrix<T> b, Matrix<T> c, int m, int n, int k, bool accumulate,
               const Workers& workers) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (!std::is_integral_v<T>) {
     if (std::max({a.order.leading, b.order.leading, c.order.leading}) <= INT_MAX) {
-      blas_permits.acquire();
-      BlasMultiply<T>(a, b, c, m, n, k, accumulate ? 1 : 0);
-      blas_permits.release();
-      return;
+      const BlasPermit permit;
+      return BlasMultiply<T>(a, b, c, m, n, k, accumulate ? 1 : 0);
     }
   }
   for (int i = 0; i < m && !workers.cancelled; ++i) {
@@ -109,7 +94,7 @@ Grid ChooseTiles(int64_t batches, int64_t m, int64_t n, int64_t k, int threads) 
 
 template <typename T>
 void Matmul(const Task& task, const Workers& workers) {
-  const Layout& output = task.output.layout;
+  const Layout& output = task.output().layout;
   const int64_t m = output.shape[output.rank() - 2], n = output.shape.back();
   const int64_t k = task.inputs[0].layout.shape.back(), batches = output.numel() / (m * n);
   const Grid tile = ChooseTiles(batches, m, n, k, workers.pool.threads());
@@ -123,7 +108,7 @@ void Matmul(const Task& task, const Workers& workers) {
                     j = t % across * tile.cols;
       const Matrix<T> a = MatrixAt<T>(task.inputs[0], batch),
                       b = MatrixAt<T>(task.inputs[1], batch);
-      const Matrix<T> c{task.output.first<T>() + batch * m * n, {false, n}};
+      const Matrix<T> c{task.output().first<T>() + batch * m * n, {false, n}};
       for (int64_t p = 0; p < k && !workers.cancelled; p += kMaxSide) {
         Multiply(a.From(i, p), b.From(p, j), c.From(i, j), std::min(tile.rows, m - i),
                  std::min(tile.cols, n - j), std::min(kMaxSide, k - p), /*accumulate=*/p > 0,
@@ -135,10 +120,8 @@ void Matmul(const Task& task, const Workers& workers) {
 
 }  // namespace
 
-void InitializeBlas() { openblas_set_num_threads(1); }
-
 void Run(const MatmulKernel& /*kernel*/, const Task& task, const Workers& workers) {
-  VisitType(task.output.dtype, [&]<typename T>(T) { Matmul<T>(task, workers); });
+  VisitType(task.output().dtype, [&]<typename T>(T) { Matmul<T>(task, workers); });
 }
 
 }  // namespace tensord::cpu

@@ -3,10 +3,11 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <type_traits>
 
+#include "core/cpu/combine.h"
 #include "core/cpu/loops.h"
-#include "core/tensor/scalar_math.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/row_loops.cc"
@@ -18,8 +19,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensord::cpu::HWY_NAMESPACE {
 
-using namespace scalar;
-
 template <Opcode kCombine, class V>
 HWY_INLINE V Combine(V a, V b) {
   if constexpr (kCombine == Opcode::kAdd) {
@@ -30,13 +29,6 @@ HWY_INLINE V Combine(V a, V b) {
     const auto wins = kCombine == Opcode::kMaximum ? hn::Gt(a, b) : hn::Lt(a, b);
     return hn::IfThenElse(hn::Or(wins, hn::Ne(a, a)), a, b);
   }
-}
-
-template <Opcode kCombine, typename T>
-HWY_INLINE T CombineOne(T a, T b) {
-  if constexpr (kCombine == Opcode::kAdd) return Plus(a, b);
-  if constexpr (kCombine == Opcode::kMul) return Times(a, b);
-  return kCombine == Opcode::kMaximum ? Larger(a, b) : Smaller(a, b);
 }
 
 // Folds `kRuns` runs side by side. Each keeps 128 bytes of running results whatever the target, so
@@ -69,11 +61,11 @@ HWY_INLINE void FoldRuns(const T* x, int64_t length, int64_t spacing, T* out) {
     T* own = ways + run * kWays;
 #pragma GCC unroll 8
     for (int half = kWays / 2; half > 0 && bulk > 0; half /= 2) {
-      for (int w = 0; w < half; ++w) own[w] = CombineOne<kCombine>(own[w], own[w + half]);
+      for (int w = 0; w < half; ++w) own[w] = Combined<kCombine>(own[w], own[w + half]);
     }
     T result = bulk > 0 ? own[0] : first[0];
     for (int64_t i = std::max<int64_t>(bulk, 1); i < length; ++i)
-      result = CombineOne<kCombine>(result, first[i]);
+      result = Combined<kCombine>(result, first[i]);
     out[run * spacing] = result;
   }
 }
@@ -90,8 +82,33 @@ HWY_FLATTEN void FoldLoop(const void* in, int64_t runs, int64_t length, void* ou
     FoldRuns<kCombine, 1>(x + r * length, length, 0, y + r);
 }
 
+// Pairwise, down to a few elements.
+template <Opcode kCombine, typename T>
+Complex<T> FoldComplex(const Complex<T>* x, int64_t length) {
+  const auto combine = &Combined<kCombine, Complex<T>>;
+  if (length <= 16) return std::accumulate(x + 1, x + length, x[0], combine);
+  const int64_t half = length / 2;
+  return combine(FoldComplex<kCombine>(x, half), FoldComplex<kCombine>(x + half, length - half));
+}
+
+template <Opcode kCombine, typename T>
+void ComplexFoldLoop(const void* in, int64_t runs, int64_t length, void* out) {
+  for (int64_t r = 0; r < runs; ++r) {
+    static_cast<Complex<T>*>(out)[r] =
+        FoldComplex<kCombine>(static_cast<const Complex<T>*>(in) + r * length, length);
+  }
+}
+
+template <typename T>
+Fold FindComplexFold(Opcode combine) {
+  return combine == Opcode::kAdd ? &ComplexFoldLoop<Opcode::kAdd, T>
+                                 : &ComplexFoldLoop<Opcode::kMul, T>;
+}
+
 Fold FindFoldForTarget(Opcode combine, DType dtype) {
-  return VisitType(dtype, [&]<typename T>(T) -> Fold {
+  if (dtype == DType::kComplex64) return FindComplexFold<float>(combine);
+  if (dtype == DType::kComplex128) return FindComplexFold<double>(combine);
+  return VisitRealType(dtype, [&]<typename T>(T) -> Fold {
     if (combine == Opcode::kAdd) return &FoldLoop<Opcode::kAdd, T>;
     if (combine == Opcode::kMul) return &FoldLoop<Opcode::kMul, T>;
     return combine == Opcode::kMaximum ? &FoldLoop<Opcode::kMaximum, T>

@@ -1,6 +1,7 @@
 #include "core/cpu/tiling.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 namespace tensord::cpu {
@@ -46,7 +47,7 @@ int64_t Tiling::AdjacentTiles(int64_t reduced) const {
 
 int64_t Tiling::ChooseRows() {
   for (size_t operand = 0; operand < offsets_.size(); ++operand) {
-    if (cols().strides[operand] <= 1) continue;
+    if (std::abs(cols().strides[operand]) <= 1) continue;
     const auto adjacent = std::find_if(axes_.begin() + 1, axes_.end(), [&](const Axis& axis) {
       return axis.strides[operand] == 1;
     });

@@ -20,6 +20,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 // Highway's approximations hold within a range. Each struct gives that range, which excludes NaN,
 // and the C library's function for the lanes outside it.
 
+// The approximations miss the exact values at zero, and its sign.
+auto KeepingZero(auto d, auto x, auto y) { return hn::IfThenElse(hn::Eq(x, hn::Zero(d)), x, y); }
+
 struct Exp {
   static auto Fast(auto d, auto x) { return hn::Exp(d, x); }
   template <class D>
@@ -30,7 +33,7 @@ struct Exp {
 };
 
 struct Expm1 : Exp {
-  static auto Fast(auto d, auto x) { return hn::Expm1(d, x); }
+  static auto Fast(auto d, auto x) { return KeepingZero(d, x, hn::Expm1(d, x)); }
   static auto Exact(auto x) { return std::expm1(x); }
 };
 
@@ -55,13 +58,15 @@ struct Log1p {
 };
 
 struct Sin {
-  static auto Fast(auto d, auto x) { return hn::Sin(d, x); }
+  static auto Fast(auto d, auto x) { return KeepingZero(d, x, hn::Sin(d, x)); }
   static auto Holds(auto d, auto x) { return hn::Le(hn::Abs(x), hn::Set(d, 39000)); }
   static auto Exact(auto x) { return std::sin(x); }
 };
 
 struct Cos : Sin {
-  static auto Fast(auto d, auto x) { return hn::Cos(d, x); }
+  static auto Fast(auto d, auto x) {
+    return hn::IfThenElse(hn::Lt(hn::Abs(x), hn::Set(d, 1e-8)), hn::Set(d, 1), hn::Cos(d, x));
+  }
   static auto Exact(auto x) { return std::cos(x); }
 };
 

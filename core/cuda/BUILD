@@ -10,10 +10,14 @@ cc_library(
         "cuda_device.cc",
         "cuda_stream.cc",
         "cuda_stream.h",
+        "fourier.cc",
+        "fourier.h",
         "gpu.cc",
         "gpu.h",
         "kernel_cache.cc",
         "kernel_cache.h",
+        "solver.cc",
+        "solver.h",
         "staging.cc",
         "staging.h",
     ],
@@ -41,7 +45,7 @@ cc_library(
     deps = [
         ":disk_cache",
         ":kernel_text",
-        "//core/base:status",
+        "//core/tensor:types",
         "@conda_cuda//:headers",
     ],
 )
@@ -56,7 +60,9 @@ cc_library(
 cc_library(
     name = "plan",
     srcs = [
+        "grid.h",
         "plan.cc",
+        "plan_rows.cc",
         "source.cc",
     ],
     hdrs = [
@@ -71,7 +77,7 @@ cc_library(
 
 embed(
     name = "embed_kernels",
-    srcs = glob(["kernels/*.cuh"]) + ["//core/tensor:scalar_math.h"],
+    srcs = glob(["kernels/*.cuh"]) + ["//core/tensor:%s_math.h" % name for name in ("complex", "scalar", "special")],
     out = "kernel_text.h",
 )
 

@@ -1,6 +1,7 @@
 #include "core/cuda/backend.h"
 
 #include <new>
+#include <variant>
 
 #include "core/cuda/plan.h"
 
@@ -10,6 +11,16 @@ namespace {
 constexpr int kFaultsAtOnce = 4096;
 
 }  // namespace
+
+absl::StatusOr<int64_t> Backend::ScratchBytes(const Task& task) {
+  if (const auto* sort = std::get_if<SortKernel>(&task.kernel))
+    return cuda::ScratchBytes(*sort, task);
+  if (std::holds_alternative<FourierKernel>(task.kernel)) return fourier_.ScratchBytes(task);
+  const auto* matrix = std::get_if<MatrixKernel>(&task.kernel);
+  if (matrix == nullptr || matrix->routine == MatrixKernel::Routine::kSolveTriangular) return 0;
+  absl::MutexLock lock(mutex_);
+  return sizer_.ScratchBytes(*matrix, task);
+}
 
 absl::StatusOr<std::unique_ptr<Lane>> Backend::TakeLane() {
   absl::MutexLock lock(mutex_);
@@ -21,7 +32,7 @@ absl::StatusOr<std::unique_ptr<Lane>> Backend::TakeLane() {
   TD_ASSIGN(CUstream stream, gpu_->NewStream());
   TD_ASSIGN(std::byte* const scratch, gpu_->Allocate(kScratchBytes));
   return std::make_unique<Lane>(stream, scratch, Blas(*gpu_, cublas_, stream),
-                                Staging(*gpu_, stream));
+                                Solver(*gpu_, stream), Staging(*gpu_, stream));
 }
 
 void Backend::ReturnLane(std::unique_ptr<Lane> lane) {

@@ -11,8 +11,10 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "core/cuda/blas.h"
+#include "core/cuda/fourier.h"
 #include "core/cuda/gpu.h"
 #include "core/cuda/kernel_cache.h"
+#include "core/cuda/solver.h"
 #include "core/cuda/staging.h"
 #include "core/runtime/device.h"
 
@@ -23,6 +25,7 @@ struct Lane {
   CUstream stream;
   std::byte* scratch;  // kScratchBytes of the device's memory.
   Blas blas;
+  Solver solver;
   Staging staging;
 };
 
@@ -34,6 +37,9 @@ class Backend : public Device {
 
   Gpu& gpu() const { return *gpu_; }
   KernelCache& kernels() { return kernels_; }
+  Fourier& fourier() { return fourier_; }
+
+  absl::StatusOr<int64_t> ScratchBytes(const Task& task) override;
 
   absl::StatusOr<std::unique_ptr<Lane>> TakeLane();
   // Its work must have finished.
@@ -46,7 +52,9 @@ class Backend : public Device {
   const std::unique_ptr<Gpu> gpu_;
   const Cublas cublas_;
   KernelCache kernels_;
+  Fourier fourier_{*gpu_};
   absl::Mutex mutex_;
+  Solver sizer_ ABSL_GUARDED_BY(mutex_){*gpu_, nullptr};  // It is only asked for sizes.
   std::vector<std::unique_ptr<Lane>> lanes_ ABSL_GUARDED_BY(mutex_);
   std::vector<Fault*> faults_ ABSL_GUARDED_BY(mutex_);
 };

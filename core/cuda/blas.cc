@@ -1,6 +1,7 @@
 #include "core/cuda/blas.h"
 
 #include "core/runtime/loop_nest.h"
+#include "core/runtime/matrix_batch.h"
 
 namespace tensord::cuda {
 namespace {
@@ -8,15 +9,17 @@ namespace {
 // What the cuBLAS manual recommends for Hopper, and more than other cards need.
 constexpr int64_t kWorkspaceBytes = 32 << 20;
 
-cudaDataType DataTypeOf(DType dtype) {
-  if (dtype == DType::kFloat16) return CUDA_R_16F;
-  if (dtype == DType::kBFloat16) return CUDA_R_16BF;
-  return dtype == DType::kFloat32 ? CUDA_R_32F : CUDA_R_64F;
+cublasComputeType_t ComputeTypeOf(DType dtype, bool allow_tf32) {
+  if (RealOf(dtype) == DType::kFloat64) return CUBLAS_COMPUTE_64F;
+  return dtype == DType::kFloat32 && allow_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
-cublasComputeType_t ComputeTypeOf(DType dtype, bool allow_tf32) {
-  if (dtype == DType::kFloat64) return CUBLAS_COMPUTE_64F;
-  return dtype == DType::kFloat32 && allow_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+// 0 or 1, as cuBLAS wants its factors for this dtype. A real one is the start of the complex one.
+const void* Factor(int value, DType dtype) {
+  static constexpr Complex<float> kSingle[] = {0, 1};
+  static constexpr Complex<double> kDouble[] = {0, 1};
+  return RealOf(dtype) == DType::kFloat64 ? static_cast<const void*>(&kDouble[value])
+                                          : &kSingle[value];
 }
 
 Layout BatchOf(const Layout& layout) {
@@ -29,7 +32,7 @@ Layout BatchOf(const Layout& layout) {
 // cuBLAS is column-major, so it sees each row-major matrix transposed, and is asked for C' = B' A'.
 absl::Status Blas::Multiply(const MatmulKernel& kernel, const Task& task) {
   TD_RETURN_IF_ERROR(Prepare());
-  const Strided &a = task.inputs[0], &b = task.inputs[1], &c = task.output;
+  const Strided &a = task.inputs[0], &b = task.inputs[1], &c = task.output();
   const int64_t m = c.layout.shape[c.layout.rank() - 2], n = c.layout.shape.back(),
                 k = a.layout.shape.back();
   const MatrixOrder a_order = *MatrixOrderOf(a.layout), b_order = *MatrixOrderOf(b.layout);
@@ -37,11 +40,7 @@ absl::Status Blas::Multiply(const MatmulKernel& kernel, const Task& task) {
   const cublasOperation_t b_op = b_order.column_major ? CUBLAS_OP_T : CUBLAS_OP_N;
   const cudaDataType type = DataTypeOf(c.dtype);
   const cublasComputeType_t compute = ComputeTypeOf(c.dtype, kernel.allow_tf32);
-  static constexpr float kFloats[] = {0, 1};
-  static constexpr double kDoubles[] = {0, 1};
-  auto constant = [&](int i) {
-    return c.dtype == DType::kFloat64 ? static_cast<const void*>(&kDoubles[i]) : &kFloats[i];
-  };
+  const void *zero = Factor(0, c.dtype), *one = Factor(1, c.dtype);
 
   // One call covers the innermost run of evenly spaced matrices.
   const Layout batches[] = {BatchOf(c.layout), BatchOf(a.layout), BatchOf(b.layout)};
@@ -57,16 +56,36 @@ absl::Status Blas::Multiply(const MatmulKernel& kernel, const Task& task) {
     gpu_.Enter();
     TD_RETURN_IF_ERROR(Check(
         run.size == 1
-            ? cublas_.cublasGemmEx_64(handle_, b_op, a_op, n, m, k, constant(1), address(b, 2),
-                                      type, b_order.leading, address(a, 1), type, a_order.leading,
-                                      constant(0), address(c, 0), type, n, compute,
-                                      CUBLAS_GEMM_DEFAULT)
+            ? cublas_.cublasGemmEx_64(handle_, b_op, a_op, n, m, k, one, address(b, 2), type,
+                                      b_order.leading, address(a, 1), type, a_order.leading, zero,
+                                      address(c, 0), type, n, compute, CUBLAS_GEMM_DEFAULT)
             : cublas_.cublasGemmStridedBatchedEx_64(
-                  handle_, b_op, a_op, n, m, k, constant(1), address(b, 2), type, b_order.leading,
-                  run.strides[2], address(a, 1), type, a_order.leading, run.strides[1], constant(0),
+                  handle_, b_op, a_op, n, m, k, one, address(b, 2), type, b_order.leading,
+                  run.strides[2], address(a, 1), type, a_order.leading, run.strides[1], zero,
                   address(c, 0), type, n, run.strides[0], run.size, compute, CUBLAS_GEMM_DEFAULT)));
   }
   return absl::OkStatus();
+}
+
+absl::Status Blas::SolveTriangular(const MatrixKernel& kernel, const Task& task) {
+  TD_RETURN_IF_ERROR(Prepare());
+  const MatrixBatch batch(task);
+  auto solve = [&]<typename T>(T, auto trsm) {
+    for (int64_t i = 0; i < batch.count(); ++i) {
+      gpu_.Enter();
+      TD_RETURN_IF_ERROR(Check(trsm(
+          handle_, CUBLAS_SIDE_LEFT, kernel.upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER,
+          CUBLAS_OP_N, kernel.unit ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT, batch.rows(),
+          batch.cols(), static_cast<const T*>(Factor(1, batch.dtype())),
+          reinterpret_cast<const T*>(batch.input(1, i)), batch.rows(),
+          reinterpret_cast<T*>(batch.output(0, i)), batch.rows())));
+    }
+    return absl::OkStatus();
+  };
+  if (batch.dtype() == DType::kFloat32) return solve(float{}, cublas_.cublasStrsm);
+  if (batch.dtype() == DType::kFloat64) return solve(double{}, cublas_.cublasDtrsm);
+  if (batch.dtype() == DType::kComplex64) return solve(cuComplex{}, cublas_.cublasCtrsm);
+  return solve(cuDoubleComplex{}, cublas_.cublasZtrsm);
 }
 
 absl::Status Blas::Prepare() {
@@ -84,10 +103,8 @@ absl::Status Blas::Prepare() {
 
 absl::Status Blas::Check(cublasStatus_t status) const {
   if (status == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
-  // cuBLAS hides the driver's error, which may be one that has spoiled the context.
-  TD_RETURN_IF_ERROR(TD_CU(gpu_, cuStreamSynchronize, stream_));
-  return absl::InternalError(
-      absl::StrCat(gpu_.name(), ": cuBLAS gave ", cublas_.cublasGetStatusName(status)));
+  return gpu_.LibraryFailure(stream_,
+                             absl::StrCat("cuBLAS gave ", cublas_.cublasGetStatusName(status)));
 }
 
 }  // namespace tensord::cuda

@@ -7,13 +7,14 @@
 
 namespace tensord::cuda {
 
-// Products of floating-point matrices on one CUDA stream.
+// Products and triangular systems of float and complex matrices, on one CUDA stream.
 class Blas {
  public:
   Blas(Gpu& gpu, const Cublas& cublas, CUstream stream)
       : gpu_(gpu), cublas_(cublas), stream_(stream) {}
 
   absl::Status Multiply(const MatmulKernel& kernel, const Task& task);
+  absl::Status SolveTriangular(const MatrixKernel& kernel, const Task& task);
 
  private:
   absl::Status Prepare();

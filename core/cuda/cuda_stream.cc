@@ -37,8 +37,17 @@ class CudaStream final : public Stream {
           absl::Overload{
               [&](const auto& kernel) { return Launch(Plan(kernel, task, workspace_)); },
               [&](const MatmulKernel& kernel) {
-                if (IsFloat(task.output.dtype)) return lane_->blas.Multiply(kernel, task);
+                if (IsInexact(task.output().dtype)) return lane_->blas.Multiply(kernel, task);
                 return Launch(Plan(kernel, task, workspace_));
+              },
+              [&](const MatrixKernel& kernel) {
+                if (kernel.routine == MatrixKernel::Routine::kSolveTriangular)
+                  return lane_->blas.SolveTriangular(kernel, task);
+                TD_RETURN_IF_ERROR(lane_->solver.Run(kernel, task, stopped_));
+                return Launch(Plan(kernel, task, workspace_));
+              },
+              [&](const FourierKernel& kernel) {
+                return backend_.fourier().Run(kernel, task, lane_->stream);
               },
               [&](const TransferKernel& kernel) { return Transfer(kernel, task); },
           },
@@ -156,9 +165,9 @@ class CudaStream final : public Stream {
   }
 
   absl::Status Transfer(const TransferKernel& kernel, const Task& task) {
-    const int64_t size = SizeOf(task.output.dtype), bytes = task.output.layout.numel() * size;
-    const std::byte* source = task.inputs[0].base + task.inputs[0].layout.offset * size;
-    std::byte* destination = task.output.base;
+    const int64_t bytes = task.output().layout.numel() * SizeOf(task.output().dtype);
+    const std::byte* source = task.inputs[0].address();
+    std::byte* destination = task.output().base;
     if (kernel.from->is_host()) return lane_->staging.ToDevice(source, destination, bytes);
     if (kernel.to->is_host()) return lane_->staging.ToHost(source, destination, bytes);
     return TD_CU(gpu_, cuMemcpyPeerAsync, Pointer(destination), gpu_.context(), Pointer(source),

@@ -68,6 +68,12 @@ absl::Status Gpu::health() const {
   return failure_;
 }
 
+absl::Status Gpu::LibraryFailure(CUstream stream, std::string_view message) {
+  TD_RETURN_IF_ERROR(
+      TD_CU(*this, cuStreamSynchronize, stream != nullptr ? stream : memory_stream_));
+  return absl::InternalError(absl::StrCat(name_, ": ", message));
+}
+
 // Unlike cuMemAlloc and cuMemFree, the stream-ordered calls never wait for other streams' work.
 absl::StatusOr<std::byte*> Gpu::Allocate(int64_t bytes) {
   CUdeviceptr data = 0;

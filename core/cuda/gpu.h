@@ -41,6 +41,9 @@ class Gpu {
   // An error that has spoiled the context stays, as the health.
   absl::Status Check(CUresult result, std::string_view call);
   absl::Status health() const;
+  // The libraries hide the driver's error, so this first looks whether that has spoiled the
+  // context.
+  absl::Status LibraryFailure(CUstream stream, std::string_view message);
 
   // Memory that any stream may use at once. Nothing may still be using what is freed.
   absl::StatusOr<std::byte*> Allocate(int64_t bytes);

@@ -48,4 +48,24 @@ absl::StatusOr<Cublas> Cublas::Load() {
   return table;
 }
 
+absl::StatusOr<Cusolver> Cusolver::Load() {
+  TD_ASSIGN(void* const library, Open("libcusolver.so.12"));
+  Cusolver table;
+  TD_CUSOLVER_FUNCTIONS(TD_RESOLVE)
+  return table;
+}
+
+absl::StatusOr<Cufft> Cufft::Load() {
+  TD_ASSIGN(void* const library, Open("libcufft.so.12"));
+  Cufft table;
+  TD_CUFFT_FUNCTIONS(TD_RESOLVE)
+  return table;
+}
+
+cudaDataType DataTypeOf(DType dtype) {
+  if (IsComplex(dtype)) return dtype == DType::kComplex64 ? CUDA_C_32F : CUDA_C_64F;
+  if (SizeOf(dtype) == 2) return dtype == DType::kFloat16 ? CUDA_R_16F : CUDA_R_16BF;
+  return dtype == DType::kFloat32 ? CUDA_R_32F : CUDA_R_64F;
+}
+
 }  // namespace tensord::cuda

@@ -19,8 +19,7 @@ using enum DType;
 using enum Opcode;
 using ::testing::HasSubstr;
 
-constexpr DType kComputed[] = {kBool, kInt64, kFloat32, kFloat64};
-constexpr DType kStored[] = {kBool, kInt64, kFloat16, kBFloat16, kFloat32, kFloat64};
+constexpr DType kComputed[] = {kBool, kInt64, kUInt64, kFloat32, kFloat64, kComplex64, kComplex128};
 
 const Layout kFlat = ContiguousLayout({1024, 1024});
 const Layout kTransposed = {{1024, 1024}, {1, 1024}};
@@ -29,15 +28,7 @@ const Layout kColumn = {{1024, 1024}, {1, 0}};
 const Layout kHuge = {{1024, 1024}, {int64_t{1} << 32, 3}};
 
 Strided At(DType dtype, const Layout& layout) {
-  return {dtype, layout, reinterpret_cast<std::byte*>(4096)};
-}
-
-bool IsDefined(Opcode opcode, DType dtype) {
-  if (opcode == kShiftRight || opcode == kPhilox) return dtype == kInt64;
-  if (opcode == kNot || (opcode >= kAnd && opcode <= kXor)) return !IsFloat(dtype);
-  if (opcode >= kFloor && opcode <= kErf) return IsFloat(dtype);
-  return dtype != kBool || !(opcode == kNeg || opcode == kAbs || opcode == kSub || opcode == kPow ||
-                             IsDivision(opcode));
+  return {{dtype, layout}, reinterpret_cast<std::byte*>(4096)};
 }
 
 // Collects the distinct variants that the planner chooses for some tasks.
@@ -45,7 +36,7 @@ class Catalog {
  public:
   template <typename K>
   void Add(const K& kernel, const std::vector<Strided>& inputs, const Strided& output) {
-    const Task task = {kernel, {inputs.begin(), inputs.end()}, output};
+    const Task task = {kernel, {inputs.begin(), inputs.end()}, {output, output, output, output}};
     for (const KernelLaunch& launch : Plan(kernel, task, {reinterpret_cast<std::byte*>(4096)})) {
       if (keys_.insert(KeyOf(launch.variant)).second) variants.push_back(launch.variant);
     }
@@ -96,26 +87,39 @@ std::vector<Variant> AllVariants() {
   Catalog catalog;
   for (const Layout& layout : {kFlat, kTransposed, kColumn, kHuge}) {
     for (const DType dtype : kComputed) {
-      for (int code = static_cast<int>(kNeg); code <= static_cast<int>(kWhere); ++code) {
+      for (int code = static_cast<int>(kRequire); code <= static_cast<int>(kWhere); ++code) {
         if (const auto opcode = static_cast<Opcode>(code); IsDefined(opcode, dtype))
           catalog.AddOp(opcode, dtype, layout);
       }
-      catalog.Add(ScatterAddKernel{1, 9}, {At(kInt64, layout), At(dtype, kFlat)}, At(dtype, kFlat));
+      const Strided rows = At(dtype, kFlat);
+      for (const Opcode combine : {kAdd, kMul, kMaximum, kMinimum, kLogAddExp}) {
+        if (!IsDefined(combine, dtype)) continue;
+        catalog.Add(ScanKernel{combine}, {rows}, rows);
+        if (combine == kAdd || (combine != kLogAddExp && !IsComplex(dtype)))
+          catalog.Add(ScatterKernel{{1, 9}, combine}, {At(kInt64, layout), rows}, rows);
+      }
+      if (!IsComplex(dtype)) catalog.Add(SortKernel{}, {rows}, At(kInt64, kFlat));
     }
-    for (const DType dtype : kStored) {
-      for (const DType to : kStored) catalog.AddCast(dtype, to, layout);
-      for (const Opcode combine : {kAdd, kMul, kMaximum, kMinimum})
-        catalog.AddReductions(combine, dtype, layout);
-      catalog.Add(GatherKernel{1, 9}, {At(kInt64, layout), At(dtype, kFlat)}, At(dtype, kFlat));
+    for (int code = 0; code < kDTypeCount; ++code) {
+      const auto dtype = static_cast<DType>(code);
+      for (int to = 0; to < kDTypeCount && layout == kFlat; ++to)
+        catalog.AddCast(dtype, static_cast<DType>(to), layout);
+      catalog.AddCast(dtype, dtype, layout);
+      for (const Opcode combine : {kAdd, kMul, kMaximum, kMinimum}) {
+        if (IsDefined(combine, dtype)) catalog.AddReductions(combine, dtype, layout);
+      }
+      catalog.Add(GatherKernel{{1, 9}}, {At(kInt64, layout), At(dtype, kFlat)}, At(dtype, kFlat));
+      catalog.Add(ScatterKernel{{1, 9}}, {At(kInt64, layout), At(dtype, kFlat)}, At(dtype, kFlat));
       MapKernel fill, count;
       fill.program.Constant(1, dtype);
       catalog.Add(fill, {}, At(dtype, layout));
       count.program.Cast(count.program.Position(0), dtype);
-      catalog.Add(count, {{kInt64, layout}}, At(dtype, kFlat));
+      catalog.Add(count, {{{kInt64, layout}}}, At(dtype, kFlat));
     }
   }
   for (const DType dtype : {kFloat32, kFloat64}) catalog.AddSoftmaxes(dtype);
   catalog.Add(MatmulKernel{}, {At(kInt64, kFlat), At(kInt64, kFlat)}, At(kInt64, kFlat));
+  catalog.Add(MatrixKernel{MatrixKernel::Routine::kLu}, {}, At(kInt64, kFlat));
   catalog.Add(ClockKernel{}, {}, At(kInt64, {}));
   return catalog.variants;
 }
@@ -165,8 +169,10 @@ TEST_P(NvrtcTest, HotKernelsStayInRegisters) {
   }
 }
 
-TEST(LibrariesTest, TheRealCublasHasEveryFunction) {
+TEST(LibrariesTest, TheRealLibrariesHaveEveryFunction) {
   EXPECT_EQ(Cublas::Load().status(), absl::OkStatus());
+  EXPECT_EQ(Cusolver::Load().status(), absl::OkStatus());
+  EXPECT_EQ(Cufft::Load().status(), absl::OkStatus());
 }
 
 TEST(PlanTest, ContiguousWorkMovesSixteenBytesWithNarrowIndices) {

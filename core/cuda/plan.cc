@@ -1,45 +1,22 @@
 #include "core/cuda/plan.h"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
+#include "core/cuda/grid.h"
 #include "core/runtime/loop_nest.h"
 
 namespace tensord::cuda {
 namespace {
 
-// Kernels loop over what a grid of this size leaves.
-constexpr int64_t kMaxBlocks = 1 << 20;
-// A reduction is spread over about this many blocks, which fills the largest GPUs.
-constexpr int64_t kWantedBlocks = 2048;
 // Below this, a launch costs more than its accesses, so one general kernel serves all layouts.
 constexpr int64_t kTunedElements = 4096;
-// Leaves room for an unsigned index to overshoot by a grid's stride.
-constexpr int64_t kMaxNarrowIndex = INT32_MAX;
 constexpr int kTileSide = 32;
 
 int64_t Count(const LoopNest& axes) {
   int64_t count = 1;
   for (const Axis& axis : axes) count *= axis.size;
   return count;
-}
-
-uint32_t Blocks(int64_t items, int64_t per_block) {
-  return std::min(CeilDiv(items, per_block), kMaxBlocks);
-}
-
-int TeamWidth(int64_t wanted) {
-  return std::min<uint64_t>(std::bit_ceil<uint64_t>(wanted), kThreads);
-}
-
-std::byte* Address(const Strided& operand) {
-  return operand.base + operand.layout.offset * SizeOf(operand.dtype);
-}
-
-void AddIndex(KernelLaunch& launch, int64_t value) {
-  if (launch.variant.wide_index) return launch.arguments.Add(value);
-  launch.arguments.Add(static_cast<uint32_t>(value));
 }
 
 // Adds the struct Axes of kernels/common.cuh.
@@ -64,7 +41,10 @@ void Fit(Variant& variant, const LoopNest& axes) {
   variant.wide_index = Count(axes) > kMaxNarrowIndex;
   for (size_t i = 0; i <= variant.inputs.size(); ++i) {
     int64_t reach = 0;
-    for (const Axis& axis : axes) reach += (axis.size - 1) * axis.strides[i];
+    for (const Axis& axis : axes) {
+      reach += (axis.size - 1) * axis.strides[i];
+      variant.wide_index |= axis.strides[i] < 0;  // Offsets must then wrap around as addresses do.
+    }
     variant.wide_index |= reach > kMaxNarrowIndex;
   }
 }
@@ -135,7 +115,7 @@ class ProgramPlanner {
     const Strided output = operands_.back();
     LoopNest again;
     if (shares > 1) {
-      operands_.back() = {output.dtype, {}, workspace.scratch};
+      operands_.back() = {{output.dtype}, workspace.scratch};
       for (Axis& axis : kept) {
         const int64_t stride = Count(again);
         again.push_back({axis.size, {stride, std::exchange(axis.strides.back(), stride)}});
@@ -227,7 +207,7 @@ class ProgramPlanner {
     }
     for (const Strided& operand : operands_) {
       operand.base == nullptr ? launch.arguments.Add(operand.layout.offset)
-                              : launch.arguments.Add(Address(operand));
+                              : launch.arguments.Add(operand.address());
     }
     launch.arguments.Add(fault_);
     return launch;
@@ -238,20 +218,23 @@ class ProgramPlanner {
   Variant variant_;
 };
 
-Launches PlanIndexed(Form form, const Task& task, int dim, int64_t bound) {
-  Strided source = task.inputs[1], output = task.output;
+Launches PlanIndexed(Form form, const Task& task, IndexedDim along, Opcode combine) {
+  Strided source = task.inputs[1], output = task.output();
   const int64_t stride =
-      std::exchange((form == Form::kGather ? source : output).layout.strides[dim], 0);
+      std::exchange((form == Form::kGather ? source : output).layout.strides[along.dim], 0);
   const LoopNest axes = PlanLoops({&task.inputs[0].layout, &source.layout, &output.layout});
-  KernelLaunch launch{
-      {.form = form, .dtype = output.dtype, .inputs = {Access::kPack, Access::kPack}}};
+  KernelLaunch launch{{.form = form,
+                       .dtype = output.dtype,
+                       .combine = combine,
+                       .inputs = {Access::kPack, Access::kPack}}};
   Fit(launch.variant, axes);
   launch.blocks = Blocks(Count(axes), kThreads);
-  for (const Strided* operand : {&task.inputs[0], &task.inputs[1], &task.output})
-    launch.arguments.Add(Address(*operand));
+  for (const Strided* operand : {&task.inputs[0], &task.inputs[1], &task.output()})
+    launch.arguments.Add(operand->address());
   launch.arguments.Add(task.fault.get());
   AddAxes(launch, axes);
-  launch.arguments.Add(bound);
+  launch.arguments.Add(along.wraps ? -along.bound : 0);
+  launch.arguments.Add(along.bound);
   launch.arguments.Add(stride);
   return {std::move(launch)};
 }
@@ -259,7 +242,7 @@ Launches PlanIndexed(Form form, const Task& task, int dim, int64_t bound) {
 }  // namespace
 
 Launches Plan(const MapKernel& kernel, const Task& task, Workspace workspace) {
-  ProgramPlanner planner(kernel.program, task.inputs, task.output, task.fault.get());
+  ProgramPlanner planner(kernel.program, task.inputs, task.output(), task.fault.get());
   Launches launches;
   if (kernel.combine) {
     planner.Reduce(planner.Loops(kernel.reduced), *kernel.combine, workspace, launches);
@@ -269,42 +252,22 @@ Launches Plan(const MapKernel& kernel, const Task& task, Workspace workspace) {
   return launches;
 }
 
-Launches Plan(const SoftmaxKernel& kernel, const Task& task, Workspace /*workspace*/) {
-  const int64_t count = task.output.layout.numel(), length = task.output.layout.shape.back();
-  const int width = TeamWidth(CeilDiv(length, 4));
-  const int64_t each = CeilDiv(length, width);
-  KernelLaunch launch{{.form = kernel.log ? Form::kLogSoftmax : Form::kSoftmax,
-                       .dtype = task.output.dtype,
-                       .wide_index = count > kMaxNarrowIndex,
-                       .held = static_cast<uint8_t>(each <= 4    ? 4
-                                                    : each <= 16 ? 16
-                                                    : each <= 32 ? 32
-                                                                 : 0)}};
-  launch.blocks = Blocks(count / length, kThreads / width);
-  launch.arguments.Add(Address(task.inputs[0]));
-  launch.arguments.Add(Address(task.output));
-  AddIndex(launch, count / length);
-  AddIndex(launch, length);
-  launch.arguments.Add(width);
-  return {std::move(launch)};
-}
-
 Launches Plan(const GatherKernel& kernel, const Task& task, Workspace /*workspace*/) {
-  return PlanIndexed(Form::kGather, task, kernel.dim, kernel.bound);
+  return PlanIndexed(Form::kGather, task, kernel, Opcode::kLoad);
 }
 
-Launches Plan(const ScatterAddKernel& kernel, const Task& task, Workspace /*workspace*/) {
-  return PlanIndexed(Form::kScatterAdd, task, kernel.dim, kernel.bound);
+Launches Plan(const ScatterKernel& kernel, const Task& task, Workspace /*workspace*/) {
+  return PlanIndexed(Form::kScatter, task, kernel, kernel.combine.value_or(Opcode::kLoad));
 }
 
 Launches Plan(const ClockKernel& /*kernel*/, const Task& task, Workspace /*workspace*/) {
   KernelLaunch launch{{.form = Form::kClock, .dtype = DType::kInt64}};
-  launch.arguments.Add(Address(task.output));
+  launch.arguments.Add(task.output().address());
   return {std::move(launch)};
 }
 
 Launches Plan(const MatmulKernel& /*kernel*/, const Task& task, Workspace workspace) {
-  const Layout &a = task.inputs[0].layout, &b = task.inputs[1].layout, &c = task.output.layout;
+  const Layout &a = task.inputs[0].layout, &b = task.inputs[1].layout, &c = task.output().layout;
   const int row = c.rank() - 2, col = row + 1;
   Layout left = a, right = b;
   left.shape = right.shape = c.shape;
@@ -313,9 +276,9 @@ Launches Plan(const MatmulKernel& /*kernel*/, const Task& task, Workspace worksp
   axes.push_back({a.shape[col], {a.strides[col], b.strides[row], 0}, /*reduced=*/true});
   Program product;
   product.Emit(Opcode::kMul,
-               {product.Load(0, task.output.dtype), product.Load(1, task.output.dtype)});
+               {product.Load(0, task.output().dtype), product.Load(1, task.output().dtype)});
   Launches launches;
-  ProgramPlanner(product, task.inputs, task.output, nullptr)
+  ProgramPlanner(product, task.inputs, task.output(), nullptr)
       .Reduce(std::move(axes), Opcode::kAdd, workspace, launches);
   return launches;
 }

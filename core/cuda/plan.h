@@ -59,10 +59,16 @@ using Launches = std::vector<KernelLaunch>;
 Launches Plan(const MapKernel& kernel, const Task& task, Workspace workspace);
 Launches Plan(const SoftmaxKernel& kernel, const Task& task, Workspace workspace);
 Launches Plan(const GatherKernel& kernel, const Task& task, Workspace workspace);
-Launches Plan(const ScatterAddKernel& kernel, const Task& task, Workspace workspace);
+Launches Plan(const ScatterKernel& kernel, const Task& task, Workspace workspace);
+Launches Plan(const ScanKernel& kernel, const Task& task, Workspace workspace);
+Launches Plan(const SortKernel& kernel, const Task& task, Workspace workspace);
 Launches Plan(const ClockKernel& kernel, const Task& task, Workspace workspace);
 // As a sum of products, for the dtypes that cuBLAS lacks.
 Launches Plan(const MatmulKernel& kernel, const Task& task, Workspace workspace);
+// What is left to do after cuSOLVER.
+Launches Plan(const MatrixKernel& kernel, const Task& task, Workspace workspace);
+
+int64_t ScratchBytes(const SortKernel& kernel, const Task& task);
 
 }  // namespace tensord::cuda
 

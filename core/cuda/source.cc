@@ -14,17 +14,12 @@ using absl::StrAppend;
 using absl::StrCat;
 using absl::Substitute;
 
-std::string_view TypeName(DType dtype) {
-  // clang-format off
-  switch (dtype) {
-    case DType::kFloat16:  return "Float16";
-    case DType::kBFloat16: return "BFloat16";
-    case DType::kFloat32:  return "float";
-    case DType::kFloat64:  return "double";
-    case DType::kInt64:    return "int64_t";
-    default:               return "uint8_t";
-  }
-  // clang-format on
+std::string TypeName(DType dtype) {
+  if (dtype == DType::kBool) return "uint8_t";
+  if (IsInteger(dtype)) return StrCat(InfoOf(dtype).name, "_t");
+  if (IsComplex(dtype)) return StrCat("Complex<", TypeName(RealOf(dtype)), ">");
+  if (SizeOf(dtype) == 2) return dtype == DType::kFloat16 ? "Float16" : "BFloat16";
+  return dtype == DType::kFloat32 ? "float" : "double";
 }
 
 // With $0, $1 and $2 for the operands.
@@ -34,10 +29,12 @@ std::string_view Formula(Opcode opcode) {
     case Opcode::kLoad:
     case Opcode::kPosition:
     case Opcode::kConstant:
+    case Opcode::kRequire:
     case Opcode::kCast:       return "$0";
     case Opcode::kNeg:        return "Negated($0)";
     case Opcode::kAbs:        return "Magnitude($0)";
     case Opcode::kSign:       return "Sign($0)";
+    case Opcode::kConj:       return "Conjugate($0)";
     case Opcode::kNot:        return "Inverted($0)";
     case Opcode::kFloor:      return "floor($0)";
     case Opcode::kCeil:       return "ceil($0)";
@@ -51,9 +48,29 @@ std::string_view Formula(Opcode opcode) {
     case Opcode::kSin:        return "sin($0)";
     case Opcode::kCos:        return "cos($0)";
     case Opcode::kTan:        return "tan($0)";
+    case Opcode::kLog2:       return "log2($0)";
+    case Opcode::kLog10:      return "log10($0)";
+    case Opcode::kAsin:       return "asin($0)";
+    case Opcode::kAcos:       return "acos($0)";
+    case Opcode::kAtan:       return "atan($0)";
+    case Opcode::kSinh:       return "sinh($0)";
+    case Opcode::kCosh:       return "cosh($0)";
+    case Opcode::kAsinh:      return "asinh($0)";
+    case Opcode::kAcosh:      return "acosh($0)";
+    case Opcode::kAtanh:      return "atanh($0)";
     case Opcode::kTanh:       return "tanh($0)";
     case Opcode::kSigmoid:    return "1 / (1 + exp(-$0))";
     case Opcode::kErf:        return "erf($0)";
+    case Opcode::kErfc:       return "erfc($0)";
+    case Opcode::kErfinv:     return "InverseErf($0)";
+    case Opcode::kLgamma:     return "LogGamma($0)";
+    case Opcode::kAtan2:      return "atan2($0, $1)";
+    case Opcode::kHypot:      return "hypot($0, $1)";
+    case Opcode::kCopysign:   return "copysign($0, $1)";
+    case Opcode::kNextAfter:  return "nextafter($0, $1)";
+    case Opcode::kLogAddExp:  return "LogOfSum($0, $1)";
+    case Opcode::kPolygamma:  return "Polygamma($0, $1)";
+    case Opcode::kPoisson:    return "PoissonSample($0, $1)";
     case Opcode::kAdd:        return "Plus($0, $1)";
     case Opcode::kSub:        return "Minus($0, $1)";
     case Opcode::kMul:        return "Times($0, $1)";
@@ -67,6 +84,8 @@ std::string_view Formula(Opcode opcode) {
     case Opcode::kAnd:        return "$0 & $1";
     case Opcode::kOr:         return "$0 | $1";
     case Opcode::kXor:        return "$0 ^ $1";
+    case Opcode::kGcd:        return "Gcd($0, $1)";
+    case Opcode::kShiftLeft:  return "ShiftedLeft($0, $1)";
     case Opcode::kShiftRight: return "ShiftedRight($0, $1)";
     case Opcode::kPhilox:     return "RandomBits($0, $1)";
     case Opcode::kEqual:      return "$0 == $1";
@@ -80,13 +99,16 @@ std::string_view Formula(Opcode opcode) {
 }
 
 std::string CastFormula(DType from, DType to) {
-  std::string value = "$0";
+  std::string value = from == DType::kBool ? "($0 != 0)" : "$0";
   if (from == DType::kFloat16) value = "HalfToFloat($0.bits)";
   if (from == DType::kBFloat16) value = "__uint_as_float(uint32_t{$0.bits} << 16)";
+  if (to == DType::kBool) return StrCat(value, " != 0");
+  if (IsComplex(to)) return StrCat(TypeName(to), "(", value, ")");
+  if (IsComplex(from)) value += ".re";
   if (to == DType::kFloat16) return StrCat("{FloatToHalf(", value, ")}");
   if (to == DType::kBFloat16) return StrCat("{RoundedToBFloat16(__float_as_uint(", value, "))}");
-  if (to == DType::kBool) return StrCat(value, " != 0");
-  return to == DType::kInt64 && IsFloat(from) ? StrCat("Truncated(", value, ")") : value;
+  return IsInteger(to) && IsInexact(from) ? StrCat("Truncated<", TypeName(to), ">(", value, ")")
+                                          : value;
 }
 
 // Register r is the variable r<r>. Inputs are named by their index, x<i>, and constants c<i>.
@@ -97,8 +119,8 @@ std::string Statements(const Program& program) {
     const char* prefix = ArityOf(opcode) > 0 ? "r" : opcode == Opcode::kConstant ? "c" : "x";
     const std::string formula = opcode == Opcode::kCast ? CastFormula(program[args[0]].dtype, dtype)
                                                         : std::string(Formula(opcode));
-    if (IsDivision(opcode) && !IsFloat(dtype))
-      StrAppend(&text, "  if (r", args[1], " == 0) fault->raised = 1;\n");
+    if ((IsDivision(opcode) && IsInteger(dtype)) || opcode == Opcode::kRequire)
+      StrAppend(&text, "  if (r", args[ArityOf(opcode) - 1], " == 0) fault->raised = 1;\n");
     StrAppend(&text, "  const ", TypeName(dtype), " r", r, " = ",
               Substitute(formula, StrCat(prefix, args[0]), StrCat(prefix, args[1]),
                          StrCat(prefix, args[2])),
@@ -109,10 +131,10 @@ std::string Statements(const Program& program) {
 
 // Defines Compute, and the macros that kernels/common.cuh and kernels/transpose.cuh describe.
 std::string ProgramText(const Variant& variant) {
-  std::vector<std::string_view> input_types(variant.inputs.size());
+  std::vector<std::string> input_types(variant.inputs.size());
   std::string parameters, formals, actuals, load, tiles, stage;
   for (const Instruction& instruction : variant.program.instructions()) {
-    const std::string_view type = TypeName(instruction.dtype);
+    const std::string type = TypeName(instruction.dtype);
     const int index = instruction.args[0];
     if (instruction.opcode == Opcode::kConstant) {
       const std::string declaration = Substitute("const $0 c$1, ", type, index);
@@ -147,21 +169,47 @@ std::string ProgramText(const Variant& variant) {
       parameters, load, tiles, stage, actuals, formals, Statements(variant.program));
 }
 
+std::string_view Identity(Opcode combine, DType dtype) {
+  if (combine == Opcode::kAdd || combine == Opcode::kMul)
+    return combine == Opcode::kMul ? "1" : "0";
+  const bool lowest = combine != Opcode::kMinimum;
+  if (IsFloat(dtype)) return lowest ? "-__int_as_float(0x7F800000)" : "__int_as_float(0x7F800000)";
+  if (dtype == DType::kInt64) return lowest ? "(-0x7FFFFFFFFFFFFFFF - 1)" : "0x7FFFFFFFFFFFFFFF";
+  return lowest ? "0" : dtype == DType::kBool ? "1" : "0xFFFFFFFFFFFFFFFF";
+}
+
 std::string ReductionText(Opcode combine, DType dtype) {
-  std::string_view identity = combine == Opcode::kMul ? "1" : "0";
-  if (combine == Opcode::kMaximum || combine == Opcode::kMinimum) {
-    const bool lowest = combine == Opcode::kMaximum;
-    if (IsFloat(dtype))
-      identity = lowest ? "-__int_as_float(0x7F800000)" : "__int_as_float(0x7F800000)";
-    if (dtype == DType::kInt64)
-      identity = lowest ? "(-0x7FFFFFFFFFFFFFFF - 1)" : "0x7FFFFFFFFFFFFFFF";
-    if (dtype == DType::kBool) identity = lowest ? "0" : "1";
-  }
+  const DType total =
+      combine != Opcode::kAdd || !IsInexact(dtype) ? dtype : Promote(dtype, DType::kFloat64);
   return Substitute(
-      "#define IDENTITY $0\nusing Total = $1;\ntemplate <typename T> T Combine(T a, T b) { return "
+      "#define IDENTITY Result($0)\nusing Total = $1;\ntemplate <typename T> T Combine(T a, T b) { "
+      "return "
       "$2; }\n",
-      identity, IsFloat(dtype) && combine == Opcode::kAdd ? "double" : "Result",
-      Substitute(Formula(combine), "a", "b"));
+      Identity(combine, dtype), TypeName(total), Substitute(Formula(combine), "a", "b"));
+}
+
+// A statement that brings `x` to `place`.
+std::string ScatterText(const Variant& variant) {
+  if (variant.combine == Opcode::kLoad) return "*place = x";
+  // Combining bools can move them only one way, so it needs no atomics.
+  if (variant.dtype == DType::kBool)
+    return StrCat("if (x != ", Identity(variant.combine, DType::kBool), ") *place = x");
+  if (variant.combine == Opcode::kAdd) return "AddTo(place, x)";
+  return Substitute("CombineInto<uint$0_t>(place, x, [](Result a, Result b) { return $1; })",
+                    8 * SizeOf(variant.dtype), Substitute(Formula(variant.combine), "a", "b"));
+}
+
+// Compiling takes time, so a kernel gets only the headers that it uses.
+std::string MathText(const Variant& variant) {
+  bool complex = IsComplex(variant.dtype), special = false;
+  for (const auto& [opcode, dtype, args] : variant.program.instructions()) {
+    complex |= IsComplex(dtype);
+    special |= opcode == Opcode::kErfinv || opcode == Opcode::kLgamma ||
+               opcode == Opcode::kPolygamma || opcode == Opcode::kPoisson;
+  }
+  return StrCat(
+      text::scalar_math, special ? text::special_math : "", "using namespace tensord::scalar;\n",
+      complex ? StrCat(text::complex_math, "using tensord::complex_math::Complex;\n") : "");
 }
 
 std::string Body(const Variant& variant) {
@@ -179,8 +227,14 @@ std::string Body(const Variant& variant) {
                     ", kHeld = ", variant.held, ";\n", text::team, text::softmax);
     case Form::kGather:
       return std::string(text::indexed);
-    case Form::kScatterAdd:
-      return StrCat("#define SCATTER\n", text::indexed);
+    case Form::kScatter:
+      return StrCat("#define SCATTER ", ScatterText(variant), "\n", text::indexed);
+    case Form::kScan:
+      return StrCat(ReductionText(variant.combine, variant.dtype), text::scan);
+    case Form::kSort:
+      return std::string(text::sort);
+    case Form::kPivots:
+      return std::string(text::pivots);
     case Form::kClock:
       break;
   }
@@ -202,7 +256,7 @@ std::string KeyOf(const Variant& v) {
 }
 
 std::string SourceOf(const Variant& variant) {
-  return StrCat(text::prelude, text::scalar_math, "using namespace tensord::scalar;\n",
+  return StrCat(text::prelude, MathText(variant),
                 Substitute("using Index = $0;\nusing Result = $1;\nconstexpr int kOperands = $2, "
                            "kMaxAxes = $3, kLanes = $4;\n",
                            variant.wide_index ? "uint64_t" : "uint32_t", TypeName(variant.dtype),

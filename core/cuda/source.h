@@ -21,7 +21,10 @@ enum class Form : uint8_t {
   kSoftmax,
   kLogSoftmax,
   kGather,
-  kScatterAdd,
+  kScatter,
+  kScan,
+  kSort,
+  kPivots,
   kClock
 };
 
@@ -40,8 +43,8 @@ struct Variant {
   bool wide_index = false;
   uint8_t max_axes = 4;
   uint8_t lanes = 1;
-  uint8_t held = 0;  // See kernels/softmax.cuh.
-  Opcode combine = Opcode::kAdd;
+  uint8_t held = 0;                // See kernels/softmax.cuh.
+  Opcode combine = Opcode::kLoad;  // That stands for none.
   Program program;
   absl::InlinedVector<Access, 4> inputs;
 };

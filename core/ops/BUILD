@@ -1,47 +1,24 @@
 package(default_visibility = ["//core:users"])
 
+TABLE = [
+    "autograd.cc",
+    "table.cc",
+]
+
 # The families are one library, because their derivatives use each other.
 cc_library(
     name = "ops",
-    srcs = [
-        "apply.cc",
-        "assign.cc",
-        "creation.cc",
-        "elementwise.cc",
-        "indexing.cc",
-        "kernel.cc",
-        "matmul.cc",
-        "neural.cc",
-        "op.cc",
-        "placement.cc",
-        "pointwise.cc",
-        "pointwise.h",
-        "random.cc",
-        "reduction.cc",
-        "restride.cc",
-        "restride.h",
-        "shape.cc",
-        "transfer.cc",
-        "view.cc",
-    ],
-    hdrs = [
-        "apply.h",
-        "assign.h",
-        "context.h",
-        "creation.h",
-        "elementwise.h",
-        "expr.h",
-        "families.h",
-        "indexing.h",
-        "kernel.h",
-        "matmul.h",
-        "op.h",
-        "placement.h",
-        "reduction.h",
-        "shape.h",
-        "transfer.h",
-        "view.h",
-    ],
+    srcs = glob(
+        ["*.cc"],
+        exclude = TABLE + ["*_test.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = [
+            "op_test_base.h",
+            "table.h",
+        ],
+    ),
     deps = [
         "//core/autograd:tape",
         "//core/runtime:scheduler",
@@ -50,10 +27,7 @@ cc_library(
 
 cc_library(
     name = "table",
-    srcs = [
-        "autograd.cc",
-        "table.cc",
-    ],
+    srcs = TABLE,
     hdrs = ["table.h"],
     deps = [
         ":ops",

@@ -8,11 +8,34 @@
 namespace tensord {
 namespace {
 
-constexpr int kMaxSavedInputs = 3;
+constexpr int kMaxSavedInputs = 4;
 
 bool NeedsInput(Needs needs, int input) {
   return input < kMaxSavedInputs && (needs & (kFirst << input));
 }
+
+class ClosurePrimitive final : public Primitive {
+ public:
+  ClosurePrimitive(absl::FunctionRef<Expr()> compute, Needs needs, PullbackFunction pullback)
+      : compute_(compute), needs_(needs), pullback_(std::move(pullback)) {}
+
+  Expr Forward(Context& context, Inputs /*inputs*/) const override {
+    const Override<bool> off_tape(context.grad_enabled, false);
+    const Expr value = compute_();
+    return value.ok() ? Expr(context, value->Alias()) : value;
+  }
+
+  Needs NeedsFor(int /*input*/) const override { return needs_; }
+
+  Expr Pullback(const Saved& saved, const Expr& grad, int input) const override {
+    return pullback_(saved, grad, input);
+  }
+
+ private:
+  absl::FunctionRef<Expr()> compute_;  // Valid only until Apply returns.
+  Needs needs_;
+  PullbackFunction pullback_;
+};
 
 }  // namespace
 
@@ -44,7 +67,7 @@ absl::StatusOr<Context*> ContextOf(Inputs inputs) {
 }
 
 bool ShouldRecord(const Context& context, const Expr& output, Inputs inputs) {
-  return context.grad_enabled && output.ok() && IsFloat(output.dtype()) &&
+  return context.grad_enabled && output.ok() && IsInexact(output.dtype()) &&
          std::any_of(inputs.begin(), inputs.end(),
                      [](const Expr& x) { return RequiresGrad(x.tensor()); });
 }
@@ -70,6 +93,11 @@ absl::StatusOr<std::shared_ptr<Node>> Record(std::shared_ptr<const Primitive> pr
   if (needs & kOutput) node->output = SavedTensor(output.tensor());
   node->primitive = std::move(primitive);
   return node;
+}
+
+Expr WithDerivative(Inputs inputs, absl::FunctionRef<Expr()> compute, Needs needs,
+                    PullbackFunction pullback) {
+  return Apply(ClosurePrimitive(compute, needs, std::move(pullback)), inputs);
 }
 
 }  // namespace tensord

@@ -3,9 +3,11 @@
 #define CORE_OPS_APPLY_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "core/autograd/tape.h"
@@ -18,7 +20,8 @@ using Inputs = absl::Span<const Expr>;
 
 // Which values a derivative uses.
 using Needs = uint8_t;
-inline constexpr Needs kNothing = 0, kFirst = 1, kSecond = 2, kThird = 4, kOutput = 8;
+inline constexpr Needs kNothing = 0, kFirst = 1, kSecond = 2, kThird = 4, kFourth = 8, kOutput = 16;
+inline constexpr Needs kBoth = kFirst | kSecond;
 
 // A derivative's access to the recorded call.
 class Saved {
@@ -73,6 +76,12 @@ Expr Apply(P primitive, Inputs inputs) {
   }
   return output;
 }
+
+using PullbackFunction = std::function<Expr(const Saved& saved, const Expr& grad, int input)>;
+
+// A primitive in one piece: `compute` runs off the tape, and `pullback` is its derivative.
+Expr WithDerivative(Inputs inputs, absl::FunctionRef<Expr()> compute, Needs needs,
+                    PullbackFunction pullback);
 
 }  // namespace tensord
 

@@ -36,7 +36,7 @@ class CopyPrimitive final : public Primitive {
 // `region`.
 class AssignPrimitive final : public Primitive {
  public:
-  AssignPrimitive(Layout base, Layout region)
+  AssignPrimitive(Region base, Region region)
       : base_(std::move(base)), region_(std::move(region)) {}
 
   // The write is not made here, because it must come after the last step that can fail.
@@ -48,34 +48,18 @@ class AssignPrimitive final : public Primitive {
   }
 
  private:
-  Layout base_, region_;
+  Region base_, region_;
 };
-
-absl::Status CheckWritable(const Expr& destination) {
-  TD_CHECK(destination);
-  const Tensor& root = RootOf(destination.tensor());
-  if (destination.context().grad_enabled && RequiresGrad(root) && IsLeaf(root)) {
-    return Invalid(
-        root.Is(destination.tensor()) ? "a leaf" : "a view of a leaf",
-        " that requires grad cannot be changed in place; do it under no_grad(), or to a clone");
-  }
-  if (destination->layout().OverlapsItself()) {
-    return Invalid("cannot write to a tensor of shape ", Show(destination.shape()), " and strides ",
-                   Show(destination->layout().strides),
-                   ", whose elements share memory; clone it first");
-  }
-  return absl::OkStatus();
-}
 
 // `derived` says that `value` was computed from all of `destination`.
 Expr Write(const Expr& destination, const Expr& value, bool derived) {
   Context& context = destination.context();
   const Tensor& root = RootOf(destination.tensor());
-  const Layout& region = destination->layout();
+  const Region region = destination->region();
   const bool shares = value->storage() == destination->storage();
-  const bool in_place = shares && value->layout() == region;
+  const bool in_place = shares && value->region() == region;
   const Expr source =
-      shares && !in_place && RangesIntersect(value->layout(), region) ? Packed(value) : value;
+      shares && !in_place && RangesIntersect(value->region(), region) ? Packed(value) : value;
   TD_CHECK(source);
 
   const Expr base(context, root);
@@ -84,10 +68,10 @@ Expr Write(const Expr& destination, const Expr& value, bool derived) {
       return Invalid("cannot record a write to a view of a tensor whose elements share memory");
     }
     // The old history needs no edge if nothing of it is left, and the value leads to it anyway.
-    const bool replaced = derived && region == root.layout() && RequiresGrad(value.tensor());
+    const bool replaced = derived && region == root.region() && RequiresGrad(value.tensor());
     const Expr inputs[] = {value, base};
     TD_ASSIGN(std::shared_ptr<Node> node,
-              Record(std::make_shared<AssignPrimitive>(root.layout(), region),
+              Record(std::make_shared<AssignPrimitive>(root.region(), region),
                      Inputs(inputs, replaced ? 1 : 2), base));
     Rebase(root, std::move(node));
   }
@@ -122,7 +106,8 @@ Expr Cast(const Expr& x, DType dtype) {
   if (!x.ok() || x.dtype() == dtype) return x;
   if (!x->is_number()) return CopyAs(x, dtype, DenseLayoutLike(x.shape(), {&x->layout()}));
   const Scalar number = x->number();
-  const Scalar cast = IsFloat(dtype)          ? Scalar(number.As<double>())
+  const Scalar cast = IsComplex(dtype)        ? Scalar(number.As<Complex<double>>())
+                      : IsFloat(dtype)        ? Scalar(number.As<double>())
                       : dtype == DType::kBool ? Scalar(number.As<uint8_t>() != 0)
                                               : Scalar(number.As<int64_t>());
   return x.has_context() ? Expr(x.context(), Tensor(cast)) : Expr(cast);
@@ -139,9 +124,29 @@ Expr InFullPrecision(const Expr& x, absl::FunctionRef<Expr(const Expr&)> compute
   return wide == x.dtype() ? compute(x) : Cast(compute(Cast(x, wide)), x.dtype());
 }
 
+Expr AsInexact(const Expr& x) {
+  return !x.ok() || IsInexact(x.dtype()) ? x : Cast(x, x.context().default_dtype);
+}
+
 Expr Detached(const Expr& x) {
   TD_CHECK(x);
   return {x.context(), x->Alias()};
+}
+
+absl::Status CheckWritable(const Expr& destination) {
+  TD_CHECK(destination);
+  const Tensor& root = RootOf(destination.tensor());
+  if (destination.context().grad_enabled && RequiresGrad(root) && IsLeaf(root)) {
+    return Invalid(
+        root.Is(destination.tensor()) ? "a leaf" : "a view of a leaf",
+        " that requires grad cannot be changed in place; do it under no_grad(), or to a clone");
+  }
+  if (destination->layout().OverlapsItself()) {
+    return Invalid("cannot write to a tensor of shape ", Show(destination.shape()), " and strides ",
+                   Show(destination->layout().strides),
+                   ", whose elements share memory; clone it first");
+  }
+  return absl::OkStatus();
 }
 
 Expr Assign(const Expr& destination, const Expr& value) {
@@ -151,9 +156,15 @@ Expr Assign(const Expr& destination, const Expr& value) {
     return Invalid("cannot write a value of shape ", Show(value.shape()), " into shape ",
                    Show(destination.shape()));
   }
+  if (value->is_number()) TD_RETURN_IF_ERROR(CheckHolds(destination.dtype(), value->number()));
   const Expr moved = ToDevice(value, destination->device());
   TD_CHECK(moved);
   return Write(destination, moved, /*derived=*/false);
+}
+
+Expr WithWritten(const Expr& base, const Expr& view, const Expr& value) {
+  const Expr written = Assign(view, value);
+  return written.ok() ? base : written;
 }
 
 Expr Update(const Expr& destination, absl::FunctionRef<Expr()> compute) {

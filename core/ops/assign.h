@@ -13,8 +13,10 @@ Expr Clone(const Expr& x);
 // These return `x` itself if there is nothing to do. A number stays a number.
 Expr Cast(const Expr& x, DType dtype);
 Expr Contiguous(const Expr& x);
+// Bools and integers become the default dtype.
+Expr AsInexact(const Expr& x);
 
-// Gives `compute` a float32 copy of a 16-bit `x`, and rounds its result. Other dtypes pass through.
+// Gives `compute` `x` in its Widened dtype, and casts the result back.
 Expr InFullPrecision(const Expr& x, absl::FunctionRef<Expr(const Expr&)> compute);
 
 // The same elements, cut off from autograd.
@@ -25,8 +27,13 @@ Expr Detached(const Expr& x);
 // rewritten.
 Expr Assign(const Expr& destination, const Expr& value);
 
+// Assigns into a view of `base`, and returns `base`.
+Expr WithWritten(const Expr& base, const Expr& view, const Expr& value);
+
 // Assigns a value that `compute` derives from `destination`. This makes any op an in-place op.
 Expr Update(const Expr& destination, absl::FunctionRef<Expr()> compute);
+
+absl::Status CheckWritable(const Expr& destination);
 
 // The write alone, which cannot fail: autograd is not told, and `value` must lie elsewhere.
 void Overwrite(const Expr& destination, const Expr& value);

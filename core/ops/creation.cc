@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/ops/assign.h"
 #include "core/ops/families.h"
 #include "core/ops/kernel.h"
+#include "core/ops/transcendental.h"
 
 namespace tensord {
 namespace {
@@ -12,7 +14,9 @@ namespace {
 using enum Opcode;
 
 Expr Filled(Expr blank, Scalar value) {
-  if (blank.ok()) CopyInto(blank, blank->layout(), Tensor(value));
+  TD_CHECK(blank);
+  TD_RETURN_IF_ERROR(CheckHolds(blank.dtype(), value));
+  CopyInto(blank, blank->layout(), Tensor(value));
   return blank;
 }
 
@@ -64,8 +68,11 @@ absl::StatusOr<int64_t> CountSteps(Scalar start, Scalar end, Scalar step, bool w
 Expr Arange(Context& context, Scalar start, std::optional<Scalar> end, Scalar step,
             MaybeDType dtype, MaybeDevice device) {
   if (!end) end = std::exchange(start, 0);
-  if (dtype == DType::kBool) return Invalid("cannot count in bool");
-  const bool whole = std::max({start.kind(), end->kind(), step.kind()}) < Kind::kFloat;
+  const Kind kind = std::max({start.kind(), end->kind(), step.kind()});
+  if (kind == Kind::kComplex) return Invalid("cannot count in complex numbers");
+  if (dtype && (dtype == DType::kBool || IsComplex(*dtype)))
+    return Invalid("cannot count in ", *dtype);
+  const bool whole = kind < Kind::kFloat;
   TD_ASSIGN(const int64_t count, CountSteps(start, *end, step, whole));
   Expr output = Blank(context, {count},
                       dtype.value_or(whole ? DType::kInt64 : context.default_dtype), device);
@@ -81,9 +88,15 @@ Expr Arange(Context& context, Scalar start, std::optional<Scalar> end, Scalar st
 
 Expr Linspace(Context& context, Scalar start, Scalar end, int64_t steps, MaybeDType dtype,
               MaybeDevice device) {
-  Expr output = Blank(context, {steps}, dtype.value_or(context.default_dtype), device);
+  const bool complex = std::max(start.kind(), end.kind()) == Kind::kComplex;
+  const DType exact = complex ? DType::kComplex128 : DType::kFloat64;
+  Expr output = Blank(
+      context, {steps},
+      dtype.value_or(complex ? ComplexOf(context.default_dtype) : context.default_dtype), device);
   TD_CHECK(output);
-  const double step = steps > 1 ? (end.As<double>() - start.As<double>()) / (steps - 1) : 0;
+  if (complex) TD_RETURN_IF_ERROR(CheckHolds(output.dtype(), Complex<double>(0)));
+  const Complex<double> step =
+      steps > 1 ? (end.As<Complex<double>>() - start.As<Complex<double>>()) / (steps - 1) : 0;
   Launcher launcher(output);
   Program& program = launcher.program();
   // Each half counts from its own end, so that both ends are exact.
@@ -91,12 +104,17 @@ Expr Linspace(Context& context, Scalar start, Scalar end, int64_t steps, MaybeDT
   const Register back = program.Emit(kSub, {index, program.Constant(steps - 1, DType::kInt64)});
   const Register early = program.Emit(
       kLess, {index, program.Constant(std::max<int64_t>(steps / 2, 1), DType::kInt64)});
-  const Register value =
-      program.Emit(kWhere, {early, Line(program, index, start, step, DType::kFloat64),
-                            Line(program, back, end, step, DType::kFloat64)});
+  const Register value = program.Emit(kWhere, {early, Line(program, index, start, step, exact),
+                                               Line(program, back, end, step, exact)});
   program.Cast(value, output.dtype());
   launcher.Map();
   return output;
+}
+
+Expr Logspace(Context& context, Scalar start, Scalar end, int64_t steps, Scalar base,
+              MaybeDType dtype, MaybeDevice device) {
+  return Cast(Pow(base, Linspace(context, start, end, steps, DType::kFloat64, device)),
+              dtype.value_or(context.default_dtype));
 }
 
 Expr Eye(Context& context, int64_t n, std::optional<int64_t> m, MaybeDType dtype,
@@ -141,6 +159,27 @@ Expr Positions(const Expr& model, const Layout& layout) {
   return output;
 }
 
+Expr Iota(const Expr& model, int64_t count) { return Positions(model, {{count}, {1}}); }
+
+Expr Identity(const Expr& model, int64_t size) {
+  TD_CHECK(model);
+  return Eye(model.context(), size, {}, model.dtype(), &model->device());
+}
+
+// As in PyTorch, an unsigned dtype takes a negative integer, and wraps it around.
+absl::Status CheckHolds(DType dtype, Scalar value) {
+  if (value.kind() == Kind::kComplex && !IsComplex(dtype) && dtype != DType::kBool)
+    return Invalid("a complex number cannot be stored as ", dtype);
+  if (!IsInteger(dtype)) return absl::OkStatus();
+  const Limits limits = LimitsOf(dtype);
+  const double x = value.As<double>(), lowest = value.kind() == Kind::kFloat
+                                                    ? limits.min
+                                                    : std::min(limits.min, -limits.max);
+  return x >= lowest && x <= limits.max
+             ? absl::OkStatus()
+             : Invalid(x, " cannot be stored as ", dtype, " without overflow");
+}
+
 void AddCreationOps(OpList& ops) {
   // clang-format off
   ops.Add("tensor(data)", &FromData, "A new tensor with the given elements.").MakesLeaf();
@@ -155,6 +194,7 @@ void AddCreationOps(OpList& ops) {
   ops.Add("full_like(input, fill_value, *, dtype=None, device=None)", &FullLikeOp, "One value, shaped like the input.").MakesLeaf();
   ops.Add("arange(start: Number=0, end: Number=None, step: Number=1, *, dtype=None, device=None)", &Arange, "Values from start up to, but without, end. A single bound is the end.").MakesLeaf();
   ops.Add("linspace(start, end, steps, *, dtype=None, device=None)", &Linspace, "Evenly spaced values, with both ends.").MakesLeaf();
+  ops.Add("logspace(start, end, steps, base=10.0, *, dtype=None, device=None)", &Logspace, "Powers of a base, with evenly spaced exponents.").MakesLeaf();
   ops.Add("eye(n, m=None, *, dtype=None, device=None)", &Eye, "An identity matrix.").MakesLeaf();
   // clang-format on
 }

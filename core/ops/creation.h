@@ -21,6 +21,13 @@ Expr FullLike(const Expr& model, Scalar value);
 
 // The position of each element of `layout`, as int64, on the device of `model`.
 Expr Positions(const Expr& model, const Layout& layout);
+// 0, 1, 2 and so on, likewise.
+Expr Iota(const Expr& model, int64_t count);
+// With the dtype and device of `model`.
+Expr Identity(const Expr& model, int64_t size);
+
+// Refuses a number that would overflow `dtype`, or lose its imaginary part.
+absl::Status CheckHolds(DType dtype, Scalar value);
 
 }  // namespace tensord
 

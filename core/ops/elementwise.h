@@ -2,9 +2,14 @@
 #ifndef CORE_OPS_ELEMENTWISE_H_
 #define CORE_OPS_ELEMENTWISE_H_
 
+#include <limits>
+
+#include "absl/status/status.h"
 #include "core/ops/expr.h"
 
 namespace tensord {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Expr operator-(const Expr& x);
 Expr operator+(const Expr& a, const Expr& b);
@@ -20,15 +25,23 @@ Expr operator>(const Expr& a, const Expr& b);
 Expr operator>=(const Expr& a, const Expr& b);
 Expr operator&(const Expr& a, const Expr& b);
 Expr operator|(const Expr& a, const Expr& b);
+Expr operator~(const Expr& x);
 
 Expr Where(const Expr& condition, const Expr& yes, const Expr& no);
 Expr Maximum(const Expr& a, const Expr& b);
 Expr Minimum(const Expr& a, const Expr& b);
-Expr Exp(const Expr& x);
-Expr Log(const Expr& x);
-Expr Sqrt(const Expr& x);
+Expr Abs(const Expr& x);
+Expr Floor(const Expr& x);
+Expr Ceil(const Expr& x);
+Expr Round(const Expr& x);
+Expr FloorDivide(const Expr& a, const Expr& b);
+Expr Remainder(const Expr& a, const Expr& b);
 Expr IsNan(const Expr& x);
 Expr IsInf(const Expr& x);
+Expr IsFinite(const Expr& x);
+
+// A copy of `x`, which fails late with `complaint` unless all of `condition` is true.
+Expr Provided(const Expr& x, const Expr& condition, absl::Status complaint);
 
 }  // namespace tensord
 

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "core/base/status.h"
 #include "core/ops/context.h"
 #include "core/tensor/tensor.h"
@@ -39,13 +41,18 @@ class Expr {
   int rank() const { return tensor_.rank(); }
   int64_t numel() const { return Numel(shape()); }
   // Takes a result of WrapDim, for which a 0-d tensor has one dimension of size 1.
-  int64_t size(int dim) const { return rank() == 0 ? 1 : shape()[dim]; }
+  // A negative one counts from the end.
+  int64_t size(int dim) const { return rank() == 0 ? 1 : shape()[dim < 0 ? dim + rank() : dim]; }
 
  private:
   Context* context_ = nullptr;
   Tensor tensor_;
   absl::Status status_;
 };
+
+// What an op with several results returns. Each may still hold an error.
+using Exprs = std::vector<Expr>;
+using Several = absl::StatusOr<Exprs>;
 
 }  // namespace tensord
 

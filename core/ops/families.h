@@ -8,15 +8,28 @@ namespace tensord {
 
 void AddAssignmentOps(OpList& ops);
 void AddAutogradOps(OpList& ops);
+void AddComplexOps(OpList& ops);
+void AddContractionOps(OpList& ops);
 void AddCreationOps(OpList& ops);
 void AddElementwiseOps(OpList& ops);
+void AddFactorizationOps(OpList& ops);
+void AddFftOps(OpList& ops);
 void AddIndexingOps(OpList& ops);
+void AddLinalgOps(OpList& ops);
 void AddMatmulOps(OpList& ops);
 void AddNeuralOps(OpList& ops);
+void AddNormOps(OpList& ops);
 void AddPlacementOps(OpList& ops);
 void AddRandomOps(OpList& ops);
 void AddReductionOps(OpList& ops);
+void AddScanOps(OpList& ops);
+void AddSelectionOps(OpList& ops);
+void AddSetOps(OpList& ops);
 void AddShapeOps(OpList& ops);
+void AddSortOps(OpList& ops);
+void AddSplitOps(OpList& ops);
+void AddStatisticsOps(OpList& ops);
+void AddTranscendentalOps(OpList& ops);
 void AddViewOps(OpList& ops);
 
 }  // namespace tensord

@@ -3,6 +3,7 @@
 #define CORE_OPS_KERNEL_H_
 
 #include <optional>
+#include <utility>
 #include <variant>
 
 #include "core/ops/expr.h"
@@ -24,6 +25,9 @@ class Launcher {
   // Adds an input, and returns its index.
   int Read(const Tensor& input, Layout layout);
 
+  // Adds a further output.
+  void Write(const Expr& output);
+
   // These add to the program of a map. `Load` takes numbers too, and broadcasts.
   Program& program() { return std::get<MapKernel>(launch_.task.kernel).program; }
   Register Load(const Tensor& input, DType dtype);
@@ -34,9 +38,13 @@ class Launcher {
   void Map();
   void Reduce(Opcode combine, DimMask reduced);
   void Run(Kernel kernel);
+  // For the kernels that the device may want scratch memory for, or may lack.
+  absl::Status RunWithScratch(Kernel kernel);
+
+  void Complain(absl::Status complaint) { launch_.complaint = std::move(complaint); }
 
  private:
-  Scheduler& scheduler_;
+  Context& context_;
   Launch launch_;
 };
 
@@ -45,6 +53,9 @@ void CopyInto(const Expr& destination, Layout layout, const Tensor& source);
 
 // A contiguous copy.
 Expr Packed(const Expr& x, std::optional<DType> dtype = {});
+
+// `x` itself if it is contiguous and has that dtype, or else a copy that is and does.
+Expr AsRows(const Expr& x, DType dtype);
 
 }  // namespace tensord
 

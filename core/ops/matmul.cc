@@ -1,6 +1,7 @@
 #include "core/ops/matmul.h"
 
 #include "core/ops/apply.h"
+#include "core/ops/complex.h"
 #include "core/ops/creation.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/families.h"
@@ -17,6 +18,10 @@ Dims Joined(Dims batch, int64_t rows, int64_t cols) {
   return batch;
 }
 
+bool SuitsBlas(const Layout& layout) {
+  return MatrixOrderOf(layout) && layout.begin() == layout.offset;
+}
+
 // Takes matrices, or batches of them that broadcast.
 class MatmulPrimitive final : public Primitive {
  public:
@@ -25,13 +30,14 @@ class MatmulPrimitive final : public Primitive {
     TD_ASSIGN(const Dims batch, BroadcastShapes(BatchOf(a.shape()), BatchOf(b.shape())));
     const Dims shape = Joined(batch, a.size(a.rank() - 2), b.shape().back());
     if (a.numel() == 0 || b.numel() == 0) return NewFull(a, shape, 0);
-    const DType dtype = a->device().is_host() ? Widened(a.dtype()) : a.dtype();
+    const DType dtype =
+        a->device().is_host() || IsInteger(a.dtype()) ? Widened(a.dtype()) : a.dtype();
     Expr output = Allocate(context, a->device(), dtype, shape);
     TD_CHECK(output);
     Launcher launcher(output);
     for (const Expr& input : inputs) {
       const Expr operand =
-          input.dtype() == dtype && MatrixOrderOf(input->layout()) ? input : Packed(input, dtype);
+          input.dtype() == dtype && SuitsBlas(input->layout()) ? input : Packed(input, dtype);
       TD_CHECK(operand);
       const Dims full = Joined(batch, operand.size(operand.rank() - 2), operand.shape().back());
       launcher.Read(operand.tensor(), Broadcast(operand->layout(), full));
@@ -43,7 +49,7 @@ class MatmulPrimitive final : public Primitive {
   Needs NeedsFor(int input) const override { return input == 0 ? kSecond : kFirst; }
 
   Expr Pullback(const Saved& saved, const Expr& grad, int input) const override {
-    const Expr other = Transpose(saved.input(1 - input), -1, -2);
+    const Expr other = Adjoint(saved.input(1 - input));
     return input == 0 ? Matmul(grad, other) : Matmul(other, grad);
   }
 };
@@ -68,16 +74,22 @@ Expr Outer(const Expr& a, const Expr& b) {
   return Unsqueeze(a, 1) * b;
 }
 
+Expr ConjugateDot(const Expr& a, const Expr& b) {
+  const Expr left = Conj(a);
+  return left.ok() ? MatmulOfRanks<1, 1>(left, b) : left;
+}
+
+template <int kLeftRank, int kRightRank>
 Expr AddProduct(const Expr& x, const Expr& a, const Expr& b, Scalar beta, Scalar alpha) {
-  const Expr product = MatmulOfRanks<2, 2>(a, b);
+  const Expr product = MatmulOfRanks<kLeftRank, kRightRank>(a, b);
   TD_CHECK(product);
   if (x.dtype() != a.dtype())
     return Invalid("the input is ", x.dtype(), " and the matrices are ", a.dtype());
   auto scaled = [&](const Expr& term, Scalar factor) {
-    if (factor.As<double>() == 1) return term;
+    if (factor.As<Complex<double>>() == 1) return term;
     // A factor of 0 drops its term, even a NaN.
-    if (factor.As<double>() == 0) return Where(false, term, 0);
-    return term * (IsFloat(x.dtype()) ? factor : Scalar(factor.As<int64_t>()));
+    if (factor.As<Complex<double>>() == 0) return Where(false, term, 0);
+    return term * (IsInexact(x.dtype()) ? factor : Scalar(factor.As<int64_t>()));
   };
   return scaled(product, alpha) + scaled(Expand(x, product.shape()), beta);
 }
@@ -119,7 +131,10 @@ void AddMatmulOps(OpList& ops) {
   ops.Add("mv(input, vec)", &MatmulOfRanks<2, 1>, "The product of a matrix and a vector.");
   ops.Add("dot(input, tensor)", &MatmulOfRanks<1, 1>, "The inner product of two vectors.");
   ops.Add("outer(input, vec2)", &Outer, "The outer product of two vectors.");
-  ops.Add("addmm(input, mat1, mat2, *, beta: Number=1, alpha: Number=1)", &AddProduct, "beta * input + alpha * (mat1 @ mat2).");
+  ops.Add("addmm(input, mat1, mat2, *, beta: Number=1, alpha: Number=1)", &AddProduct<2, 2>, "beta * input + alpha * (mat1 @ mat2).").AndInPlace();
+  ops.Add("addmv(input, mat, vec, *, beta: Number=1, alpha: Number=1)", &AddProduct<2, 1>, "beta * input + alpha * (mat @ vec).").AndInPlace();
+  ops.Add("baddbmm(input, batch1, batch2, *, beta: Number=1, alpha: Number=1)", &AddProduct<3, 3>, "beta * input + alpha * (batch1 @ batch2).").AndInPlace();
+  ops.Add("vdot(input, other)", &ConjugateDot, "The inner product, with the first vector conjugated.");
   // clang-format on
 }
 

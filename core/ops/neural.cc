@@ -11,6 +11,7 @@
 #include "core/ops/kernel.h"
 #include "core/ops/matmul.h"
 #include "core/ops/reduction.h"
+#include "core/ops/transcendental.h"
 #include "core/ops/view.h"
 
 namespace tensord {
@@ -24,7 +25,7 @@ class SoftmaxPrimitive final : public Primitive {
   explicit SoftmaxPrimitive(bool log) : log_(log) {}
 
   Expr Forward(Context& context, Inputs inputs) const override {
-    const Expr x = inputs[0]->layout().IsContiguous() ? inputs[0] : Packed(inputs[0]);
+    const Expr x = AsRows(inputs[0], inputs[0].dtype());
     TD_CHECK(x);
     Expr output = Allocate(context, x->device(), x.dtype(), x.shape());
     TD_CHECK(output);

@@ -29,6 +29,16 @@ absl::StatusOr<Results> Collect(const Expr& result) {
   return Results{result.tensor()};
 }
 
+absl::StatusOr<Results> Collect(const Several& results) {
+  TD_RETURN_IF_ERROR(results.status());
+  Results tensors;
+  for (const Expr& result : *results) {
+    TD_CHECK(result);
+    tensors.push_back(result.tensor());
+  }
+  return tensors;
+}
+
 absl::StatusOr<Results> Collect(const absl::Status& status) {
   TD_RETURN_IF_ERROR(status);
   return Results{};
@@ -62,6 +72,8 @@ OpList& OpList::Declare(std::string_view signature, std::string_view summary,
                         bool variadic) {
   const auto [name, list] = Halves(absl::StrSplit(signature, absl::ByAnyChar("()")));
   Op op{std::string(name), std::string(summary), {}, std::move(body), variadic};
+  op.results =
+      absl::StrSplit(Halves(absl::StrSplit(signature, " -> ")).second, ", ", absl::SkipEmpty());
   bool keyword_only = false;
   const auto* type = types.begin();
   for (std::string_view text : absl::StrSplit(list, ", ", absl::SkipEmpty())) {

@@ -23,6 +23,7 @@ namespace tensord {
 using Value = std::variant<std::monostate, Tensor, std::vector<Tensor>, Scalar, Dims,
                            std::string_view, DType, Device*>;
 using Results = absl::InlinedVector<Tensor, 1>;
+inline constexpr int64_t kMaxResults = 1 << 16;
 
 // In the order of the wire's ParameterType, which documents them.
 enum class Type {
@@ -58,12 +59,16 @@ struct Op {
   std::vector<Parameter> parameters;
   Body body;
   bool variadic = false;
+  // The names of several results, or "*" for a list, or "?" for a number that the arguments choose.
+  std::vector<std::string_view> results;
+  bool data_dependent = false;  // Whether the shapes of the results depend on elements.
 
   bool in_place() const { return name.back() == '_'; }
 };
 
 // Turns what an op's function returns into its results.
 absl::StatusOr<Results> Collect(const Expr& result);
+absl::StatusOr<Results> Collect(const Several& results);
 absl::StatusOr<Results> Collect(const absl::Status& status);
 inline absl::StatusOr<Results> Collect(absl::StatusOr<Results> results) { return results; }
 
@@ -133,7 +138,8 @@ class OpList {
   //
   //   Add("select(input, dim, index: Position)", &Select, "One slice along a dimension.");
   //
-  // The function returns an Expr, a Status, or a StatusOr<Results>. It changes nothing if it fails.
+  // The function returns an Expr, Several, a Status or a StatusOr<Results>. It changes nothing if
+  // it fails. With Several, the signature ends in an arrow and Op::results: `-> values, indices`.
   template <typename R, typename... Args>
   OpList& Add(std::string_view signature, R (*function)(Args...), std::string_view summary) {
     return Bind<R, Args...>(signature, summary,
@@ -147,24 +153,37 @@ class OpList {
 
   // Adds `name_`, which writes the result of the last op added into its first argument.
   void AndInPlace();
+  // Likewise, with a function of its own that takes the same parameters.
+  template <typename... Args>
+  void AndInPlace(Expr (*function)(Args...)) {
+    AndInPlace();
+    ops_.back().body =
+        BodyOf<Args...>([function](Context&, auto&&... args) { return function(args...); });
+  }
   // Gives the last op added a `requires_grad` parameter.
   void MakesLeaf();
+  void DependsOnData() { ops_.back().data_dependent = true; }
 
   std::vector<Op> Take() { return std::move(ops_); }
 
  private:
-  template <typename R, typename... Args, typename Function>
-  OpList& Bind(std::string_view signature, std::string_view summary, Function function) {
+  template <typename... Args, typename Function>
+  static Op::Body BodyOf(Function function) {
     using op_internal::Param;
-    Op::Body body = [function](Context& context, absl::Span<const Value> values) {
+    return [function](Context& context, absl::Span<const Value> values) {
       return [&]<size_t... I>(std::index_sequence<I...>) {
         return Collect(function(context, Param<std::decay_t<Args>>::Get(context, values[I])...));
       }(std::index_sequence_for<Args...>{});
     };
+  }
+
+  template <typename R, typename... Args, typename Function>
+  OpList& Bind(std::string_view signature, std::string_view summary, Function function) {
+    using op_internal::Param;
     return Declare(
         signature, summary,
         {{Param<std::decay_t<Args>>::kType, op_internal::kIsOptional<std::decay_t<Args>>}...},
-        std::move(body), !std::is_same_v<R, Expr>);
+        BodyOf<Args...>(function), !std::is_same_v<R, Expr>);
   }
 
   OpList& Declare(std::string_view signature, std::string_view summary,

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/ops/assign.h"
+#include "core/ops/complex.h"
 #include "core/ops/creation.h"
 #include "core/ops/kernel.h"
 
@@ -21,6 +22,14 @@ Layout ResultLayout(const Dims& shape, Inputs inputs) {
   return DenseLayoutLike(shape, models);
 }
 
+// Whether a number keeps its value beside a narrow dtype. As in PyTorch, it is rounded to a 16-bit
+// float only to be compared, and wraps around in integer arithmetic. Unlike there, it is ordered
+// with integers as it is, so every uint8 is less than 300.
+bool KeepsNumber(Opcode opcode, DType dtype) {
+  if (IsFloat(dtype)) return !IsComparison(opcode);
+  return IsComparison(opcode) || opcode == Opcode::kMaximum || opcode == Opcode::kMinimum;
+}
+
 class PointwisePrimitive final : public Primitive {
  public:
   explicit PointwisePrimitive(const Rule& rule) : rule_(rule) {}
@@ -33,9 +42,8 @@ class PointwisePrimitive final : public Primitive {
       if (input.rank() == 0 || input.shape() == shape) continue;
       TD_ASSIGN(shape, BroadcastShapes(shape, input.shape()));
     }
-    Expr output =
-        Allocate(context, LeadingDevice(context, inputs),
-                 IsComparison(rule_.opcode) ? DType::kBool : dtype, ResultLayout(shape, inputs));
+    Expr output = Allocate(context, LeadingDevice(context, inputs),
+                           ResultTypeOf(rule_.opcode, dtype), ResultLayout(shape, inputs));
     TD_CHECK(output);
 
     Launcher launcher(output);
@@ -43,8 +51,7 @@ class PointwisePrimitive final : public Primitive {
     std::array<Register, 3> args = {};
     for (size_t i = 0; i < inputs.size(); ++i) {
       const DType own = selects && i == 0 ? DType::kBool : dtype;
-      // As in PyTorch, a number is rounded to a 16-bit dtype only to be compared.
-      const bool exact = inputs[i]->is_number() && !IsComparison(rule_.opcode);
+      const bool exact = inputs[i]->is_number() && KeepsNumber(rule_.opcode, own);
       args[i] =
           program.Cast(launcher.Load(inputs[i].tensor(), exact ? Widened(own) : own), Widened(own));
     }
@@ -63,14 +70,10 @@ class PointwisePrimitive final : public Primitive {
  private:
   absl::StatusOr<DType> ComputeType(const Context& context, Inputs inputs) const {
     const DType dtype = ResultType(context, inputs);
-    if (rule_.domain == Domain::kReal && KindOf(dtype) < Kind::kFloat) return context.default_dtype;
-    if (rule_.domain == Domain::kNumeric && dtype == DType::kBool) {
-      return Invalid("not defined for bool tensors; use a logical op, or convert them first");
-    }
-    if (rule_.domain == Domain::kIntegral && KindOf(dtype) > Kind::kInteger) {
-      return Invalid("takes bool and integer tensors, not ", dtype);
-    }
-    return dtype;
+    if (rule_.domain == Domain::kInexact && !IsInexact(dtype)) return context.default_dtype;
+    if (IsDefined(rule_.opcode, dtype)) return dtype;
+    return Invalid("not defined for ", dtype, " tensors",
+                   dtype == DType::kBool ? "; use a logical op, or convert them first" : "");
   }
 
   const Rule& rule_;
@@ -78,7 +81,8 @@ class PointwisePrimitive final : public Primitive {
 
 }  // namespace
 
-Expr Point::operand(int i) const { return Cast(saved.input(i), g.dtype()); }
+Expr Point::operand(int i) const { return Conj(Cast(saved.input(i), g.dtype())); }
+Expr Point::y() const { return Conj(saved.output()); }
 
 Expr Pointwise(const Rule& rule, Inputs inputs) {
   TD_ASSIGN(const Context* const context, ContextOf(inputs));

@@ -9,22 +9,21 @@
 
 namespace tensord {
 
-// Which operands an op takes, and so the dtype that it computes in.
+// What an op does with bools and integers.
 enum class Domain {
-  kAny,
-  kNumeric,   // Not bool.
-  kIntegral,  // Bool or integer.
-  kReal,      // Any, but bools and integers become the default dtype.
+  kOwn,      // It computes in the operands' dtype, if the opcode is defined for that.
+  kInexact,  // They become the default dtype.
 };
 
-// The place at which a derivative is taken. The operands have the dtype of the gradient.
+// The place at which a derivative is taken. The operands have the dtype of the gradient. They are
+// conjugated, which turns the formula of a holomorphic function into PyTorch's gradient.
 struct Point {
   const Saved& saved;
   const Expr& g;
 
   Expr a() const { return operand(0); }
   Expr b() const { return operand(1); }
-  Expr y() const { return saved.output(); }
+  Expr y() const;
   Expr operand(int i) const;
 };
 
@@ -41,6 +40,16 @@ struct Rule {
 
 // `rule` must be static, as the tape keeps a reference to it.
 Expr Pointwise(const Rule& rule, Inputs inputs);
+
+template <const Rule& rule>
+Expr Unary(const Expr& x) {
+  return Pointwise(rule, {x});
+}
+
+template <const Rule& rule>
+Expr Binary(const Expr& a, const Expr& b) {
+  return Pointwise(rule, {a, b});
+}
 
 // PyTorch's promotion: tensors with dimensions count first, then 0-d tensors, then numbers.
 DType ResultType(const Context& context, Inputs inputs);

@@ -1,13 +1,21 @@
 // Random numbers. Each is a function of the seed and of its own place in the session's stream, so
 // neither the device nor the number of threads changes it.
+#include <cmath>
 #include <numbers>
 #include <optional>
+#include <utility>
 
 #include "core/ops/assign.h"
 #include "core/ops/creation.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/families.h"
 #include "core/ops/kernel.h"
+#include "core/ops/pointwise.h"
+#include "core/ops/reduction.h"
+#include "core/ops/scan.h"
+#include "core/ops/sort.h"
+#include "core/ops/transcendental.h"
+#include "core/ops/view.h"
 
 namespace tensord {
 namespace {
@@ -40,8 +48,10 @@ class Sampler {
                           : dtype == DType::kFloat32 ? 24
                           : dtype == DType::kFloat16 ? 11
                                                      : 8;
-    const Register whole =
-        program().Cast(EmitWith(kShiftRight, bits, 64 - precision), Widened(dtype));
+    const Register whole = program().Cast(
+        program().Cast(EmitWith(kShiftRight, program().Cast(bits, DType::kUInt64), 64 - precision),
+                       DType::kInt64),
+        Widened(dtype));
     return EmitWith(kMul, whole, 1.0 / (int64_t{1} << precision));
   }
 
@@ -64,7 +74,14 @@ absl::Status CheckFloat(const Expr& blank) {
                                 : Invalid("needs a floating-point dtype, not ", blank.dtype());
 }
 
+// A blank for the parts of a complex one.
+Expr BlankParts(const Expr& blank) {
+  return Blank(blank.context(), PartsOf(blank->layout()).shape, RealOf(blank.dtype()),
+               &blank->device());
+}
+
 Expr Uniform(const Expr& blank) {
+  if (blank.ok() && IsComplex(blank.dtype())) return ViewAsComplex(Uniform(BlankParts(blank)));
   TD_RETURN_IF_ERROR(CheckFloat(blank));
   Sampler sampler(blank);
   return sampler.Finish(sampler.Unit(sampler.Bits(), blank.dtype()));
@@ -72,6 +89,8 @@ Expr Uniform(const Expr& blank) {
 
 // The Box-Muller transform. For float32, the two halves of one draw are enough.
 Expr Normal(const Expr& blank) {
+  if (blank.ok() && IsComplex(blank.dtype()))
+    return ViewAsComplex(Normal(BlankParts(blank)) / std::numbers::sqrt2);
   TD_RETURN_IF_ERROR(CheckFloat(blank));
   Sampler s(blank);
   const DType dtype = Widened(blank.dtype());
@@ -94,24 +113,41 @@ Expr Like(const Expr& model, MaybeDType dtype, MaybeDevice device) {
   return Sample(BlankLike(model, dtype, device));
 }
 
-Expr Randint(Context& context, int64_t low, int64_t high, const Dims& size, MaybeDType dtype,
-             MaybeDevice device) {
+Expr Integers(const Expr& blank, int64_t low, int64_t high) {
+  TD_CHECK(blank);
   if (low >= high) return Invalid("low must be less than high, and they are ", low, " and ", high);
+  const Limits limits = LimitsOf(blank.dtype());
+  if (IsComplex(blank.dtype()) || low < limits.min || high - 1 > limits.max)
+    return Invalid("the integers from ", low, " below ", high, " are not all ", blank.dtype());
   int64_t range = 0;
   if (__builtin_sub_overflow(high, low, &range)) return Invalid("high - low must fit in int64");
-  const Expr blank = Blank(context, size, dtype.value_or(DType::kInt64), device);
-  TD_CHECK(blank);
   Sampler s(blank);
   return s.Finish(s.EmitWith(kAdd, s.EmitWith(kRemainder, s.Bits(), range), low));
 }
 
+Expr Randint(Context& context, int64_t low, int64_t high, const Dims& size, MaybeDType dtype,
+             MaybeDevice device) {
+  return Integers(Blank(context, size, dtype.value_or(DType::kInt64), device), low, high);
+}
+
+Expr RandintLike(const Expr& model, int64_t low, int64_t high, MaybeDType dtype,
+                 MaybeDevice device) {
+  return Integers(BlankLike(model, dtype, device), low, high);
+}
+
 Expr Bernoulli(const Expr& probability) {
-  return Cast(Like<Uniform>(probability, {}, {}) < probability, probability.dtype());
+  TD_RETURN_IF_ERROR(CheckFloat(probability));
+  return Cast(Like<Uniform>(probability, Widened(probability.dtype()), {}) < probability,
+              probability.dtype());
 }
 
 Expr FillUniform(const Expr& x, Scalar from, Scalar to) {
   const double low = from.As<double>(), high = to.As<double>();
   if (!(low <= high)) return Invalid("the range from ", low, " to ", high, " is empty");
+  if (IsComplex(x.dtype())) {
+    const Expr parts = FillUniform(ViewAsReal(x), from, to);
+    return parts.ok() ? x : parts;
+  }
   const Expr value = Like<Uniform>(x, {}, {}) * (high - low) + low;
   // Rounding can reach the upper end, which is not part of the range.
   return Assign(x, Where(value < high, value, low));
@@ -121,6 +157,101 @@ Expr FillNormal(const Expr& x, Scalar mean, Scalar std) {
   if (!(std.As<double>() >= 0))
     return Invalid("std must not be negative, and it is ", std.As<double>());
   return Assign(x, Like<Normal>(x, {}, {}) * std + mean);
+}
+
+// In float64 and strictly between 0 and 1, so that its logarithm and its tangent are finite.
+Expr OpenUnit(const Expr& model) {
+  return Maximum(Like<Uniform>(model, DType::kFloat64, {}), 0x1p-54);
+}
+
+Expr FillExponential(const Expr& x, Scalar rate) {
+  TD_RETURN_IF_ERROR(CheckFloat(x));
+  if (!(rate.As<double>() > 0))
+    return Invalid("lambd must be positive, and it is ", rate.As<double>());
+  return Assign(x, Log(OpenUnit(x)) / -rate.As<double>());
+}
+
+Expr FillCauchy(const Expr& x, Scalar median, Scalar sigma) {
+  TD_RETURN_IF_ERROR(CheckFloat(x));
+  if (!(sigma.As<double>() > 0))
+    return Invalid("sigma must be positive, and it is ", sigma.As<double>());
+  return Assign(x, Tan((OpenUnit(x) - 0.5) * std::numbers::pi) * sigma + median);
+}
+
+Expr FillLogNormal(const Expr& x, Scalar mean, Scalar std) {
+  TD_RETURN_IF_ERROR(CheckFloat(x));
+  if (!(std.As<double>() > 0)) return Invalid("std must be positive, and it is ", std.As<double>());
+  return Assign(x, Exp(Like<Normal>(x, Widened(x.dtype()), {}) * std + mean));
+}
+
+Expr FillGeometric(const Expr& x, Scalar p) {
+  if (!(p.As<double>() > 0 && p.As<double>() < 1))
+    return Invalid("p must lie between 0 and 1, and it is ", p.As<double>());
+  return Assign(x, Ceil(Log(OpenUnit(x)) / std::log1p(-p.As<double>())));
+}
+
+Expr FillBernoulli(const Expr& x, const Expr& p) {
+  if (!p->is_number()) return Assign(x, Bernoulli(Expand(p, x.shape())));
+  const double chance = p->number().As<double>();
+  if (!(chance >= 0 && chance <= 1)) return Invalid("p must be from 0 to 1, and it is ", chance);
+  return Assign(x, Like<Uniform>(x, DType::kFloat32, {}) < chance);
+}
+
+// Without bounds, as many whole numbers from 0 as the dtype holds exactly.
+Expr FillRandom(const Expr& x, std::optional<int64_t> from, std::optional<int64_t> to) {
+  const Limits limits = LimitsOf(x.dtype());
+  const double count = IsInexact(x.dtype()) ? 2 / limits.epsilon : limits.max + 1;
+  if (!to)
+    to = std::exchange(from, 0).value_or(count < 0x1p63 ? static_cast<int64_t>(count) : INT64_MAX);
+  return Assign(x, Integers(BlankLike(x, {}, {}), from.value_or(0), *to));
+}
+
+Expr NormalOf(const Expr& mean, const Expr& std) {
+  const Expr center = Detached(mean) + Detached(std) * 0;
+  const Expr sample = Like<Normal>(center, {}, {}) * Detached(std) + center;
+  const absl::Status complaint = Invalid("std must not be negative");
+  if (!std->is_number()) return Provided(sample, std >= 0, complaint);
+  return std->number().As<double>() >= 0 ? sample : complaint;
+}
+
+constexpr Rule kPoissonRule{kPoisson, Domain::kOwn};
+
+Expr Poisson(const Expr& rate) {
+  TD_RETURN_IF_ERROR(CheckFloat(rate));
+  const Expr counts =
+      Binary<kPoissonRule>(Cast(rate, DType::kFloat64), Like<Uniform>(rate, DType::kFloat64, {}));
+  return Provided(Cast(counts, rate.dtype()), rate >= 0, Invalid("a rate is negative or NaN"));
+}
+
+Expr Permutation(Context& context, int64_t n, MaybeDType dtype, MaybeDevice device) {
+  const Expr blank = Blank(context, {n}, DType::kInt64, device);
+  TD_CHECK(blank);
+  TD_RETURN_IF_ERROR(CheckHolds(dtype.value_or(DType::kInt64), n - 1));
+  Sampler s(blank);
+  return Cast(Argsort(s.Finish(s.Bits()), 0), dtype.value_or(DType::kInt64));
+}
+
+Expr Multinomial(const Expr& input, int64_t count, bool replacement) {
+  TD_RETURN_IF_ERROR(CheckFloat(input));
+  if (input.rank() != 1 && input.rank() != 2)
+    return Invalid("takes a vector or a matrix, not shape ", Show(input.shape()));
+  if (count <= 0 || input.size(-1) == 0 || (!replacement && count > input.size(-1)))
+    return Invalid("cannot draw ", count, " samples from ", input.size(-1), " categories",
+                   replacement ? "" : " without replacement");
+  const Expr p = Cast(Detached(input), DType::kFloat64),
+             total = Sum(p, Bit(input.rank() - 1), true);
+  Dims shape = input.shape();
+  shape.back() = count;
+  // Without replacement, the categories race with exponential clocks.
+  const Expr picks =
+      replacement
+          ? SearchSorted(
+                Scan(Opcode::kAdd, p, -1),
+                Uniform(Blank(input.context(), shape, DType::kFloat64, &input->device())) * total,
+                true)
+          : Argsort(p / -Log(OpenUnit(p)), -1, /*descending=*/true, count);
+  return Provided(Minimum(picks, input.size(-1) - 1), (p >= 0) & (total > 0) & (total < kInfinity),
+                  Invalid("the probabilities must be finite, not negative, and not all zero"));
 }
 
 absl::Status ManualSeed(Context& context, int64_t seed) {
@@ -138,9 +269,20 @@ void AddRandomOps(OpList& ops) {
   ops.Add("rand_like(input, *, dtype=None, device=None)", &Like<Uniform>, "Uniform samples, shaped like the input.").MakesLeaf();
   ops.Add("randn_like(input, *, dtype=None, device=None)", &Like<Normal>, "Normal samples, shaped like the input.").MakesLeaf();
   ops.Add("randint(low, high, size, *, dtype=None, device=None)", &Randint, "Uniform integers from [low, high).").MakesLeaf();
+  ops.Add("randint_like(input, low, high, *, dtype=None, device=None)", &RandintLike, "Uniform integers, shaped like the input.").MakesLeaf();
+  ops.Add("randperm(n, *, dtype=None, device=None)", &Permutation, "The integers below n, in a random order.").MakesLeaf();
+  ops.Add("normal(mean: Operand, std: Operand)", &NormalOf, "A normal sample for each mean and standard deviation.");
+  ops.Add("poisson(input)", &Poisson, "A Poisson sample for each rate.");
+  ops.Add("multinomial(input, num_samples, replacement=False)", &Multinomial, "Indices, drawn with the weights in each row.");
   ops.Add("bernoulli(input)", &Bernoulli, "1 with each element's probability, and else 0.");
   ops.Add("uniform_(input, a: Number=0.0, b: Number=1.0)", &FillUniform, "Fills the tensor with uniform samples from [a, b).");
   ops.Add("normal_(input, mean=0.0, std: Number=1.0)", &FillNormal, "Fills the tensor with normal samples.");
+  ops.Add("bernoulli_(input, p: Operand=0.5)", &FillBernoulli, "Fills the tensor with 1 at probability p, and else 0.");
+  ops.Add("random_(input, low=None, to=None)", &FillRandom, "Fills the tensor with uniform integers from [low, to). A single bound is the end.");
+  ops.Add("exponential_(input, lambd: Number=1.0)", &FillExponential, "Fills the tensor with exponential samples.");
+  ops.Add("cauchy_(input, median=0.0, sigma: Number=1.0)", &FillCauchy, "Fills the tensor with Cauchy samples.");
+  ops.Add("log_normal_(input, mean=1.0, std: Number=2.0)", &FillLogNormal, "Fills the tensor with log-normal samples.");
+  ops.Add("geometric_(input, p: Number)", &FillGeometric, "Fills the tensor with the number of trials up to a success.");
   // clang-format on
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/ops/apply.h"
 #include "core/ops/assign.h"
+#include "core/ops/complex.h"
 #include "core/ops/creation.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/families.h"
@@ -18,19 +19,6 @@ namespace tensord {
 namespace {
 
 using enum Opcode;
-using MaybeDims = std::optional<Dims>;
-using MaybeDim = std::optional<int64_t>;
-
-Dims ReducedShape(const Dims& shape, DimMask dims, bool keepdim) {
-  Dims result;
-  for (int d = 0; d < std::ssize(shape); ++d) {
-    if (keepdim || !(dims & Bit(d))) result.push_back(dims & Bit(d) ? 1 : shape[d]);
-  }
-  return result;
-}
-
-// How many elements go into each result.
-int64_t Extent(const Dims& shape, DimMask dims) { return Numel(ReducedShape(shape, ~dims, false)); }
 
 // Each element of `shape` is mapped to the place of its result.
 Layout ResultPlaces(const Dims& shape, DimMask dims) {
@@ -51,23 +39,26 @@ Expr ProductOfOthers(const Expr& rows) {
 
 class ReducePrimitive final : public Primitive {
  public:
-  ReducePrimitive(Opcode combine, DimMask dims, bool keepdim)
-      : combine_(combine), dims_(dims), keepdim_(keepdim) {}
+  ReducePrimitive(Opcode combine, DimMask dims, bool keepdim, MaybeDType dtype = {})
+      : combine_(combine), dims_(dims), keepdim_(keepdim), dtype_(dtype) {}
 
   Expr Forward(Context& context, Inputs inputs) const override {
     const Expr& x = inputs[0];
     const Dims shape = ReducedShape(x.shape(), dims_, keepdim_);
+    const DType dtype = dtype_.value_or(x.dtype());
+    if (!IsDefined(combine_, x.dtype())) return Invalid("not defined for ", x.dtype(), " tensors");
     if (Extent(x.shape(), dims_) == 0) {
-      if (combine_ == kAdd || combine_ == kMul) return NewFull(x, shape, combine_ == kMul);
+      if (combine_ == kAdd || combine_ == kMul)
+        return Cast(NewFull(x, shape, combine_ == kMul), dtype);
       return OutOfRange("shape ", Show(x.shape()),
                         " has no elements along the dimensions to reduce");
     }
-    Expr output = Allocate(context, x->device(), Widened(x.dtype()), shape);
+    Expr output = Allocate(context, x->device(), Widened(dtype), shape);
     TD_CHECK(output);
     Launcher launcher(output, ResultPlaces(x.shape(), dims_));
     launcher.Load(x.tensor(), output.dtype());
     launcher.Reduce(combine_, dims_);
-    return output.dtype() == x.dtype() ? output : Packed(output, x.dtype());
+    return AsRows(output, dtype);
   }
 
   Needs NeedsFor(int /*input*/) const override {
@@ -80,7 +71,7 @@ class ReducePrimitive final : public Primitive {
     const Expr g = Reshape(grad, kept);
     if (combine_ == kAdd) return Expand(g, shape);
     const Expr x = saved.input(0);
-    if (combine_ == kMul) return g * Cofactors(x);
+    if (combine_ == kMul) return g * Conj(Cofactors(x));
     // Ties share the gradient.
     const Expr wins = Cast(Equal(x, Reshape(saved.output(), kept)) | IsNan(x), grad.dtype());
     return g / Sum(wins, dims_, true) * wins;
@@ -105,22 +96,20 @@ class ReducePrimitive final : public Primitive {
   Opcode combine_;
   DimMask dims_;
   bool keepdim_;
+  MaybeDType dtype_;  // Of the result, if not that of the input.
 };
 
 Expr Reduce(Opcode combine, const Expr& x, DimMask dims, bool keepdim) {
   return Apply(ReducePrimitive(combine, dims, keepdim), {x});
 }
 
-// As in PyTorch, an empty list means all dimensions.
-absl::StatusOr<DimMask> Chosen(const Expr& x, const MaybeDims& dims) {
-  return dims && !dims->empty() ? WrapDims(*dims, x.rank()) : kAllDims;
-}
-
 template <Opcode combine>
 Expr Accumulate(const Expr& x, const MaybeDims& dim, bool keepdim, MaybeDType dtype) {
   TD_ASSIGN(const DimMask dims, Chosen(x, dim));
-  return Reduce(combine, Cast(x, dtype.value_or(IsFloat(x.dtype()) ? x.dtype() : DType::kInt64)),
-                dims, keepdim);
+  const DType total = dtype.value_or(SumTypeOf(x.dtype()));
+  // The kernel widens integers as it reads them, which spares a copy of up to eight times the size.
+  return Apply(ReducePrimitive(combine, dims, keepdim, total),
+               {Widened(total) == total && !IsInexact(x.dtype()) ? x : Cast(x, total)});
 }
 
 template <Opcode combine>
@@ -135,7 +124,8 @@ Expr Extreme(const Expr& x, const MaybeDims& dim, bool keepdim) {
 template <Opcode combine>
 Expr Quantify(const Expr& x, const MaybeDims& dim, bool keepdim) {
   TD_ASSIGN(const DimMask dims, dim ? WrapDims(*dim, x.rank()) : kAllDims);
-  return Reduce(combine, Cast(x, DType::kBool), dims, keepdim);
+  const Expr answer = Reduce(combine, Cast(x, DType::kBool), dims, keepdim);
+  return x.dtype() == DType::kUInt8 ? Cast(answer, DType::kUInt8) : answer;  // As in PyTorch.
 }
 
 // The lowest index at which the extreme, or a NaN, is found.
@@ -166,15 +156,12 @@ Expr ArgExtremeOp(const Expr& x, MaybeDim dim, bool keepdim) {
 }
 
 template <Opcode combine>
-absl::StatusOr<Results> ExtremeAndIndex(const Expr& x, MaybeDim dim, bool keepdim) {
-  if (!dim) return Collect(Extreme<combine>(x, std::nullopt, keepdim));
+Several ExtremeAndIndex(const Expr& x, MaybeDim dim, bool keepdim) {
+  if (!dim) return Exprs{Extreme<combine>(x, std::nullopt, keepdim)};
   TD_ASSIGN(const int d, WrapDim(*dim, x.rank()));
   const Dims shape = ReducedShape(x.shape(), Bit(d), keepdim);
   const Expr where = ArgExtreme<combine>(x, d, true);
-  const Expr values = Reshape(Gather(x, d, where), shape), indices = Reshape(where, shape);
-  TD_CHECK(values);
-  TD_CHECK(indices);
-  return Results{values.tensor(), indices.tensor()};
+  return Exprs{Reshape(Gather(x, d, where), shape), Reshape(where, shape)};
 }
 
 Expr MeanOp(const Expr& x, const MaybeDims& dim, bool keepdim, MaybeDType dtype) {
@@ -182,47 +169,41 @@ Expr MeanOp(const Expr& x, const MaybeDims& dim, bool keepdim, MaybeDType dtype)
   return Mean(Cast(x, dtype.value_or(x.dtype())), dims, keepdim);
 }
 
-// In two passes: the mean of squares would cancel when the mean dwarfs the spread.
-Expr Variance(const Expr& x, const MaybeDims& dim, bool unbiased, bool keepdim,
-              std::optional<Scalar> correction) {
-  TD_ASSIGN(const DimMask dims, Chosen(x, dim));
-  const double freedom = Extent(x.shape(), dims) - correction.value_or(unbiased).As<double>();
-  return InFullPrecision(x, [&](const Expr& wide) {
-    const Expr deviation = wide - Mean(wide, dims, true);
-    return Sum(deviation * deviation, dims, keepdim) / std::max(freedom, 0.0);
-  });
+Several Extremes(const Expr& x, MaybeDim dim, bool keepdim) {
+  const MaybeDims dims = dim ? MaybeDims({*dim}) : std::nullopt;
+  return Exprs{Extreme<kMinimum>(x, dims, keepdim), Extreme<kMaximum>(x, dims, keepdim)};
 }
 
-Expr Deviation(const Expr& x, const MaybeDims& dim, bool unbiased, bool keepdim,
-               std::optional<Scalar> correction) {
-  return InFullPrecision(x, [&](const Expr& wide) {
-    const Expr variance = Variance(wide, dim, unbiased, keepdim, correction);
-    // The root's slope at 0 is infinite. Going around it gives constant data a gradient of 0.
-    const Expr constant = Equal(variance, 0);
-    return Where(constant, 0, Sqrt(Where(constant, 1, variance)));
-  });
-}
-
-Expr LogSumExp(const Expr& input, const Dims& dim, bool keepdim) {
-  TD_ASSIGN(const DimMask dims, Chosen(input, dim));
-  const Expr x = IsFloat(input.dtype()) ? input : Cast(input, input.context().default_dtype);
-  if (input.numel() == 0) return Log(Sum(Exp(x), dims, keepdim));
-  return InFullPrecision(x, [&](const Expr& wide) {
-    const Expr max = Max(Detached(wide), dims, true);
-    const Expr shift = Where(IsInf(max), 0, max);
-    return Reshape(Log(Sum(Exp(wide - shift), dims, true)) + shift,
-                   ReducedShape(input.shape(), dims, keepdim));
-  });
+Expr CountNonzero(const Expr& x, const MaybeDims& dim) {
+  return Accumulate<kAdd>(Cast(x, DType::kBool), dim, false, {});
 }
 
 }  // namespace
 
+Dims ReducedShape(const Dims& shape, DimMask dims, bool keepdim) {
+  Dims result;
+  for (int d = 0; d < std::ssize(shape); ++d) {
+    if (keepdim || !(dims & Bit(d))) result.push_back(dims & Bit(d) ? 1 : shape[d]);
+  }
+  return result;
+}
+
+int64_t Extent(const Dims& shape, DimMask dims) { return Numel(ReducedShape(shape, ~dims, false)); }
+
+absl::StatusOr<DimMask> Chosen(const Expr& x, const MaybeDims& dims) {
+  return dims && !dims->empty() ? WrapDims(*dims, x.rank()) : kAllDims;
+}
+
 Expr Sum(const Expr& x, DimMask dims, bool keepdim) { return Reduce(kAdd, x, dims, keepdim); }
+Expr Product(const Expr& x, DimMask dims) { return Reduce(kMul, x, dims, false); }
+Expr Min(const Expr& x, DimMask dims, bool keepdim) { return Reduce(kMinimum, x, dims, keepdim); }
+Expr All(const Expr& x) { return Reduce(kMul, x, kAllDims, false); }
+Expr Argmax(const Expr& x, int64_t dim) { return x.ok() ? ArgExtreme<kMaximum>(x, dim, true) : x; }
 Expr Max(const Expr& x, DimMask dims, bool keepdim) { return Reduce(kMaximum, x, dims, keepdim); }
 
 Expr Mean(const Expr& x, DimMask dims, bool keepdim) {
   TD_CHECK(x);
-  if (!IsFloat(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
+  if (!IsInexact(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
   return InFullPrecision(
       x, [&](const Expr& wide) { return Sum(wide, dims, keepdim) / Extent(x.shape(), dims); });
 }
@@ -242,15 +223,14 @@ void AddReductionOps(OpList& ops) {
   ops.Add("sum(input, dim=None, keepdim=False, *, dtype=None)", &Accumulate<kAdd>, "The sum, added up pairwise.");
   ops.Add("prod(input, dim=None, keepdim=False, *, dtype=None)", &Accumulate<kMul>, "The product.");
   ops.Add("mean(input, dim=None, keepdim=False, *, dtype=None)", &MeanOp, "The arithmetic mean.");
-  ops.Add("var(input, dim=None, unbiased=True, keepdim=False, *, correction=None)", &Variance, "The variance.");
-  ops.Add("std(input, dim=None, unbiased=True, keepdim=False, *, correction=None)", &Deviation, "The standard deviation.");
-  ops.Add("logsumexp(input, dim, keepdim=False)", &LogSumExp, "log(sum(exp(input))), without overflow.");
   ops.Add("amax(input, dim=None, keepdim=False)", &Extreme<kMaximum>, "The largest values. Ties share the gradient.");
   ops.Add("amin(input, dim=None, keepdim=False)", &Extreme<kMinimum>, "The smallest values. Ties share the gradient.");
-  ops.Add("max(input, dim=None, keepdim=False)", &ExtremeAndIndex<kMaximum>, "The largest value or, with a dim, the values and their indices.");
-  ops.Add("min(input, dim=None, keepdim=False)", &ExtremeAndIndex<kMinimum>, "The smallest value or, with a dim, the values and their indices.");
+  ops.Add("max(input, dim=None, keepdim=False) -> ?", &ExtremeAndIndex<kMaximum>, "The largest value or, with a dim, the values and their indices.");
+  ops.Add("min(input, dim=None, keepdim=False) -> ?", &ExtremeAndIndex<kMinimum>, "The smallest value or, with a dim, the values and their indices.");
+  ops.Add("aminmax(input, *, dim=None, keepdim=False) -> min, max", &Extremes, "The smallest and the largest values.");
   ops.Add("argmax(input, dim=None, keepdim=False)", &ArgExtremeOp<kMaximum>, "The index of the first largest value.");
   ops.Add("argmin(input, dim=None, keepdim=False)", &ArgExtremeOp<kMinimum>, "The index of the first smallest value.");
+  ops.Add("count_nonzero(input, dim=None)", &CountNonzero, "How many elements are not zero.");
   ops.Add("any(input, dim=None, keepdim=False)", &Quantify<kAdd>, "Whether some element is nonzero.");
   ops.Add("all(input, dim=None, keepdim=False)", &Quantify<kMul>, "Whether every element is nonzero.");
   // clang-format on

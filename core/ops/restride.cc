@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/ops/assign.h"
+#include "core/ops/complex.h"
 #include "core/ops/creation.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/indexing.h"
@@ -14,7 +15,7 @@ namespace {
 
 // Shifts both layouts to the start of the shortest storage that holds them, and returns its size.
 int64_t Tighten(Layout& a, Layout& b) {
-  const int64_t start = std::min(a.offset, b.offset);
+  const int64_t start = std::min(a.begin(), b.begin());
   a.offset -= start;
   b.offset -= start;
   return std::max(a.end(), b.end());
@@ -26,17 +27,14 @@ Expr Spread(const Expr& values, Layout layout, int64_t size) {
     if (layout.strides[d] == 0) layout.shape[d] = 1;
   }
   const Expr summed = SumTo(values, layout.shape);
-  Expr flat = NewFull(values, {size}, 0);
+  const Expr flat = NewFull(values, {size}, 0);
   if (layout.OverlapsItself()) {
-    return ScatterAdd(flat, 0, Reshape(Positions(values, layout), {-1}), Reshape(summed, {-1}));
+    return Scatter(flat, 0, Flatten(Positions(values, layout)), Flatten(summed), Opcode::kAdd);
   }
-  const Expr written = Assign(AsStrided(flat, layout), summed);
-  return written.ok() ? flat : written;
+  return WithWritten(flat, AsStrided(flat, layout), summed);
 }
 
-}  // namespace
-
-Expr Restride(const Expr& grad, Layout from, Layout to) {
+Expr RestrideAlike(const Expr& grad, Layout from, Layout to) {
   TD_CHECK(grad);
   const bool shared = to.OverlapsItself();
   if (from == to && !shared) return grad;
@@ -51,12 +49,27 @@ Expr Restride(const Expr& grad, Layout from, Layout to) {
   return AsStrided(flat, to) / AsStrided(Spread(NewFull(grad, to.shape, 1), to, size), to);
 }
 
-Expr ZeroRegion(const Expr& grad, Layout whole, Layout region) {
+Expr ZeroAlike(const Expr& grad, Layout whole, Layout region) {
   if (whole.numel() == 0 || region.numel() == 0) return grad;
   const int64_t size = Tighten(whole, region);
   const Expr flat = Spread(grad, whole, size);
-  const Expr cleared = Assign(AsStrided(flat, region), 0);
-  return cleared.ok() ? AsStrided(flat, whole) : cleared;
+  return AsStrided(WithWritten(flat, AsStrided(flat, region), 0), whole);
+}
+
+}  // namespace
+
+// Two regions that autograd connects differ in dtype only as complex numbers do from their parts.
+Expr Restride(const Expr& grad, const Region& from, const Region& to) {
+  if (from.dtype == to.dtype) return RestrideAlike(grad, from.layout, to.layout);
+  if (IsComplex(from.dtype))
+    return RestrideAlike(ViewAsReal(grad), PartsOf(from.layout), to.layout);
+  return FromParts(RestrideAlike(grad, from.layout, PartsOf(to.layout)));
+}
+
+Expr ZeroRegion(const Expr& grad, const Region& whole, const Region& part) {
+  if (whole.dtype == part.dtype) return ZeroAlike(grad, whole.layout, part.layout);
+  if (IsComplex(part.dtype)) return ZeroAlike(grad, whole.layout, PartsOf(part.layout));
+  return FromParts(ZeroAlike(ViewAsReal(grad), PartsOf(whole.layout), part.layout));
 }
 
 }  // namespace tensord

@@ -6,8 +6,10 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "core/autograd/tape.h"
+#include "core/ops/assign.h"
 #include "core/ops/families.h"
 
 namespace tensord {
@@ -18,9 +20,13 @@ using Values = absl::InlinedVector<Value, 6>;
 struct Table {
   Table() {
     OpList list;
-    for (auto add : {AddCreationOps, AddRandomOps, AddElementwiseOps, AddReductionOps, AddMatmulOps,
-                     AddViewOps, AddShapeOps, AddIndexingOps, AddAssignmentOps, AddPlacementOps,
-                     AddNeuralOps, AddAutogradOps}) {
+    for (auto add : {AddCreationOps,      AddRandomOps,     AddElementwiseOps, AddTranscendentalOps,
+                     AddComplexOps,       AddReductionOps,  AddStatisticsOps,  AddScanOps,
+                     AddSortOps,          AddSetOps,        AddMatmulOps,      AddContractionOps,
+                     AddViewOps,          AddSplitOps,      AddShapeOps,       AddIndexingOps,
+                     AddSelectionOps,     AddAssignmentOps, AddPlacementOps,   AddNeuralOps,
+                     AddFactorizationOps, AddLinalgOps,     AddNormOps,        AddFftOps,
+                     AddAutogradOps}) {
       add(list);
     }
     ops = list.Take();
@@ -48,7 +54,7 @@ std::string_view Describe(const Value& value) {
   static constexpr std::array kNames = {
       "None",     "a tensor", "a list of tensors", "", "a list of integers",
       "a string", "a dtype",  "a device"};
-  static constexpr std::array kNumbers = {"a bool", "an integer", "a float"};
+  static constexpr std::array kNumbers = {"a bool", "an integer", "a float", "a complex number"};
   const Scalar* number = std::get_if<Scalar>(&value);
   return number != nullptr ? kNumbers[static_cast<int>(number->kind())] : kNames[value.index()];
 }
@@ -97,7 +103,6 @@ absl::Status Check(const Context& context, const Parameter& parameter, Value& va
     return WrongType("argument '", parameter.name, "' must be ", Describe(parameter.type), ", not ",
                      Describe(value));
   }
-  if (parameter.type == Type::kDType) return CheckSupported(std::get<DType>(value));
   if (parameter.type == Type::kDevice) {
     TD_ASSIGN(value, FindDevice(context, std::get<std::string_view>(value)));
   }
@@ -133,14 +138,32 @@ absl::Status Bind(const Context& context, const Op& op, absl::Span<const Argumen
   return absl::OkStatus();
 }
 
-// A composite may end in a view of one of its temporaries. Nothing else can reach that, so the
-// result may as well be its own base, on which in-place ops are cheaper.
-void DropHiddenBases(const Values& values, const Results& results) {
+bool IsStorageOfAny(const Storage* storage, const Values& values) {
+  auto views = [&](const Tensor& tensor) { return tensor.storage().get() == storage; };
+  return std::ranges::any_of(values, [&](const Value& value) {
+    if (const auto* list = std::get_if<std::vector<Tensor>>(&value))
+      return std::ranges::any_of(*list, views);
+    return std::holds_alternative<Tensor>(value) && views(std::get<Tensor>(value));
+  });
+}
+
+// Clients know of aliasing only between a result and the first argument. So a result that shares
+// its storage with another argument or result is copied. One that is a view of a temporary may as
+// well be its own base, on which in-place ops are cheaper.
+absl::Status SetApart(Context& context, const Values& values, Results& results) {
   const Tensor* first = values.empty() ? nullptr : std::get_if<Tensor>(values.data());
-  for (const Tensor& result : results) {
-    if (result && (first == nullptr || first->storage() != result.storage()))
-      result.history().base = {};
+  absl::flat_hash_set<const Storage*> seen;
+  for (Tensor& result : results) {
+    if (!result || (first != nullptr && first->storage() == result.storage())) continue;
+    const Storage* storage = result.storage().get();
+    if (IsStorageOfAny(storage, values) || (results.size() > 1 && !seen.insert(storage).second)) {
+      const Expr copy = Clone({context, result});
+      TD_CHECK(copy);
+      result = copy.tensor();
+    }
+    result.history().base = {};
   }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -171,15 +194,17 @@ absl::StatusOr<Results> Call(Context& context, const Op& op, absl::Span<const Ar
   if (absl::Status bound = Bind(context, op, arguments, values); !bound.ok())
     return Blame(bound, context.origin);
 
-  const size_t pending = context.scheduler.pending();
+  const uint64_t mark = context.scheduler.submitted();
   const Generator generator = context.generator;
   absl::StatusOr<Results> results = op.body(context, values);
+  if (results.ok()) {
+    if (absl::Status apart = SetApart(context, values, *results); !apart.ok()) results = apart;
+  }
   if (!results.ok()) {
-    context.scheduler.Withdraw(pending);
+    context.scheduler.Withdraw(mark);
     context.generator = generator;
     return Blame(results.status(), context.origin);
   }
-  DropHiddenBases(values, *results);
   return results;
 }
 

@@ -1,8 +1,10 @@
 #include "core/ops/transfer.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
+#include "absl/strings/resize_and_overwrite.h"
 #include "core/ops/kernel.h"
 
 namespace tensord {
@@ -60,10 +62,25 @@ absl::StatusOr<std::string> ReadPiece(const Expr& x, int64_t first, int64_t limi
   Expr piece(x.context(), Tensor(x->storage(), x.dtype(), PieceOf(x->layout(), first, limit)));
   if (!piece->layout().IsContiguous()) piece = Packed(piece);
   TD_CHECK(piece);
-  std::string bytes(piece.numel() * SizeOf(x.dtype()), '\0');
+  std::string bytes;
+  absl::StringResizeAndOverwrite(bytes, piece.numel() * SizeOf(x.dtype()),
+                                 [](char*, size_t size) { return size; });
   TD_RETURN_IF_ERROR(x.context().scheduler.Download(
       *piece->storage(), piece->layout().offset * SizeOf(x.dtype()), absl::MakeSpan(bytes)));
   return bytes;
+}
+
+absl::StatusOr<int64_t> ReadCount(const Expr& count) {
+  TD_CHECK(count);
+  const absl::StatusOr<std::string> bytes = ReadPiece(count, 0, 1);
+  if (!bytes.ok()) {
+    // The failure that spoiled the count is reported now, and so not again.
+    TD_RETURN_IF_ERROR(count.context().scheduler.TakeLateError());
+    return bytes.status();
+  }
+  int64_t value = 0;
+  std::memcpy(&value, bytes->data(), sizeof(value));
+  return value;
 }
 
 }  // namespace tensord

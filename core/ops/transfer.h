@@ -37,6 +37,9 @@ class Uploader {
 // none if there are no more. `first` is 0, or where the previous piece with that limit ended.
 absl::StatusOr<std::string> ReadPiece(const Expr& x, int64_t first, int64_t limit);
 
+// Waits for a 0-d int64 on which a shape depends.
+absl::StatusOr<int64_t> ReadCount(const Expr& count);
+
 }  // namespace tensord
 
 #endif  // CORE_OPS_TRANSFER_H_

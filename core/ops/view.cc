@@ -7,6 +7,7 @@
 
 #include "core/ops/apply.h"
 #include "core/ops/assign.h"
+#include "core/ops/complex.h"
 #include "core/ops/creation.h"
 #include "core/ops/families.h"
 #include "core/ops/restride.h"
@@ -18,13 +19,14 @@ namespace {
 template <typename Inverse>
 class ViewPrimitive final : public Primitive {
  public:
-  ViewPrimitive(Layout layout, Inverse inverse)
-      : layout_(std::move(layout)), inverse_(std::move(inverse)) {}
+  ViewPrimitive(Region region, Inverse inverse)
+      : region_(std::move(region)), inverse_(std::move(inverse)) {}
 
   Expr Forward(Context& context, Inputs inputs) const override {
     const Tensor& input = inputs[0].tensor();
-    TD_RETURN_IF_ERROR(CheckLayout(layout_, input.storage_size()));
-    Tensor view(input.storage(), input.dtype(), layout_);
+    TD_RETURN_IF_ERROR(
+        CheckLayout(region_.layout, input.storage()->bytes() / SizeOf(region_.dtype)));
+    Tensor view(input.storage(), region_.dtype, region_.layout);
     if (context.grad_enabled) {
       view.history().base = RootOf(input);
       view.history().epoch = RootOf(input).history().epoch;
@@ -37,17 +39,17 @@ class ViewPrimitive final : public Primitive {
   }
 
  private:
-  Layout layout_;
+  Region region_;
   Inverse inverse_;
 };
 
 template <typename Inverse>
 Expr View(const Expr& x, Layout layout, Inverse inverse) {
-  return Apply(ViewPrimitive(std::move(layout), std::move(inverse)), {x});
+  return Apply(ViewPrimitive(Region{x.dtype(), std::move(layout)}, std::move(inverse)), {x});
 }
 
 // The inverse that serves any view, at the price of a pass over all the storage between the two.
-auto ThroughStorage(const Layout& view, const Layout& input) {
+auto ThroughStorage(const Region& view, const Region& input) {
   return [view, input](const Expr& grad, const Dims& /*shape*/) {
     return Restride(grad, view, input);
   };
@@ -57,9 +59,8 @@ auto ThroughStorage(const Layout& view, const Layout& input) {
 template <typename Pick>
 auto AmongZeros(Pick pick) {
   return [pick](const Expr& grad, const Dims& shape) {
-    Expr zeros = NewFull(grad, shape, 0);
-    const Expr written = Assign(pick(zeros), grad);
-    return written.ok() ? zeros : written;
+    const Expr zeros = NewFull(grad, shape, 0);
+    return WithWritten(zeros, pick(zeros), grad);
   };
 }
 
@@ -71,7 +72,7 @@ void Erase(Layout& layout, int dim) {
   layout.strides.erase(layout.strides.begin() + dim);
 }
 
-absl::StatusOr<Dims> InferShape(const Expr& x, const Dims& wanted) {
+absl::StatusOr<Dims> InferShape(const Dims& given, const Dims& wanted) {
   Dims shape = wanted;
   const auto free = std::find(shape.begin(), shape.end(), -1);
   if (std::count(free, shape.end(), -1) > 1)
@@ -80,24 +81,24 @@ absl::StatusOr<Dims> InferShape(const Expr& x, const Dims& wanted) {
   TD_RETURN_IF_ERROR(CheckShape(shape));
   if (free != shape.end()) {
     if (Numel(shape) == 0) return Invalid("the -1 in shape ", Show(wanted), " could be any size");
-    *free = x.numel() / Numel(shape);
+    *free = Numel(given) / Numel(shape);
   }
-  if (Numel(shape) != x.numel()) {
-    return Invalid("shape ", Show(wanted), " does not fit the ", x.numel(), " elements of shape ",
-                   Show(x.shape()));
+  if (Numel(shape) != Numel(given)) {
+    return Invalid("shape ", Show(wanted), " does not fit the ", Numel(given),
+                   " elements of shape ", Show(given));
   }
   return shape;
 }
 
 Expr ViewAs(const Expr& x, const Dims& wanted) {
-  TD_ASSIGN(const Dims shape, InferShape(x, wanted));
+  TD_ASSIGN(const Dims shape, InferShape(x.shape(), wanted));
   if (std::optional<Layout> layout = Reshaped(x->layout(), shape))
     return Relabel(x, *std::move(layout));
   return Invalid("a tensor of shape ", Show(x.shape()), " and strides ", Show(x->layout().strides),
                  " has no view of shape ", Show(shape), "; use reshape, which can copy");
 }
 
-Expr Flatten(const Expr& x, int64_t start_dim, int64_t end_dim) {
+Expr FlattenOp(const Expr& x, int64_t start_dim, int64_t end_dim) {
   TD_ASSIGN(const int first, WrapDim(start_dim, x.rank()));
   TD_ASSIGN(const int last, WrapDim(end_dim, x.rank()));
   if (first > last) return Invalid("start_dim ", first, " comes after end_dim ", last);
@@ -109,7 +110,46 @@ Expr Flatten(const Expr& x, int64_t start_dim, int64_t end_dim) {
   return Reshape(x, shape);
 }
 
-Expr Squeeze(const Expr& x, const std::optional<Dims>& dims) {
+Expr Unflatten(const Expr& x, int64_t dim, const Dims& sizes) {
+  TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
+  if (x.rank() == 0 || sizes.empty())
+    return Invalid("needs a dimension, and sizes to split it into");
+  TD_ASSIGN(const Dims parts, InferShape({x.size(d)}, sizes));
+  Dims shape = x.shape();
+  shape.insert(shape.erase(shape.begin() + d), parts.begin(), parts.end());
+  return Reshape(x, shape);
+}
+
+Expr MoveDims(const Expr& x, const Dims& from, const Dims& to) {
+  if (from.size() != to.size()) return Invalid(Show(from), " and ", Show(to), " differ in length");
+  TD_ASSIGN(const DimMask moved, WrapDims(from, x.rank()));
+  TD_RETURN_IF_ERROR(WrapDims(to, x.rank()).status());
+  Dims order(x.rank(), -1);
+  for (size_t i = 0; i < from.size() && x.rank() > 0; ++i)
+    order[*WrapDim(to[i], x.rank())] = from[i] < 0 ? from[i] + x.rank() : from[i];
+  auto free = order.begin();
+  for (int d = 0; d < x.rank(); ++d) {
+    if (!(moved & Bit(d))) *(free = std::find(free, order.end(), -1)) = d;
+  }
+  return Permute(x, order);
+}
+
+Expr Unfold(const Expr& x, int64_t dim, int64_t size, int64_t step) {
+  TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
+  if (size < 0 || size > x.size(d) || step <= 0)
+    return Invalid("windows of ", size, " in steps of ", step,
+                   " do not fit in a dimension of size ", x.size(d));
+  Layout layout = x->layout();
+  layout.shape.push_back(size);
+  layout.strides.push_back(x.rank() == 0 ? 1 : layout.strides[d]);
+  if (x.rank() > 0) {
+    layout.shape[d] = (x.size(d) - size) / step + 1;
+    layout.strides[d] *= std::min(step, x.size(d));
+  }
+  return AsStrided(x, std::move(layout));
+}
+
+Expr SqueezeOp(const Expr& x, const std::optional<Dims>& dims) {
   TD_ASSIGN(const DimMask mask, dims ? WrapDims(*dims, x.rank()) : ~DimMask{0});
   Layout layout = x->layout();
   for (int d = x.rank() - 1; d >= 0; --d) {
@@ -124,18 +164,27 @@ Expr MatrixTranspose(const Expr& x) {
   return Transpose(x, 0, -1);
 }
 
-Expr Select(const Expr& x, int64_t dim, int64_t index) {
-  if (x.rank() == 0) return OutOfRange("a 0-d tensor cannot be indexed");
-  TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
-  const int64_t size = x.size(d);
-  if (index < -size || index >= size) {
-    return OutOfRange("index ", index, " is out of bounds for dimension ", d, " with size ", size);
+// The layout of the same bytes in elements of another size. The last dimension takes up the change.
+absl::StatusOr<Layout> Regrouped(const Region& region, DType dtype) {
+  Layout layout = region.layout;
+  const int64_t from = SizeOf(region.dtype), to = SizeOf(dtype);
+  if (from == to) return layout;
+  bool fits = layout.rank() > 0 &&
+              (layout.strides.back() == 1 || layout.shape.back() == 1 || layout.numel() == 0);
+  auto scale = [&](int64_t& count, bool matters) {
+    fits &= !matters || count * from % to == 0;
+    count = count * from / to;
+  };
+  for (int d = 0; d + 1 < layout.rank(); ++d) scale(layout.strides[d], layout.shape[d] > 1);
+  scale(layout.offset, true);
+  if (fits) scale(layout.shape.back(), true);
+  if (!fits) {
+    return Invalid("a ", region.dtype, " tensor of shape ", Show(region.layout.shape), ", strides ",
+                   Show(region.layout.strides), " and offset ", region.layout.offset,
+                   " does not line up with ", dtype, " elements; clone it first");
   }
-  Layout layout = x->layout();
-  layout.offset += (index < 0 ? index + size : index) * layout.strides[d];
-  Erase(layout, d);
-  return View(x, std::move(layout),
-              AmongZeros([=](const Expr& t) { return t.ok() ? Select(t, d, index) : t; }));
+  layout.strides.back() = 1;
+  return layout;
 }
 
 Expr AsStridedOp(const Expr& x, const Dims& size, const Dims& stride,
@@ -151,10 +200,10 @@ const std::shared_ptr<Node>& NodeOf(const Tensor& tensor) {
   if (base && history.epoch != base.history().epoch) {
     std::shared_ptr<Node> node;
     if (RequiresGrad(base)) {
-      auto inverse = ThroughStorage(tensor.layout(), base.layout());
+      auto inverse = ThroughStorage(tensor.region(), base.region());
       node = std::make_shared<Node>();
       node->primitive =
-          std::make_shared<ViewPrimitive<decltype(inverse)>>(tensor.layout(), inverse);
+          std::make_shared<ViewPrimitive<decltype(inverse)>>(tensor.region(), inverse);
       node->inputs.push_back({base.history().node, base.dtype(), base.shape()});
     }
     Rebase(tensor, std::move(node));
@@ -164,13 +213,13 @@ const std::shared_ptr<Node>& NodeOf(const Tensor& tensor) {
 
 Expr AsStrided(const Expr& x, Layout layout) {
   TD_CHECK(x);
-  auto inverse = ThroughStorage(layout, x->layout());
+  auto inverse = ThroughStorage({x.dtype(), layout}, x->region());
   return View(x, std::move(layout), std::move(inverse));
 }
 
 Expr Reshape(const Expr& x, const Dims& shape) {
   TD_CHECK(x);
-  TD_ASSIGN(const Dims inferred, InferShape(x, shape));
+  TD_ASSIGN(const Dims inferred, InferShape(x.shape(), shape));
   if (std::optional<Layout> layout = Reshaped(x->layout(), inferred))
     return Relabel(x, *std::move(layout));
   return Reshape(Contiguous(x), inferred);
@@ -224,18 +273,20 @@ Expr Slice(const Expr& x, int64_t dim, int64_t start, int64_t length, int64_t st
   TD_CHECK(x);
   if (x.rank() == 0) return OutOfRange("a 0-d tensor cannot be sliced");
   TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
-  if (step <= 0) return WrongValue("the step must be greater than zero, not ", step);
+  if (step == 0) return WrongValue("the step cannot be zero");
   const int64_t size = x.size(d);
+  const __int128 last = start + (__int128{length} - 1) * step,
+                 stride = __int128{x->layout().strides[d]} * step;
   if (start < 0 || start > size || length < 0 ||
-      (length > 0 && start + __int128{length - 1} * step >= size)) {
+      (length > 0 && (start == size || last < 0 || last >= size))) {
     return OutOfRange(length, " elements from ", start, " in steps of ", step,
                       " do not lie in dimension ", d, " with size ", size);
   }
   Layout layout = x->layout();
-  layout.offset += start * layout.strides[d];
+  layout.offset = std::max<int64_t>(layout.offset + start * layout.strides[d], 0);
   layout.shape[d] = length;
   // A step that is never taken may be of any size.
-  if (__int128{layout.strides[d]} * step <= kMaxElements) layout.strides[d] *= step;
+  if (stride <= kMaxElements && stride >= -kMaxElements) layout.strides[d] = stride;
   return View(x, std::move(layout),
               AmongZeros([=](const Expr& t) { return Slice(t, d, start, length, step); }));
 }
@@ -268,20 +319,81 @@ Expr Diagonal(const Expr& x, int64_t offset, int64_t dim1, int64_t dim2) {
               AmongZeros([=](const Expr& t) { return Diagonal(t, offset, row, col); }));
 }
 
+Expr Select(const Expr& x, int64_t dim, int64_t index) {
+  TD_CHECK(x);
+  if (x.rank() == 0) return OutOfRange("a 0-d tensor cannot be indexed");
+  TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
+  const int64_t size = x.size(d);
+  if (index < -size || index >= size) {
+    return OutOfRange("index ", index, " is out of bounds for dimension ", d, " with size ", size);
+  }
+  Layout layout = x->layout();
+  layout.offset += (index < 0 ? index + size : index) * layout.strides[d];
+  Erase(layout, d);
+  return View(x, std::move(layout), AmongZeros([=](const Expr& t) { return Select(t, d, index); }));
+}
+
+Expr Flatten(const Expr& x) { return x.ok() ? Reshape(x, {x.numel()}) : x; }
+Expr Squeeze(const Expr& x, int64_t dim) { return x.ok() ? SqueezeOp(x, Dims{dim}) : x; }
+
+Expr MoveDim(const Expr& x, int64_t from, int64_t to) {
+  return x.ok() ? MoveDims(x, {from}, {to}) : x;
+}
+
+Expr Reversed(const Expr& x, int64_t dim) {
+  TD_CHECK(x);
+  TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
+  return x.size(d) <= 1 ? x : Slice(x, d, x.size(d) - 1, x.size(d), -1);
+}
+
+Expr ViewAsReal(const Expr& x) {
+  TD_CHECK(x);
+  if (!IsComplex(x.dtype())) return Invalid("needs a complex dtype, not ", x.dtype());
+  return Apply(
+      ViewPrimitive(Region{RealOf(x.dtype()), PartsOf(x->layout())},
+                    [](const Expr& grad, const Dims& /*shape*/) { return FromParts(grad); }),
+      {x});
+}
+
+Expr ViewAsComplex(const Expr& x) {
+  TD_CHECK(x);
+  if (x.dtype() != RealOf(ComplexOf(x.dtype())) || x.rank() == 0 || x.size(-1) != 2) {
+    return Invalid("needs float32 or float64 with a last dimension of size 2, not ", x.dtype(),
+                   " of shape ", Show(x.shape()));
+  }
+  TD_ASSIGN(Layout layout, Regrouped(x->region(), ComplexOf(x.dtype())));
+  Erase(layout, x.rank() - 1);
+  return Apply(
+      ViewPrimitive(Region{ComplexOf(x.dtype()), std::move(layout)},
+                    [](const Expr& grad, const Dims& /*shape*/) { return ViewAsReal(grad); }),
+      {x});
+}
+
+Expr Reinterpreted(const Expr& x, DType dtype) {
+  TD_CHECK(x);
+  TD_ASSIGN(Layout layout, Regrouped(x->region(), dtype));
+  TD_RETURN_IF_ERROR(CheckLayout(layout, x->storage()->bytes() / SizeOf(dtype)));
+  return {x.context(), Tensor(x->storage(), dtype, std::move(layout))};
+}
+
 void AddViewOps(OpList& ops) {
   // clang-format off
   ops.Add("view(input, shape)", &ViewAs, "A view with another shape, in which one size may be -1.");
   ops.Add("reshape(input, shape)", &Reshape, "Like view, but copies where no view has that shape.");
-  ops.Add("flatten(input, start_dim=0, end_dim=-1)", &Flatten, "Merges a range of dimensions into one.");
-  ops.Add("squeeze(input, dim=None)", &Squeeze, "Drops dimensions of size 1.");
+  ops.Add("flatten(input, start_dim=0, end_dim=-1)", &FlattenOp, "Merges a range of dimensions into one.");
+  ops.Add("squeeze(input, dim=None)", &SqueezeOp, "Drops dimensions of size 1.");
   ops.Add("unsqueeze(input, dim)", &Unsqueeze, "Inserts a dimension of size 1.");
+  ops.Add("unflatten(input, dim, sizes)", &Unflatten, "Splits one dimension into several.");
   ops.Add("expand(input, size)", &Expand, "Repeats dimensions of size 1 without copying.");
   ops.Add("permute(input, dims)", &Permute, "Reorders the dimensions.");
   ops.Add("transpose(input, dim0, dim1)", &Transpose, "Swaps two dimensions.");
+  ops.Add("movedim(input, source, destination)", &MoveDims, "Moves dimensions to new places.");
   ops.Add("t(input)", &MatrixTranspose, "Transposes a matrix.");
   ops.Add("select(input, dim, index: Position)", &Select, "The slice at one index, without that dimension.");
   ops.Add("slice(input, dim, start: Position, length, step=1)", &Slice, "Evenly spaced indices of one dimension.");
   ops.Add("diagonal(input, offset=0, dim1=0, dim2=1)", &Diagonal, "The diagonal of two dimensions, as the last.");
+  ops.Add("unfold(input, dimension, size, step)", &Unfold, "Sliding windows, along a new last dimension.");
+  ops.Add("view_dtype(input, dtype)", &Reinterpreted, "The same bytes as another dtype, cut off from autograd.");
   ops.Add("as_strided(input, size, stride, storage_offset=None)", &AsStridedOp, "Any view that lies within the storage.");
   // clang-format on
 }

@@ -19,8 +19,19 @@ Expr Expand(const Expr& x, const Dims& shape);
 Expr Permute(const Expr& x, const Dims& dims);
 Expr Transpose(const Expr& x, int64_t dim0, int64_t dim1);
 Expr Slice(const Expr& x, int64_t dim, int64_t start, int64_t length, int64_t step = 1);
+Expr Select(const Expr& x, int64_t dim, int64_t index);
+Expr Reversed(const Expr& x, int64_t dim);
+Expr MoveDim(const Expr& x, int64_t from, int64_t to);
+Expr Flatten(const Expr& x);
+Expr Squeeze(const Expr& x, int64_t dim);
 Expr Unsqueeze(const Expr& x, int64_t dim);
-Expr Diagonal(const Expr& x, int64_t offset, int64_t dim1, int64_t dim2);
+Expr Diagonal(const Expr& x, int64_t offset = 0, int64_t dim1 = -2, int64_t dim2 = -1);
+
+// Between complex elements and a last dimension of their two parts.
+Expr ViewAsReal(const Expr& x);
+Expr ViewAsComplex(const Expr& x);
+// The same bytes as another dtype, cut off from autograd.
+Expr Reinterpreted(const Expr& x, DType dtype);
 
 }  // namespace tensord
 

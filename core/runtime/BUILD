@@ -12,6 +12,7 @@ cc_library(
         "allocator.h",
         "device.h",
         "loop_nest.h",
+        "matrix_batch.h",
         "program.h",
         "stream.h",
         "task.h",

@@ -41,6 +41,10 @@ absl::StatusOr<Allocator::Grant> Allocator::Allocate(int64_t bytes, Stream& stre
     live_ += bytes;
     return *std::move(grant);
   }
+  return OutOfMemory(bytes);
+}
+
+absl::Status Allocator::OutOfMemory(int64_t bytes) const {
   return absl::ResourceExhaustedError(
       absl::StrCat("out of memory: ", bytes, " bytes were asked for, and tensors already take ",
                    live_, " of the device's ", capacity_));
@@ -52,6 +56,27 @@ void Allocator::Free(std::byte* data, int64_t bytes, Events accesses) {
   cache_[size].push_back({data, std::move(accesses)});
   live_ -= bytes;
   cached_ += size;
+}
+
+absl::Status Allocator::Charge(int64_t bytes) {
+  absl::MutexLock lock(mutex_);
+  if (bytes > capacity_ - reserved_) ReleaseIf([](Block&) { return true; });
+  if (bytes > capacity_ - reserved_) return OutOfMemory(bytes);
+  live_ += bytes;
+  reserved_ += bytes;
+  return absl::OkStatus();
+}
+
+void Allocator::Refund(int64_t bytes) {
+  absl::MutexLock lock(mutex_);
+  live_ -= bytes;
+  reserved_ -= bytes;
+}
+
+void Allocator::Surrender(std::byte* data, int64_t bytes) {
+  absl::MutexLock lock(mutex_);
+  source_->Release(data, BlockSize(bytes));
+  reserved_ -= BlockSize(bytes) - bytes;
 }
 
 int64_t Allocator::ReleaseIdle() {

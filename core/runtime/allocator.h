@@ -45,6 +45,12 @@ class Allocator {
   // Takes back `bytes` from Allocate. Work on them may go on until `accesses` are reached.
   void Free(std::byte* data, int64_t bytes, Events accesses);
 
+  // Counts memory that comes from elsewhere against the capacity, and takes it off again.
+  absl::Status Charge(int64_t bytes);
+  void Refund(int64_t bytes);
+  // Releases a block from Allocate that no work uses. Its bytes stay counted, as by Charge.
+  void Surrender(std::byte* data, int64_t bytes);
+
   // Releases the blocks that have lain unused since the previous call. Call it periodically.
   // Returns how many bytes that was.
   int64_t ReleaseIdle();
@@ -64,6 +70,7 @@ class Allocator {
 
   std::optional<Grant> Reuse(int64_t size, Stream& stream) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::byte* Acquire(int64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status OutOfMemory(int64_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Releases the cached blocks that no stream uses any more and that `wanted` picks.
   int64_t ReleaseIf(absl::FunctionRef<bool(Block&)> wanted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 

@@ -2,11 +2,13 @@
 #ifndef CORE_RUNTIME_DEVICE_H_
 #define CORE_RUNTIME_DEVICE_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "core/runtime/allocator.h"
 #include "core/runtime/stream.h"
 
@@ -25,6 +27,10 @@ class Device {
   virtual bool is_host() const = 0;
   // Not OK after a failure that only a restart of the process clears.
   virtual absl::Status health() const { return absl::OkStatus(); }
+
+  // How much memory a kernel needs to work in. The task's operands have no addresses yet. Fails if
+  // the device cannot run it.
+  virtual absl::StatusOr<int64_t> ScratchBytes(const Task& /*task*/) { return 0; }
 
   virtual Allocator& allocator() = 0;
   // Cheap: a stream takes up resources only once it is used.

@@ -20,10 +20,10 @@ class LazyStream final : public Stream {
  public:
   Event Run(Task&& task, bool /*awaited*/) override {
     return Add([task = std::move(task)] {
-      for (int64_t i = 0; i < task.output.layout.numel(); ++i) {
+      for (int64_t i = 0; i < task.output().layout.numel(); ++i) {
         int sum = 1;
         for (const Strided& input : task.inputs) sum += input.first<uint8_t>()[i];
-        task.output.first<uint8_t>()[i] = sum;
+        task.output().first<uint8_t>()[i] = sum;
         if (task.fault && sum > 100) *task.fault = {1, sum};
       }
     });

@@ -11,7 +11,7 @@ constexpr size_t kMaxEntries = 1 << 16;
 
 std::optional<int64_t> IndexBound(const Kernel& kernel) {
   if (const auto* gather = std::get_if<GatherKernel>(&kernel)) return gather->bound;
-  if (const auto* scatter = std::get_if<ScatterAddKernel>(&kernel)) return scatter->bound;
+  if (const auto* scatter = std::get_if<ScatterKernel>(&kernel)) return scatter->bound;
   return std::nullopt;
 }
 
@@ -27,12 +27,13 @@ bool FaultLog::CanFail(const Launch& launch) {
 }
 
 void FaultLog::Note(const Launch& launch) {
-  if (entries_.empty() && !launch.task.fault && !IsPoisoned(launch.writes) &&
-      std::none_of(launch.reads.begin(), launch.reads.end(), IsPoisoned)) {
+  if (entries_.empty() && !launch.task.fault && std::ranges::none_of(launch.writes, IsPoisoned) &&
+      std::ranges::none_of(launch.reads, IsPoisoned)) {
     return;
   }
   Entry& entry = Append(launch);
   entry.fault = launch.task.fault;
+  entry.complaint = launch.complaint;
   entry.bound = IndexBound(launch.task.kernel);
 }
 
@@ -47,7 +48,7 @@ void FaultLog::NoteRefusal(const absl::Status& error, Storage* spoiled) {
     entries_.push_back({.error = error});
   } else {
     entries_.push_back(
-        {.reads = {std::make_shared<absl::Status>(error)}, .writes = spoiled->poison_cell()});
+        {.reads = {std::make_shared<absl::Status>(error)}, .writes = {{spoiled->poison_cell()}}});
   }
 }
 
@@ -68,10 +69,12 @@ FaultLog::Entry& FaultLog::Append(const Launch& launch) {
   for (const std::shared_ptr<Storage>& storage : launch.reads) {
     if (storage) entry.reads.push_back(storage->poison_cell());
   }
-  entry.writes = launch.writes->poison_cell();
-  const Strided& output = launch.task.output;
-  entry.overwrites = output.layout.numel() * SizeOf(output.dtype) == launch.writes->bytes() &&
-                     output.layout.IsDense();
+  for (size_t i = 0; i < launch.writes.size(); ++i) {
+    const auto& [dtype, layout] = static_cast<const Region&>(launch.task.outputs[i]);
+    entry.writes.push_back(
+        {launch.writes[i]->poison_cell(),
+         layout.numel() * SizeOf(dtype) == launch.writes[i]->bytes() && layout.IsDense()});
+  }
   entry.origin = launch.origin;
   return entry;
 }
@@ -81,11 +84,12 @@ void FaultLog::ReplayOldest() {
   entries_.pop_front();
   entry.event.Await();
   if (entry.fault && entry.fault->raised) {
-    entry.error =
-        Blame(entry.bound ? OutOfRange("index ", entry.fault->index,
-                                       " is out of bounds for a dimension of size ", *entry.bound)
-                          : Invalid("integer division by zero"),
-              entry.origin);
+    if (entry.bound) {
+      entry.complaint = OutOfRange("index ", entry.fault->index,
+                                   " is out of bounds for a dimension of size ", *entry.bound);
+    }
+    entry.complaint.Update(Invalid("integer division by zero"));
+    entry.error = Blame(entry.complaint, entry.origin);
   }
   absl::Status outcome;
   for (const Cell& read : entry.reads) outcome.Update(*read);
@@ -93,7 +97,9 @@ void FaultLog::ReplayOldest() {
     outcome = entry.error;
     error_.Update(entry.error);
   }
-  if (entry.writes && (entry.overwrites || entry.writes->ok())) *entry.writes = outcome;
+  for (const auto& [cell, whole] : entry.writes) {
+    if (whole || cell->ok()) *cell = outcome;
+  }
 }
 
 }  // namespace tensord

@@ -41,11 +41,16 @@ class FaultLog {
  private:
   using Cell = std::shared_ptr<absl::Status>;
 
+  struct Write {
+    Cell cell;
+    bool whole = false;  // Writing all of a storage cures it.
+  };
+
   struct Entry {
     absl::InlinedVector<Cell, 2> reads;
-    Cell writes;
-    bool overwrites = false;  // Whether all of the storage is written, which cures it.
-    absl::Status error;       // Of the launch itself.
+    absl::InlinedVector<Write, 1> writes;
+    absl::Status error;      // Of the launch itself.
+    absl::Status complaint;  // See Launch.
     Origin origin;
     std::shared_ptr<Fault> fault;
     Event event;

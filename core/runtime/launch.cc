@@ -19,21 +19,22 @@ bool IsCopy(const Launch& launch) {
 }  // namespace
 
 bool AbsorbCopy(Launch& producer, const Launch& copy) {
+  if (!IsPlainMap(producer) || !IsCopy(copy)) return false;
+  const std::shared_ptr<Storage>& result = producer.writes[0];
   // These two launches must be the only owners of the result, and the first its only writer.
-  if (producer.writes.use_count() != 2 || !IsPlainMap(producer) || !IsCopy(copy) ||
-      copy.reads[0] != producer.writes ||
-      copy.task.inputs[0].layout != producer.task.output.layout ||
-      &copy.writes->device() != &producer.writes->device()) {
+  if (result.use_count() != 2 || copy.reads[0] != result ||
+      Region(copy.task.inputs[0]) != producer.task.output() ||
+      &copy.writes[0]->device() != &result->device()) {
     return false;
   }
-  const Layout& target = copy.task.output.layout;
+  const Region& target = copy.task.output();
   for (size_t i = 0; i < producer.reads.size(); ++i) {
-    const Layout& read = producer.task.inputs[i].layout;
-    if (producer.reads[i] == copy.writes && read != target && RangesIntersect(read, target)) {
+    const Region& read = producer.task.inputs[i];
+    if (producer.reads[i] == copy.writes[0] && read != target && RangesIntersect(read, target)) {
       return false;
     }
   }
-  producer.task.output = copy.task.output;
+  producer.task.outputs = copy.task.outputs;
   producer.writes = copy.writes;
   return true;
 }

@@ -16,8 +16,9 @@ struct Launch {
   Task task;
   // One for each input of the task. Null for an input that only supplies positions.
   absl::InlinedVector<std::shared_ptr<Storage>, 2> reads;
-  std::shared_ptr<Storage> writes;
+  absl::InlinedVector<std::shared_ptr<Storage>, 1> writes;  // One for each output.
   Origin origin;
+  absl::Status complaint;  // What to report if a program's requirement is not met.
 };
 
 // If `copy` does no more than move the result of `producer` to another place, and nothing else can

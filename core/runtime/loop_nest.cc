@@ -1,6 +1,7 @@
 #include "core/runtime/loop_nest.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 namespace tensord {
@@ -8,7 +9,8 @@ namespace {
 
 bool LiesInside(const Dims& strides, const Dims& others) {
   for (size_t i = 0; i < strides.size(); ++i) {
-    if (strides[i] != 0 && others[i] != 0 && strides[i] != others[i]) return strides[i] < others[i];
+    const int64_t own = std::abs(strides[i]), other = std::abs(others[i]);
+    if (own != 0 && other != 0 && own != other) return own < other;
   }
   return false;
 }

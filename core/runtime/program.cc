@@ -4,6 +4,22 @@
 
 namespace tensord {
 
+bool IsDefined(Opcode opcode, DType operand) {
+  using enum Opcode;
+  auto among = [&](Opcode first, Opcode last) { return opcode >= first && opcode <= last; };
+  if (opcode == kRequire) return operand == DType::kBool;
+  if (opcode == kConj) return IsComplex(operand);
+  if (opcode == kPhilox) return operand == DType::kInt64;
+  if (among(kSqrt, kSigmoid)) return IsInexact(operand);
+  if (among(kFloor, kPoisson)) return IsFloat(operand);
+  if (among(kShiftLeft, kGcd)) return IsInteger(operand);
+  if (opcode == kNot || among(kAnd, kXor)) return !IsInexact(operand);
+  if (among(kFloorDiv, kFmod)) return IsInteger(operand) || IsFloat(operand);
+  if (among(kMaximum, kMinimum) || among(kLess, kLessEqual)) return !IsComplex(operand);
+  return operand != DType::kBool ||
+         !(among(kNeg, kAbs) || opcode == kSub || opcode == kDiv || opcode == kPow);
+}
+
 Register Program::Load(int input, DType dtype) {
   return Append({Opcode::kLoad, dtype, {static_cast<Register>(input)}});
 }
@@ -25,7 +41,7 @@ Register Program::Emit(Opcode opcode, std::initializer_list<Register> args) {
   Instruction instruction{opcode};
   std::copy(args.begin(), args.end(), instruction.args.begin());
   if (opcode == Opcode::kPow) return Pow(instruction.args[0], instruction.args[1]);
-  instruction.dtype = IsComparison(opcode) ? DType::kBool : OperandType(instruction);
+  instruction.dtype = ResultTypeOf(opcode, OperandType(instruction));
   return Append(instruction);
 }
 
@@ -35,7 +51,7 @@ DType Program::OperandType(const Instruction& instruction) const {
 
 bool Program::CanFail() const {
   return std::any_of(instructions_.begin(), instructions_.end(), [&](const Instruction& i) {
-    if (!IsDivision(i.opcode) || IsFloat(i.dtype)) return false;
+    if (!IsDivision(i.opcode) || IsInexact(i.dtype)) return i.opcode == Opcode::kRequire;
     const Scalar* divisor = ConstantIn(i.args[1]);
     return divisor == nullptr || divisor->As<int64_t>() == 0;
   });
@@ -53,7 +69,8 @@ const Scalar* Program::ConstantIn(Register r) const {
 // The common exponents cost a fraction of the general function.
 Register Program::Pow(Register base, Register exponent) {
   const DType dtype = (*this)[base].dtype;
-  if (const Scalar* constant = ConstantIn(exponent); constant != nullptr && IsFloat(dtype)) {
+  if (const Scalar* constant = ConstantIn(exponent);
+      constant != nullptr && IsInexact(dtype) && constant->As<Complex<double>>().im == 0) {
     const double power = constant->As<double>();
     auto inverse = [&](Register r) { return Emit(Opcode::kDiv, {Constant(1, dtype), r}); };
     if (power == 1) return Emit(Opcode::kMul, {base, exponent});

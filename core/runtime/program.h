@@ -13,7 +13,7 @@
 namespace tensord {
 
 // The operands of an instruction share a dtype, except for the condition of kWhere. Integers wrap.
-// Only loads, constants and casts take the 16-bit floats.
+// Only loads, constants and casts take a dtype that is not its own Widened.
 enum class Opcode : uint8_t {
   // Sources. Their one argument is an index, not a register.
   kLoad,      // An element of an input.
@@ -22,27 +22,49 @@ enum class Opcode : uint8_t {
 
   // One operand.
   kCast,
+  kRequire,  // A bool, which must be true.
   kNeg,
   kAbs,
   kSign,
+  kConj,
   kNot,  // Bitwise.
-  kFloor,
-  kCeil,
-  kRound,  // Half to even.
-  kTrunc,
   kSqrt,
   kExp,
   kExpm1,
   kLog,
   kLog1p,
+  kLog2,
+  kLog10,
   kSin,
   kCos,
   kTan,
+  kAsin,
+  kAcos,
+  kAtan,
+  kSinh,
+  kCosh,
   kTanh,
+  kAsinh,
+  kAcosh,
+  kAtanh,
   kSigmoid,
+  kFloor,
+  kCeil,
+  kRound,  // Half to even.
+  kTrunc,
   kErf,
+  kErfc,
+  kErfinv,
+  kLgamma,
 
   // Two operands.
+  kAtan2,
+  kHypot,
+  kCopysign,
+  kNextAfter,
+  kLogAddExp,
+  kPolygamma,  // Derivative `b` of the digamma function at `a`.
+  kPoisson,    // The sample with rate `a` that the uniform sample `b` stands for.
   kAdd,
   kSub,
   kMul,
@@ -56,8 +78,10 @@ enum class Opcode : uint8_t {
   kAnd,
   kOr,
   kXor,
-  kShiftRight,  // Of an int64's bits, filling with zeros.
-  kPhilox,      // Element `a` of the stream of random int64s that has the seed `b`.
+  kShiftLeft,
+  kShiftRight,
+  kGcd,
+  kPhilox,  // Element `a` of the stream of random int64s that has the seed `b`.
   kEqual,
   kNotEqual,
   kLess,
@@ -69,7 +93,7 @@ enum class Opcode : uint8_t {
 
 constexpr int ArityOf(Opcode opcode) {
   if (opcode < Opcode::kCast) return 0;
-  if (opcode < Opcode::kAdd) return 1;
+  if (opcode < Opcode::kAtan2) return 1;
   return opcode < Opcode::kWhere ? 2 : 3;
 }
 
@@ -79,6 +103,14 @@ constexpr bool IsDivision(Opcode opcode) {
 
 constexpr bool IsComparison(Opcode opcode) {
   return opcode >= Opcode::kEqual && opcode <= Opcode::kLessEqual;
+}
+
+// Whether the back ends have `opcode` for operands of this dtype, once they are widened.
+bool IsDefined(Opcode opcode, DType operand);
+
+constexpr DType ResultTypeOf(Opcode opcode, DType operand) {
+  if (IsComparison(opcode)) return DType::kBool;
+  return opcode == Opcode::kAbs ? RealOf(operand) : operand;
 }
 
 // Names the result of an instruction by the instruction's position.
@@ -108,7 +140,7 @@ class Program {
   // The dtype that an instruction computes in, which is that of its last operand.
   DType OperandType(const Instruction& instruction) const;
 
-  // Whether it may divide an integer by zero.
+  // Whether it may divide an integer by zero, or has a requirement.
   bool CanFail() const;
 
  private:

@@ -45,10 +45,12 @@ absl::StatusOr<std::shared_ptr<Storage>> Scheduler::NewStorage(Device& device, i
   return std::make_shared<Storage>(device, bytes, next_serial_++, accounts_[IndexOf(device)]);
 }
 
-void Scheduler::Withdraw(size_t count) { pending_.erase(pending_.begin() + count, pending_.end()); }
+void Scheduler::Withdraw(uint64_t mark) {
+  for (; !pending_.empty() && submitted_ > mark; --submitted_) pending_.pop_back();
+}
 
 void Scheduler::FlushFor(const Storage& storage) {
-  DispatchPending(!pending_.empty() && pending_.back().writes.get() == &storage);
+  DispatchPending(!pending_.empty() && pending_.back().writes[0].get() == &storage);
 }
 
 void Scheduler::DispatchPending(bool awaited) {
@@ -56,12 +58,12 @@ void Scheduler::DispatchPending(bool awaited) {
     Launch& launch = pending_[i];
     while (i + 1 < pending_.size() && AbsorbCopy(launch, pending_[i + 1])) {
       pending_[++i].reads.clear();
-      pending_[i].writes.reset();
+      pending_[i].writes.clear();
     }
     Dispatch(launch, awaited);
     // Letting go now frees dead operands for the very next launch.
     launch.reads.clear();
-    launch.writes.reset();
+    launch.writes.clear();
   }
   pending_.clear();
   if (pending_.capacity() > kKeptListCapacity) pending_.shrink_to_fit();
@@ -85,6 +87,14 @@ absl::Status Scheduler::Download(Storage& storage, int64_t offset, absl::Span<ch
   // This thread has to wait anyway, and doing so here leaves the copy stream idle and quick.
   storage.last_write().Await();
   StreamsOf(storage.device()).download->Download(storage.data() + offset, destination).Await();
+  return health();
+}
+
+absl::Status Scheduler::Quiesce(Storage& storage) {
+  FlushFor(storage);
+  faults_.Settle();
+  TD_RETURN_IF_ERROR(storage.poison());
+  storage.AwaitAccesses();
   return health();
 }
 
@@ -131,7 +141,7 @@ size_t Scheduler::IndexOf(const Device& device) const {
 
 Stream& Scheduler::StreamFor(const Launch& launch) const {
   const auto* transfer = std::get_if<TransferKernel>(&launch.task.kernel);
-  if (transfer == nullptr) return *StreamsOf(launch.writes->device()).compute;
+  if (transfer == nullptr) return *StreamsOf(launch.writes[0]->device()).compute;
   return transfer->to->is_host() ? *StreamsOf(*transfer->from).download
                                  : *StreamsOf(*transfer->to).upload;
 }
@@ -152,12 +162,14 @@ absl::Status Scheduler::Bind(Storage& storage, Stream& stream) const {
 }
 
 void Scheduler::Dispatch(Launch& launch, bool awaited) {
-  Storage& output = *launch.writes;
   Stream& stream = StreamFor(launch);
   // An input lacks memory if the launch that should have written it was skipped, so it is poisoned.
-  const absl::Status ready = std::any_of(launch.reads.begin(), launch.reads.end(), LacksMemory)
-                                 ? absl::InternalError("an input was never computed")
-                                 : Bind(output, stream);
+  absl::Status ready;
+  if (std::ranges::any_of(launch.reads, LacksMemory))
+    ready = absl::InternalError("an input was never computed");
+  for (const std::shared_ptr<Storage>& output : launch.writes) {
+    if (ready.ok()) ready = Bind(*output, stream);
+  }
   if (!ready.ok()) return faults_.NoteSkipped(launch, ready);
 
   Task& task = launch.task;
@@ -166,8 +178,10 @@ void Scheduler::Dispatch(Launch& launch, bool awaited) {
     launch.reads[i]->OrderRead(stream);
     task.inputs[i].base = launch.reads[i]->data();
   }
-  output.OrderWrite(stream);
-  task.output.base = output.data();
+  for (size_t i = 0; i < launch.writes.size(); ++i) {
+    launch.writes[i]->OrderWrite(stream);
+    task.outputs[i].base = launch.writes[i]->data();
+  }
 
   const bool can_fail = FaultLog::CanFail(launch);
   if (can_fail) task.fault = stream.NewFault();
@@ -178,7 +192,7 @@ void Scheduler::Dispatch(Launch& launch, bool awaited) {
   for (const std::shared_ptr<Storage>& input : launch.reads) {
     if (input) input->NoteRead(event);
   }
-  output.NoteWrite(event);
+  for (const std::shared_ptr<Storage>& output : launch.writes) output->NoteWrite(event);
   kernel_launches_.fetch_add(1, std::memory_order_relaxed);
 }
 

@@ -36,10 +36,14 @@ class Scheduler {
   absl::StatusOr<std::shared_ptr<Storage>> NewStorage(Device& device, int64_t bytes);
   uint64_t next_serial() const { return next_serial_; }
 
-  void Submit(Launch&& launch) { pending_.push_back(std::move(launch)); }
+  void Submit(Launch&& launch) {
+    pending_.push_back(std::move(launch));
+    ++submitted_;
+  }
+  uint64_t submitted() const { return submitted_; }
   size_t pending() const { return pending_.size(); }
-  // Withdraws all but the first `count` pending launches.
-  void Withdraw(size_t count);
+  // Withdraws the launches that came after `submitted` was `mark`, if they are still pending.
+  void Withdraw(uint64_t mark);
   // Dispatches the pending launches. Blocks only while a stream is full or memory is short.
   void Flush() { DispatchPending(/*awaited=*/false); }
   // Likewise, when the caller will next wait for `storage`.
@@ -49,6 +53,9 @@ class Scheduler {
   absl::StatusOr<Event> Upload(std::string bytes, Storage& storage, int64_t offset);
   // Waits for the contents of `storage`, and copies some. Fails if they are poisoned.
   absl::Status Download(Storage& storage, int64_t offset, absl::Span<char> destination);
+
+  // Waits until no kernel uses `storage`. Fails if it is poisoned.
+  absl::Status Quiesce(Storage& storage);
 
   // Keeps `error` for TakeLateError, in its place among the errors of kernels.
   void ReportLate(const absl::Status& error);
@@ -90,6 +97,7 @@ class Scheduler {
   std::atomic<bool> cancelled_ = false;
   std::atomic<int64_t> kernel_launches_ = 0;
   uint64_t next_serial_ = 0;
+  uint64_t submitted_ = 0;
   std::vector<Launch> pending_;
   FaultLog faults_;
 };

@@ -25,8 +25,9 @@ class SchedulerTest : public ::testing::Test {
 
   Cell Write(Cell output, const std::vector<Cell>& inputs, Kernel kernel = MatmulKernel()) {
     const Strided byte = {DType::kBool, {{1}, {1}}};
-    Launch launch = {
-        .task = {.kernel = std::move(kernel), .output = byte}, .writes = output, .origin = {"op"}};
+    Launch launch = {.task = {.kernel = std::move(kernel), .outputs = {byte}},
+                     .writes = {output},
+                     .origin = {"op"}};
     for (const Cell& input : inputs) {
       launch.task.inputs.push_back(byte);
       launch.reads.push_back(input);

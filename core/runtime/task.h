@@ -39,17 +39,59 @@ struct SoftmaxKernel {
   bool log;
 };
 
-// output[i, j] = input1[i, input0[i, j]], if `dim` is 1. Fails on an index outside [0, bound).
-// All three have the shape of the indices.
-struct GatherKernel {
+// A dimension whose indices come from input 0, an int64. The kernel fails on one outside
+// [0, bound), or outside [-bound, bound) if negative indices count from the end.
+struct IndexedDim {
   int dim;
   int64_t bound;
+  bool wraps = false;
 };
 
-// output[i, input0[i, j]] += input1[i, j], likewise. Input 2 is the output, as it is also read.
-struct ScatterAddKernel {
-  int dim;
-  int64_t bound;
+// output[i, j] = input1[i, input0[i, j]], if `dim` is 1. All three have the shape of the indices.
+struct GatherKernel : IndexedDim {};
+
+// output[i, input0[i, j]] = input1[i, j], likewise. Input 2 is the output, as some of that stays.
+struct ScatterKernel : IndexedDim {
+  // With kAdd, kMul, kMaximum or kMinimum here, the element is combined with the one in its place.
+  std::optional<Opcode> combine;
+};
+
+// Each element combined with all before it in its row, by kAdd, kMul, kMaximum, kMinimum or
+// kLogAddExp. Rows lie along the last dimension, and the input and the output are contiguous.
+struct ScanKernel {
+  Opcode combine;
+};
+
+// The int64 indices that sort each row of a contiguous input, or as many of the first as a row of
+// the output holds. Equal elements keep their order, and NaN is the largest.
+struct SortKernel {
+  bool descending;
+};
+
+// The discrete Fourier transform, unscaled, of each row of a contiguous complex input.
+struct FourierKernel {
+  bool inverse;
+};
+
+// A routine of LAPACK, on each of a batch of matrices. All operands are dense, with their matrices
+// in column-major order. Output 0 is worked on in place, and so is input 0 too. Output 1 gets each
+// matrix's `info`, as an int32.
+struct MatrixKernel {
+  enum class Routine : uint8_t {
+    kLu,        // getrf. Outputs 2 and 3: the pivots, from 1, and the order of rows, as int64.
+    kCholesky,  // potrf, on the lower triangle.
+    kQr,        // geqrf. Output 2: tau.
+    kQ,         // orgqr. Input 1: tau.
+    kEigh,      // syevd, on the lower triangle. Output 2: the eigenvalues.
+    kEig,       // geev. Outputs 2 and 3: complex eigenvalues, and the vectors as geev packs them.
+    kSvd,       // gesvd, with no fewer rows than columns. Outputs 2, 3 and 4: S, U and V^H.
+    kSolveTriangular,  // trsm, from the left. Input 1: the triangle.
+  };
+
+  Routine routine;
+  bool vectors = true;  // Without them, the outputs for eigenvectors, U and V^H are left out.
+  bool upper = false;   // These two describe a triangle.
+  bool unit = false;
 };
 
 // Copies a contiguous vector to another device. It runs on a copy stream of the one that is not the
@@ -62,19 +104,19 @@ struct TransferKernel {
 // Writes the device's time in nanoseconds, as an int64.
 struct ClockKernel {};
 
-using Kernel = std::variant<MapKernel, MatmulKernel, SoftmaxKernel, GatherKernel, ScatterAddKernel,
-                            TransferKernel, ClockKernel>;
+using Kernel =
+    std::variant<MapKernel, MatmulKernel, SoftmaxKernel, GatherKernel, ScatterKernel, ScanKernel,
+                 SortKernel, FourierKernel, MatrixKernel, TransferKernel, ClockKernel>;
 
 // An operand of a kernel, in the device's memory.
-struct Strided {
-  DType dtype;
-  Layout layout;
+struct Strided : Region {
   std::byte* base = nullptr;
 
   template <typename T>
   T* first() const {
     return reinterpret_cast<T*>(base) + layout.offset;
   }
+  std::byte* address() const { return base + layout.offset * SizeOf(dtype); }
 };
 
 // Where a kernel reports bad data. It never traps, and it stays inside its operands.
@@ -87,8 +129,11 @@ struct Fault {
 struct Task {
   Kernel kernel;
   absl::InlinedVector<Strided, 2> inputs;
-  Strided output;
+  // If Device::ScratchBytes asks for any, those are a last output.
+  absl::InlinedVector<Strided, 1> outputs;
   std::shared_ptr<Fault> fault;  // Set if the kernel can fail.
+
+  const Strided& output() const { return outputs[0]; }
 };
 
 // The last two dimensions of a layout, in the terms of BLAS.

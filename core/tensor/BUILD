@@ -1,6 +1,6 @@
 package(default_visibility = ["//core:users"])
 
-exports_files(["scalar_math.h"])
+exports_files(glob(["*_math.h"]))
 
 cc_library(
     name = "types",
@@ -9,11 +9,13 @@ cc_library(
         "layout.cc",
     ],
     hdrs = [
+        "complex_math.h",
         "dtype.h",
         "element.h",
         "layout.h",
         "scalar.h",
         "scalar_math.h",
+        "special_math.h",
     ],
     deps = ["//core/base:status"],
 )

@@ -1,9 +1,9 @@
 #include "core/tensor/dtype.h"
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
 #include <utility>
-
-#include "absl/strings/str_cat.h"
 
 namespace tensord {
 namespace {
@@ -19,6 +19,18 @@ DType PromoteIntegers(DType a, DType b) {
 
 }  // namespace
 
+Limits LimitsOf(DType dtype) {
+  if (dtype == DType::kBool) return {0, 1};
+  if (IsInteger(dtype)) {
+    const double count = std::ldexp(1.0, 8 * SizeOf(dtype));
+    return InfoOf(dtype).is_signed ? Limits{-count / 2, count / 2 - 1} : Limits{0, count - 1};
+  }
+  if (dtype == DType::kFloat16) return {-65504, 65504, 0x1p-10};
+  if (dtype == DType::kBFloat16) return {-0x1.FEp127, 0x1.FEp127, 0x1p-7};
+  if (RealOf(dtype) == DType::kFloat32) return {-FLT_MAX, FLT_MAX, FLT_EPSILON};
+  return {-DBL_MAX, DBL_MAX, DBL_EPSILON};
+}
+
 DType Promote(DType a, DType b) {
   if (a == b) return a;
   if (a > b) std::swap(a, b);
@@ -32,12 +44,6 @@ DType PromoteWeak(DType strong, DType weak) {
   if (KindOf(weak) <= KindOf(strong)) return strong;
   if (IsFloat(strong)) return Promote(strong, DType::kComplex64);
   return weak;
-}
-
-absl::Status CheckSupported(DType dtype) {
-  if (dtype == DType::kBool || dtype == DType::kInt64 || IsFloat(dtype)) return absl::OkStatus();
-  return absl::UnimplementedError(absl::StrCat(
-      "dtype ", dtype, " is not supported: use bool, int64 or a floating-point dtype"));
 }
 
 }  // namespace tensord

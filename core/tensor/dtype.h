@@ -6,8 +6,6 @@
 #include <cstdint>
 #include <string_view>
 
-#include "absl/status/status.h"
-
 namespace tensord {
 
 enum class DType : uint8_t {
@@ -60,12 +58,34 @@ inline constexpr std::array<DTypeInfo, kDTypeCount> kDTypes = {{
 constexpr const DTypeInfo& InfoOf(DType dtype) { return kDTypes[static_cast<int>(dtype)]; }
 constexpr int64_t SizeOf(DType dtype) { return InfoOf(dtype).size; }
 constexpr Kind KindOf(DType dtype) { return InfoOf(dtype).kind; }
+constexpr bool IsInteger(DType dtype) { return KindOf(dtype) == Kind::kInteger; }
 constexpr bool IsFloat(DType dtype) { return KindOf(dtype) == Kind::kFloat; }
+constexpr bool IsComplex(DType dtype) { return KindOf(dtype) == Kind::kComplex; }
+// Whether it is float or complex, and so can have a gradient.
+constexpr bool IsInexact(DType dtype) { return KindOf(dtype) >= Kind::kFloat; }
 
-// The dtype in which arithmetic on `dtype` is done, before its result is rounded.
+// The dtype of a complex number's parts, and the other way round.
+constexpr DType RealOf(DType dtype) {
+  if (!IsComplex(dtype)) return dtype;
+  return dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
+}
+constexpr DType ComplexOf(DType dtype) {
+  return RealOf(dtype) == DType::kFloat64 ? DType::kComplex128 : DType::kComplex64;
+}
+
+// The dtype in which arithmetic on `dtype` is done, before its result is rounded or wraps around.
 constexpr DType Widened(DType dtype) {
+  if (IsInteger(dtype) && SizeOf(dtype) < 8) return DType::kInt64;
   return IsFloat(dtype) && SizeOf(dtype) == 2 ? DType::kFloat32 : dtype;
 }
+
+struct Limits {
+  double min, max;
+  double epsilon = 0;
+};
+
+// Of the finite values. Those of a 64-bit integer are rounded.
+Limits LimitsOf(DType dtype);
 
 template <typename Sink>
 void AbslStringify(Sink& sink, DType dtype) {
@@ -79,9 +99,6 @@ DType Promote(DType a, DType b);
 // Likewise, when `weak` belongs to a number or a 0-d tensor, which counts only if its kind is
 // higher.
 DType PromoteWeak(DType strong, DType weak);
-
-// Refuses the dtypes for which there are no kernels.
-absl::Status CheckSupported(DType dtype);
 
 }  // namespace tensord
 

@@ -1,6 +1,7 @@
 #include "core/tensor/layout.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -17,7 +18,7 @@ constexpr int64_t kMaxEnumerated = 1 << 20;
 auto SortedSteps(const Layout& layout) {
   absl::InlinedVector<std::pair<int64_t, int64_t>, 4> steps;
   for (int d = 0; d < layout.rank(); ++d) {
-    if (layout.shape[d] > 1) steps.emplace_back(layout.strides[d], layout.shape[d]);
+    if (layout.shape[d] > 1) steps.emplace_back(std::abs(layout.strides[d]), layout.shape[d]);
   }
   std::sort(steps.begin(), steps.end());
   return steps;
@@ -36,7 +37,7 @@ bool HasRepeatedPosition(const Layout& layout) {
 // Positive if dimension `a` should lie outside `b`, negative if inside, and 0 if no model tells.
 int CompareDims(int a, int b, absl::Span<const Layout* const> models) {
   for (const Layout* model : models) {
-    const int64_t stride_a = model->strides[a], stride_b = model->strides[b];
+    const int64_t stride_a = std::abs(model->strides[a]), stride_b = std::abs(model->strides[b]);
     if (stride_a == 0 || stride_b == 0) continue;
     if (stride_a != stride_b) return stride_a > stride_b ? 1 : -1;
     if (model->shape[a] > model->shape[b]) return 1;
@@ -48,11 +49,20 @@ int CompareDims(int a, int b, absl::Span<const Layout* const> models) {
 
 int64_t Layout::numel() const { return Numel(shape); }
 
+int64_t Layout::begin() const {
+  int64_t first = offset;
+  for (int d = 0; d < rank(); ++d) {
+    if (shape[d] == 0) return offset;
+    first += (shape[d] - 1) * std::min<int64_t>(strides[d], 0);
+  }
+  return first;
+}
+
 int64_t Layout::end() const {
   int64_t last = offset;
   for (int d = 0; d < rank(); ++d) {
     if (shape[d] == 0) return offset;
-    last += (shape[d] - 1) * strides[d];
+    last += (shape[d] - 1) * std::max<int64_t>(strides[d], 0);
   }
   return last + 1;
 }
@@ -72,7 +82,7 @@ bool Layout::IsDense() const {
     if (stride != expected) return numel() == 0;
     expected *= size;
   }
-  return true;
+  return begin() == offset;
 }
 
 bool Layout::OverlapsItself() const {
@@ -118,13 +128,14 @@ absl::Status CheckLayout(const Layout& layout, int64_t storage_size) {
   };
   if (layout.strides.size() != layout.shape.size()) return refuse(" needs one stride per size");
   if (layout.offset < 0) return refuse(" has a negative offset");
-  __int128 last = layout.offset;
+  __int128 first = layout.offset, last = layout.offset;
   for (int d = 0; d < layout.rank(); ++d) {
-    if (layout.strides[d] < 0) return refuse(" has a negative stride");
-    if (layout.strides[d] > kMaxElements) return refuse(" overflows");
-    last += __int128{layout.strides[d]} * std::max<int64_t>(layout.shape[d] - 1, 0);
+    const int64_t stride = layout.strides[d];
+    if (stride > kMaxElements || stride < -kMaxElements) return refuse(" overflows");
+    (stride < 0 ? first : last) += __int128{stride} * std::max<int64_t>(layout.shape[d] - 1, 0);
   }
-  if (last > kMaxElements) return refuse(" overflows");
+  if (last > kMaxElements || first < -kMaxElements) return refuse(" overflows");
+  if (layout.numel() > 0 && first < 0) return refuse(" starts before its storage");
   if (layout.numel() > 0 && last >= storage_size) {
     return refuse(" needs ", layout.end(), " elements, and is outside its storage of ",
                   storage_size);
@@ -238,8 +249,17 @@ std::optional<Layout> Reshaped(const Layout& layout, const Dims& shape) {
   return result;
 }
 
-bool RangesIntersect(const Layout& a, const Layout& b) {
-  return std::max(a.offset, b.offset) < std::min(a.end(), b.end());
+Layout PartsOf(Layout layout) {
+  for (int64_t& stride : layout.strides) stride *= 2;
+  layout.offset *= 2;
+  layout.shape.push_back(2);
+  layout.strides.push_back(1);
+  return layout;
+}
+
+bool RangesIntersect(const Region& a, const Region& b) {
+  return std::max(a.layout.begin() * SizeOf(a.dtype), b.layout.begin() * SizeOf(b.dtype)) <
+         std::min(a.layout.end() * SizeOf(a.dtype), b.layout.end() * SizeOf(b.dtype));
 }
 
 }  // namespace tensord

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/tensor/dtype.h"
 
 namespace tensord {
 
@@ -24,6 +25,7 @@ inline constexpr int kMaxRank = 64;
 inline constexpr int64_t kMaxElements = int64_t{1} << 58;
 
 // Element (i, j, ...) is at offset + i * strides[0] + j * strides[1] + ... All count elements.
+// A stride may be zero or negative.
 struct Layout {
   Dims shape;
   Dims strides;
@@ -31,11 +33,12 @@ struct Layout {
 
   int rank() const { return static_cast<int>(shape.size()); }
   int64_t numel() const;
-  // One past the position of the last element.
+  // The lowest position, and one past the highest.
+  int64_t begin() const;
   int64_t end() const;
   // Whether the elements are adjacent, in row-major order.
   bool IsContiguous() const;
-  // Whether they are adjacent in some order of the dimensions.
+  // Whether they are adjacent in some order of the dimensions, none of them reversed.
   bool IsDense() const;
   // Whether two elements share a position. Interleaved layouts too large to enumerate count as
   // such.
@@ -75,8 +78,19 @@ Layout DenseLayoutLike(const Dims& shape, absl::Span<const Layout* const> models
 // The same elements in another shape, if strides can express that.
 std::optional<Layout> Reshaped(const Layout& layout, const Dims& shape);
 
-// Whether the ranges of positions that two layouts span have any in common.
-bool RangesIntersect(const Layout& a, const Layout& b);
+// The real and imaginary parts of complex elements, along a new last dimension.
+Layout PartsOf(Layout layout);
+
+// Some elements of a storage. Views of one storage may differ in dtype.
+struct Region {
+  DType dtype;
+  Layout layout;
+
+  bool operator==(const Region&) const = default;
+};
+
+// Whether the ranges of bytes that two regions span have any in common.
+bool RangesIntersect(const Region& a, const Region& b);
 
 }  // namespace tensord
 

@@ -13,7 +13,8 @@ namespace tensord {
 class Scalar {
  public:
   constexpr Scalar() = default;
-  constexpr Scalar(double value) : kind_(Kind::kFloat), real_(value) {}
+  constexpr Scalar(double value) : kind_(Kind::kFloat), inexact_(value) {}
+  constexpr Scalar(Complex<double> value) : kind_(Kind::kComplex), inexact_(value) {}
   template <std::integral T>
   constexpr Scalar(T value)
       : kind_(std::same_as<T, bool> ? Kind::kBool : Kind::kInteger), integer_(value) {}
@@ -22,11 +23,12 @@ class Scalar {
 
   template <typename T>
   constexpr T As() const {
-    return kind_ == Kind::kFloat ? Convert<T>(real_) : Convert<T>(integer_);
+    return kind_ >= Kind::kFloat ? Convert<T>(inexact_) : Convert<T>(integer_);
   }
 
   // The dtype of a tensor made from this number alone.
   constexpr DType NaturalType(DType default_float) const {
+    if (kind_ == Kind::kComplex) return ComplexOf(default_float);
     if (kind_ == Kind::kFloat) return default_float;
     return kind_ == Kind::kBool ? DType::kBool : DType::kInt64;
   }
@@ -34,7 +36,7 @@ class Scalar {
  private:
   Kind kind_ = Kind::kInteger;
   int64_t integer_ = 0;
-  double real_ = 0;
+  Complex<double> inexact_ = 0;
 };
 
 }  // namespace tensord

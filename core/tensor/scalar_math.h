@@ -42,25 +42,51 @@ T Negated(T a) {
 inline int64_t Negated(int64_t a) { return -static_cast<uint64_t>(a); }
 
 template <typename T>
-T Magnitude(T a) {
+auto Magnitude(T a) {
   return fabs(a);
 }
+inline uint64_t Magnitude(uint64_t a) { return a; }
 inline int64_t Magnitude(int64_t a) { return a < 0 ? Negated(a) : a; }
 
 template <typename T>
-T Sign(T a) {
-  return (T{0} < a) - (a < T{0});
+bool IsNegative(T a) {
+  return a < T{0};
 }
 
-inline int64_t Inverted(int64_t a) { return ~a; }
+template <typename T>
+T Sign(T a) {
+  return (T{0} < a) - IsNegative(a);
+}
+
+template <typename T>
+T Inverted(T a) {
+  return ~a;
+}
 inline uint8_t Inverted(uint8_t a) { return a ^ 1; }
 
-inline int64_t ShiftedRight(int64_t a, int64_t b) { return static_cast<uint64_t>(a) >> (b & 63); }
-
-// A float that int64 cannot hold becomes its lowest value, as in PyTorch on x86.
+// A count outside [0, 64) shifts all bits out.
 template <typename T>
-constexpr int64_t Truncated(T a) {
-  return a > -0x1p63 && a < 0x1p63 ? static_cast<int64_t>(a) : -0x7FFFFFFFFFFFFFFF - 1;
+T ShiftedLeft(T a, T count) {
+  return static_cast<uint64_t>(count) < 64 ? static_cast<uint64_t>(a) << count : 0;
+}
+
+template <typename T>
+T ShiftedRight(T a, T count) {
+  return static_cast<uint64_t>(count) < 64 ? a >> count : a >> 63 >> 1;
+}
+
+// As in PyTorch on x86, a float goes through int32 or int64, and one that those cannot hold becomes
+// their lowest value.
+template <typename To, typename T>
+constexpr To Truncated(T a) {
+  if constexpr (sizeof(To) < 4 || (sizeof(To) == 4 && static_cast<To>(-1) < To{1})) {
+    return static_cast<To>(a > T{-0x1p31} && a < T{0x1p31} ? static_cast<int32_t>(a)
+                                                           : -0x7FFFFFFF - 1);
+  } else {
+    if (static_cast<To>(-1) > To{0} && a >= T{0x1p63} && a < T{0x1p64})
+      return static_cast<uint64_t>(a);
+    return a > T{-0x1p63} && a < T{0x1p63} ? static_cast<int64_t>(a) : -0x7FFFFFFFFFFFFFFF - 1;
+  }
 }
 
 // To the nearest bfloat16, and ties to even. Both the argument and the result are bit patterns.
@@ -86,25 +112,31 @@ T Smaller(T a, T b) {
 // A CPU traps on INT64_MIN / -1, as it does on a divisor of 0, which the caller reports.
 template <typename T>
 T Quotient(T a, T b) {
-  return kIsWhole<T> && (b == 0 || b == -1) ? Negated(a) : a / b;
+  return a / b;
 }
+inline int64_t Quotient(int64_t a, int64_t b) { return b == 0 || b == -1 ? Negated(a) : a / b; }
+inline uint64_t Quotient(uint64_t a, uint64_t b) { return b == 0 ? 0 : a / b; }
 
 template <typename T>
 T Fmod(T a, T b) {
   return fmod(a, b);
 }
 inline int64_t Fmod(int64_t a, int64_t b) { return b == 0 || b == -1 ? 0 : a % b; }
+inline uint64_t Fmod(uint64_t a, uint64_t b) { return b == 0 ? 0 : a % b; }
 
 template <typename T>
 T Remainder(T a, T b) {
   const T rest = Fmod(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+  if constexpr (!kIsWhole<T>) {
+    if (rest == 0) return copysign(T{0}, b);
+  }
+  return rest != 0 && IsNegative(rest) != IsNegative(b) ? rest + b : rest;
 }
 
 template <typename T>
 T FloorQuotient(T a, T b) {
   const T rest = Fmod(a, b);
-  const bool rounded_up = rest != 0 && (rest < 0) != (b < 0);
+  const bool rounded_up = rest != 0 && IsNegative(rest) != IsNegative(b);
   if constexpr (kIsWhole<T>) {
     return Quotient(a, b) - rounded_up;
   } else {
@@ -122,13 +154,33 @@ T Power(T base, T exponent) {
   return pow(base, exponent);
 }
 
-inline int64_t Power(int64_t base, int64_t exponent) {
-  if (exponent < 0 && base != 1 && base != -1) return 0;
-  int64_t result = 1;
-  for (uint64_t bits = exponent; bits != 0; bits >>= 1, base = Times(base, base)) {
-    if (bits & 1) result = Times(result, base);
+inline uint64_t Power(uint64_t base, uint64_t exponent) {
+  uint64_t result = 1;
+  for (; exponent != 0; exponent >>= 1, base *= base) {
+    if (exponent & 1) result *= base;
   }
   return result;
+}
+
+inline int64_t Power(int64_t base, int64_t exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  return Power(static_cast<uint64_t>(base), static_cast<uint64_t>(exponent));
+}
+
+template <typename T>
+T Gcd(T a, T b) {
+  while (b != 0) {
+    const T rest = Fmod(a, b);
+    a = b;
+    b = rest;
+  }
+  return Magnitude(a);
+}
+
+// log(exp(a) + exp(b)). Equal infinities have no difference to take.
+template <typename T>
+T LogOfSum(T a, T b) {
+  return a == b ? a + static_cast<T>(0.6931471805599453) : Larger(a, b) + log1p(exp(-fabs(a - b)));
 }
 
 // Philox4x32-10 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", 2011). One counter,

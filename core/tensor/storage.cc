@@ -16,7 +16,12 @@ void Order(Stream& stream, Event earlier) {
 Storage::~Storage() {
   if (data_ == nullptr) return;
   account_.live -= bytes_;
-  device_.allocator().Free(data_, bytes_, std::move(accesses_));
+  if (!adopted_) {
+    device_.allocator().Free(data_, bytes_, std::move(accesses_));
+    return;
+  }
+  AwaitAccesses();
+  device_.allocator().Refund(bytes_);
 }
 
 absl::Status Storage::Bind(Stream& stream) {
@@ -24,8 +29,28 @@ absl::Status Storage::Bind(Stream& stream) {
   TD_ASSIGN(Allocator::Grant grant, device_.allocator().Allocate(bytes_, stream));
   data_ = grant.data;
   accesses_ = std::move(grant.accesses);
-  if (const int64_t live = account_.live += bytes_; live > account_.peak) account_.peak = live;
+  CountLive();
   return absl::OkStatus();
+}
+
+absl::Status Storage::Adopt(std::shared_ptr<std::byte> memory) {
+  if (data_ == nullptr) {
+    TD_RETURN_IF_ERROR(device_.allocator().Charge(bytes_));
+    CountLive();
+  } else if (!adopted_) {
+    device_.allocator().Surrender(data_, bytes_);
+  }
+  adopted_ = std::move(memory);
+  data_ = adopted_.get();
+  return absl::OkStatus();
+}
+
+void Storage::AwaitAccesses() const {
+  for (const Event access : accesses_) access.Await();
+}
+
+void Storage::CountLive() {
+  if (const int64_t live = account_.live += bytes_; live > account_.peak) account_.peak = live;
 }
 
 void Storage::OrderRead(Stream& stream) const { Order(stream, last_write_); }

@@ -46,6 +46,12 @@ class Storage {
   // Gets memory that `stream` may write at once, unless the storage has it already.
   absl::Status Bind(Stream& stream);
 
+  // Makes `memory` the storage's for good, in place of a block of the allocator. The caller has
+  // copied the contents, if there were any, and no kernel is using them.
+  absl::Status Adopt(std::shared_ptr<std::byte> memory);
+  bool adopted() const { return adopted_ != nullptr; }
+  void AwaitAccesses() const;
+
   // Makes `stream` wait for the accesses on other streams that a read, or a write, conflicts with.
   void OrderRead(Stream& stream) const;
   void OrderWrite(Stream& stream) const;
@@ -59,12 +65,15 @@ class Storage {
   absl::Status poison() const { return poison_ ? *poison_ : absl::OkStatus(); }
 
  private:
+  void CountLive();
+
   Device& device_;
   const int64_t bytes_;
   const uint64_t serial_;
   Account& account_;
   uint64_t version_ = 0;
   std::byte* data_ = nullptr;
+  std::shared_ptr<std::byte> adopted_;
   Event last_write_;
   Events accesses_;  // The latest on each stream, from the last write on.
   std::shared_ptr<absl::Status> poison_;

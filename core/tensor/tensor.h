@@ -41,6 +41,7 @@ class Tensor {
   const Layout& layout() const;
   const Dims& shape() const { return layout().shape; }
   int rank() const { return layout().rank(); }
+  Region region() const { return {dtype(), layout()}; }
 
   History& history() const;
 

@@ -9,8 +9,10 @@ import argparse
 import importlib
 import multiprocessing
 import os
+import re
 import statistics
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -56,7 +58,7 @@ def sample(result):
     """Up to about 2^24 evenly spread elements, on the host."""
     if isinstance(result, list):
         return np.array(result)
-    return np.asarray(result.reshape(-1)[:: result.numel() >> 24 | 1].float().cpu())
+    return np.asarray(result.reshape(-1)[:: result.numel() >> 24 | 1].real.float().cpu())
 
 
 class Contender:
@@ -85,7 +87,9 @@ def measure(row, ours, theirs, rounds):
         np.testing.assert_allclose(
             ours.ask("result"), want, rtol=0, atol=row.tolerance * abs(want).max()
         )
-    if any(trips != (1 if row.batched else row.calls) for (_, trips), _ in times):
+    if row.trips and any(
+        trips != row.trips * (1 if row.batched else row.calls) for (_, trips), _ in times
+    ):
         raise AssertionError(f"{row.title}: there were more round trips than waits")
     return [(a, b * row.weight) for (a, _), (b, _) in times]
 
@@ -109,8 +113,10 @@ def report(row, times):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-k", default="", help="only rows whose title contains this")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument(
+        "-k", default="", help="only rows whose title matches this regular expression"
+    )
+    parser.add_argument("--rounds", type=int, help="instead of each row's own number")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument(
         "--rehearse",
@@ -122,14 +128,19 @@ def main():
     rows = ROWS
     if args.device == "cuda":
         rows = gpu_workloads.rows(128 if args.rehearse else 1, f"PyTorch {their_device}")
-    with DaemonProcess() as daemon:
+    with (
+        DaemonProcess() as daemon,
+        tempfile.TemporaryDirectory() as folder,
+        DaemonProcess(address=f"unix:{folder}/s") as local,
+    ):
+        os.environ["TENSORD_LOCAL_ADDRESS"] = local.address
         print(*(line.partition(" info ")[2] for line in daemon.log.splitlines()[:-1]), sep="\n")
         os.environ["TENSORD_ADDRESS"] = daemon.address
         ours, theirs = Contender("tensord", args.device), Contender("torch", their_device)
         print(f"{'work':34} {'tensord':>9}  {'peer':13} {'':9}  ratio (range over the rounds)")
         for row in rows:
-            if args.k in row.title:
-                report(row, measure(row, ours, theirs, args.rounds))
+            if re.search(args.k, row.title):
+                report(row, measure(row, ours, theirs, args.rounds or row.rounds))
         for contender in (ours, theirs):
             contender.pipe.send(None)
             contender.process.join()

@@ -3,15 +3,13 @@
 Both libraries run the same code on the same data, and their last results are compared.
 """
 
-import queue
-import subprocess
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import transfers
 
 N = 2**24
-ECHO_SERVER = Path(__file__).resolve().parents[2] / "bazel-bin/tests/bench/echo_server"
 
 
 def normal(t, seed, *shape):
@@ -69,21 +67,34 @@ def op_then_item(t):
     return lambda: (x + x).item()
 
 
-def echo(_):
-    """Python's gRPC client against a C++ server, which is faster than a Python one."""
-    import grpc
+def transposed_copy(t):
+    return normal(t, 0, 4096, 4096).T.contiguous
 
-    server = subprocess.Popen([ECHO_SERVER], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    address = f"127.0.0.1:{int(server.stdout.readline())}"
-    channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
-    requests = queue.SimpleQueue()
-    responses = channel.stream_stream("/tensord.v1.TensorService/Session")(iter(requests.get, None))
 
-    def run(keep_alive=(server, channel)):
-        requests.put(b"")
-        next(responses)
+def column_sum(t):
+    a = normal(t, 0, 4096, 4096)
+    return lambda: a.sum(0)
 
-    return run
+
+def sort(t, shape):
+    a = normal(t, 0, *shape)
+    return lambda: a.sort().values
+
+
+def gather(t, shape):
+    a = normal(t, 0, *shape)
+    index = t.tensor(np.random.default_rng(1).integers(shape[0], size=shape[0]))
+    return lambda: a[index]
+
+
+def cast(t, source, target):
+    a = (normal(t, 0, N) * 20).to(getattr(t, source))
+    return lambda: a.to(getattr(t, target))
+
+
+def product(t, dtype, size):
+    a, b = (normal(t, seed, size, size).mul(4).to(getattr(t, dtype)) for seed in (0, 1))
+    return lambda: a @ b
 
 
 class Row(NamedTuple):
@@ -97,6 +108,8 @@ class Row(NamedTuple):
     reads: bool = False  # Whether each call ends in a read of its own, and may make no other wait.
     tolerance: float | None = 1e-5  # Relative to the largest element.
     batched: bool = False  # Whether a round waits once, at its end, and not after each call.
+    trips: int | None = 1  # The round trips that one wait may cost, if they are counted.
+    rounds: int = 15
     weight: float = 1  # How many of the peer's calls move as many bytes as one of ours.
 
 
@@ -112,11 +125,77 @@ ROWS = [
     Row(
         "one op, then item()",
         op_then_item,
-        echo,
+        transfers.echo,
         "gRPC echo",
         500,
         at_most=1.5,
         reads=True,
         tolerance=None,
+    ),
+    Row("transposed copy, 4096 x 4096", transposed_copy, transposed_copy, "PyTorch", 5, at_least=1),
+    Row("column sum, 4096 x 4096", column_sum, column_sum, "PyTorch", 20, at_least=1),
+    *(
+        Row(
+            f"{work.__name__}, {' x '.join(map(str, shape))}",
+            *[partial(work, shape=shape)] * 2,
+            "PyTorch",
+            2,
+            at_least=1,
+        )
+        for work, shape in [
+            (sort, (2**22,)),
+            (sort, (4096, 1024)),
+            (gather, (N,)),
+            (gather, (2**16, 256)),
+        ]
+    ),
+    *(
+        Row(
+            f"cast {a} to {b}, 2^24",
+            *[partial(cast, source=a, target=b)] * 2,
+            "PyTorch",
+            10,
+            at_least=1,
+        )
+        for a, b in [
+            ("float32", "float16"),
+            ("float32", "bfloat16"),
+            ("float32", "int32"),
+            ("int8", "float32"),
+            ("float64", "float32"),
+        ]
+    ),
+    *(
+        Row(
+            f"{ours.__name__.replace('_', ' ')}, 1 GiB",
+            ours,
+            theirs,
+            peer,
+            1,
+            at_least=target,
+            reads=True,
+            tolerance=None,
+            trips=None,
+            rounds=5,
+        )
+        for ours, theirs, peer, target in [
+            (transfers.upload, transfers.bare_upload, "bare gRPC", 1),
+            (transfers.download, transfers.bare_download, "bare gRPC", 1),
+            (transfers.shared_upload, transfers.fill_memfd, "fresh memfd", 0.8),
+            (transfers.shared_download, transfers.fill_memfd, "fresh memfd", 0.8),
+            (transfers.alias_again, transfers.fill_memfd, "fresh memfd", None),
+        ]
+    ),
+    *(
+        Row(
+            f"matmul, {size}^3 {dtype}",
+            *[partial(product, dtype=dtype, size=size)] * 2,
+            "PyTorch",
+            1024 // size,
+            tolerance=1e-2,
+            rounds=3,
+        )
+        for dtype in ("float16", "bfloat16", "float32", "float64", "complex64", "int64")
+        for size in (256, 1024)
     ),
 ]

@@ -1,6 +1,6 @@
 load("//core/cuda:embed.bzl", "embed")
 
-# One library stands in for all three, so that they share their state.
+# One library stands in for them all, so that they share their state.
 genrule(
     name = "emulator",
     testonly = True,
@@ -8,12 +8,13 @@ genrule(
     outs = [
         "lib/libcublas.so.13",
         "lib/libcuda.so.1",
+        "lib/libcufft.so.12",
+        "lib/libcusolver.so.12",
         "lib/libnvrtc.so.13",
     ],
     cmd = """
         cp $(SRCS) $(RULEDIR)/lib/libcuda.so.1
-        ln -s libcuda.so.1 $(RULEDIR)/lib/libcublas.so.13
-        ln -s libcuda.so.1 $(RULEDIR)/lib/libnvrtc.so.13
+        for name in $(OUTS); do [ -e $$name ] || ln -s libcuda.so.1 $$name; done
     """,
     tags = [
         "local",
@@ -44,17 +45,23 @@ cc_library(
     srcs = [
         "abi.h",
         "cublas.cc",
+        "cufft.cc",
+        "cusolver.cc",
         "driver.cc",
         "host_kernel.cc",
         "host_kernel.h",
         "machine.cc",
         "machine.h",
         "nvrtc.cc",
+        "operands.h",
         "text.h",
     ],
     copts = ["-O3"],
     linkopts = ["-ldl"],
-    deps = ["@conda_cuda//:headers"],
+    deps = [
+        "//core/cpu:blas",
+        "@conda_cuda//:headers",
+    ],
     alwayslink = True,
 )
 

@@ -18,7 +18,10 @@ extern "C" __attribute__((visibility("default"))) emulator::Abi emulated;
 // clang-format off
 UNARY(fabs) UNARY(floor) UNARY(ceil) UNARY(rint) UNARY(trunc) UNARY(sqrt) UNARY(exp) UNARY(expm1)
 UNARY(log) UNARY(log1p) UNARY(sin) UNARY(cos) UNARY(tan) UNARY(tanh) UNARY(erf)
-BINARY(fmod) BINARY(pow) BINARY(copysign)
+UNARY(log2) UNARY(log10) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinh) UNARY(cosh) UNARY(asinh)
+UNARY(acosh) UNARY(atanh) UNARY(erfc) UNARY(lgamma)
+BINARY(fmod) BINARY(pow) BINARY(copysign) BINARY(atan2) BINARY(hypot) BINARY(nextafter) BINARY(fmax)
+BINARY(fmin)
 
 inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
 // clang-format on
@@ -39,6 +42,13 @@ inline long long Nanoseconds() {
 template <typename T>
 void atomicAdd(T* sum, T x) {
   *sum += x;
+}
+
+template <typename T>
+T atomicCAS(T* place, T expected, T wanted) {
+  const T seen = *place;
+  if (seen == expected) *place = wanted;
+  return seen;
 }
 
 inline void __syncthreads() { emulated.pause(emulator::Pause::kBlock); }

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <complex>
 #include <cstdint>
 #include <vector>
 
 #include "tests/emulator/machine.h"
+#include "tests/emulator/operands.h"
 
 using emulator::Machine;
 using emulator::Use;
@@ -21,7 +23,9 @@ struct cublasContext {
 
 namespace {
 
-int SizeOf(cudaDataType type) { return type == CUDA_R_64F ? 8 : type == CUDA_R_32F ? 4 : 2; }
+using Wide = std::complex<double>;
+
+int SizeOf(cudaDataType type) { return tensord::SizeOf(emulator::DTypeOf(type)); }
 
 // Keeps the highest bits of the significand, rounding to nearest even.
 float Shortened(float x, int dropped) {
@@ -49,8 +53,9 @@ struct Operand {
             Machine::Current()};
   }
 
-  std::vector<double> Read(int64_t batch, bool as_tf32) const {
-    std::vector<double> values(rows * cols);
+  template <typename T>
+  std::vector<T> Read(int64_t batch, bool as_tf32) const {
+    std::vector<T> values(rows * cols);
     for (int64_t i = 0; i < rows * cols; ++i) {
       const char* at = Machine::OnHost(address) + Index(batch, i % rows, i / rows) * SizeOf(type);
       if (type == CUDA_R_64F) values[i] = *reinterpret_cast<const double*>(at);
@@ -58,13 +63,19 @@ struct Operand {
       if (type == CUDA_R_16F) values[i] = *reinterpret_cast<const _Float16*>(at);
       if (type == CUDA_R_16BF)
         values[i] = std::bit_cast<float>(uint32_t{*reinterpret_cast<const uint16_t*>(at)} << 16);
-      if (as_tf32) values[i] = Shortened(values[i], 13);
+      if (as_tf32) values[i] = Shortened(std::real(values[i]), 13);
+      if constexpr (std::is_same_v<T, Wide>)
+        values[i] = type == CUDA_C_64F ? *reinterpret_cast<const Wide*>(at)
+                                       : Wide(*reinterpret_cast<const std::complex<float>*>(at));
     }
     return values;
   }
 
-  void Write(int64_t batch, int64_t row, int64_t col, double value) const {
+  void Write(int64_t batch, int64_t row, int64_t col, Wide sum) const {
     char* at = Machine::OnHost(address) + Index(batch, row, col) * SizeOf(type);
+    const double value = sum.real();
+    if (type == CUDA_C_64F) *reinterpret_cast<Wide*>(at) = sum;
+    if (type == CUDA_C_32F) *reinterpret_cast<std::complex<float>*>(at) = sum;
     if (type == CUDA_R_64F) *reinterpret_cast<double*>(at) = value;
     if (type == CUDA_R_32F) *reinterpret_cast<float*>(at) = value;
     if (type == CUDA_R_16F) *reinterpret_cast<_Float16*>(at) = static_cast<_Float16>(value);
@@ -73,10 +84,11 @@ struct Operand {
   }
 };
 
+template <typename T>
 void Multiply(const Operand& a, const Operand& b, const Operand& c, int64_t batch, bool tf32) {
-  const std::vector<double> left = a.Read(batch, tf32), right = b.Read(batch, tf32);
+  const std::vector<T> left = a.Read<T>(batch, tf32), right = b.Read<T>(batch, tf32);
   for (int64_t col = 0; col < c.cols; ++col) {
-    std::vector<double> sums(c.rows);
+    std::vector<T> sums(c.rows);
     for (int64_t k = 0; k < a.cols; ++k) {
       for (int64_t row = 0; row < c.rows; ++row)
         sums[row] += left[k * a.rows + row] * right[col * b.rows + k];
@@ -87,10 +99,40 @@ void Multiply(const Operand& a, const Operand& b, const Operand& c, int64_t batc
 
 bool Suits(cublasComputeType_t compute, cudaDataType type) {
   if (compute == CUBLAS_COMPUTE_32F_FAST_TF32) return type == CUDA_R_32F;
-  return compute == (type == CUDA_R_64F ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F);
+  return compute ==
+         (type == CUDA_R_64F || type == CUDA_C_64F ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F);
+}
+
+cublasStatus_t Trsm(cudaDataType type, cublasHandle_t handle, cublasSideMode_t side,
+                    cublasFillMode_t fill, cublasOperation_t op, cublasDiagType_t diagonal, int m,
+                    int n, bool alpha_is_one, const void* a, int lda, void* b, int ldb) {
+  const CUresult result = Machine::Call([&](Machine& machine) {
+    if (side != CUBLAS_SIDE_LEFT || op != CUBLAS_OP_N || !alpha_is_one || std::min(m, n) < 1 ||
+        lda != m || ldb != m || handle->stream == nullptr)
+      return machine.Violation("this call of trsm is wrong, or is not emulated");
+    return machine.Enqueue(
+        *handle->stream, {emulator::Reads(a, type, m, m), emulator::Writes(b, type, m, n)}, [=] {
+          tensord::cpu::lapack::Trsm(emulator::OnHost(a), fill == CUBLAS_FILL_MODE_UPPER,
+                                     diagonal == CUBLAS_DIAG_UNIT,
+                                     emulator::MatrixAt(b, type, m, n));
+        });
+  });
+  return result == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
 }  // namespace
+
+#define TRSM(name, T, type, is_one)                                                        \
+  cublasStatus_t name(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t fill, \
+                      cublasOperation_t op, cublasDiagType_t diagonal, int m, int n,       \
+                      const T* alpha, const T* a, int lda, T* b,                           \
+                      int ldb) { /* NOLINT(bugprone-macro-parentheses) */                  \
+    return Trsm(type, handle, side, fill, op, diagonal, m, n, is_one, a, lda, b, ldb);     \
+  }
+TRSM(cublasStrsm, float, CUDA_R_32F, *alpha == 1)
+TRSM(cublasDtrsm, double, CUDA_R_64F, *alpha == 1)
+TRSM(cublasCtrsm, cuComplex, CUDA_C_32F, alpha->x == 1 && alpha->y == 0)
+TRSM(cublasZtrsm, cuDoubleComplex, CUDA_C_64F, alpha->x == 1 && alpha->y == 0)
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
   *handle = new cublasContext{Machine::Current()};
@@ -153,8 +195,10 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
     const std::vector<Use> uses = {a.Extent(batches, false), b.Extent(batches, false),
                                    c.Extent(batches, true), handle->workspace};
     return machine.Enqueue(*handle->stream, uses, [=] {
+      const auto multiply =
+          IsComplex(emulator::DTypeOf(type_c)) ? Multiply<Wide> : Multiply<double>;
       for (int64_t batch = 0; batch < batches; ++batch)
-        Multiply(a, b, c, batch, compute == CUBLAS_COMPUTE_32F_FAST_TF32);
+        multiply(a, b, c, batch, compute == CUBLAS_COMPUTE_32F_FAST_TF32);
     });
   });
   return result == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;

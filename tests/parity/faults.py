@@ -190,6 +190,50 @@ def rand_half_excludes_one(t):
     return tuple((x.max() < 1) & (x.min() >= 0) & ((x.mean() - 0.5).abs() < 0.01) for x in draws)
 
 
+def view_over_2_31_elements(t):
+    """Element count overflows int32 (stride-0 view, so huge byte offsets are NOT covered).
+
+    https://github.com/ml-explore/mlx/issues/4539
+    """
+    rows = 2**19 + 3
+    col = t.zeros(rows, 1, dtype=t.uint8)
+    col[-1] = 9
+    big = col.expand(rows, 4096)
+    return t.tensor(big.numel()), big[-2:, -2:].clone(), big.amax(dim=0)[-3:]
+
+
+def nan_in_sort(t):
+    """NaN breaks the ordering; it must sort as the largest value.
+
+    https://github.com/ml-explore/mlx/issues/2665
+    """
+    x = t.tensor([4.0, -NAN, -INF, INF, NAN, -2.0])
+    values, indices = t.sort(x, stable=True)
+    return values, indices, t.sort(x, descending=True)[0]
+
+
+def grad_repeated_indices(t):
+    """Repeated indices overwrite gradient instead of adding.
+
+    https://github.com/pytorch/pytorch/issues/1631
+    """
+    x, y = t.zeros(4, requires_grad=True), t.zeros(4, requires_grad=True)
+    index, weight = t.tensor([3, 1, 3, 3]), t.tensor([1.0, 2.0, 4.0, 8.0])
+    ((x.gather(0, index) + y[t.tensor([-1, 1, 3, -1])]) * weight).sum().backward()
+    return x.grad, y.grad
+
+
+def complex_conjugate_matmul(t):
+    """Lazy conjugation is dropped by matmul (gradient checked too).
+
+    https://github.com/pytorch/pytorch/issues/148599
+    """
+    z = t.tensor([[1 + 2j, 3 - 1j]], requires_grad=True)
+    y = z @ t.tensor([[2 + 1j, -4j]]).conj().t()
+    y.real.sum().backward()
+    return y.detach(), z.grad
+
+
 def inplace_add_shifted_self(t):
     """Overlapping operand is read after it was written. NumPy is right, PyTorch 2.10 is not."""
     x = t.ones(4, 3)

@@ -109,7 +109,10 @@ cc_library(
 cc_library(
     name = "highway",
     defines = ["HWY_SHARED_DEFINE"],
-    linkopts = ["-lhwy"],
+    linkopts = [
+        "-lhwy_contrib",
+        "-lhwy",
+    ],
 )
 
 cc_library(

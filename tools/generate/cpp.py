@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from table import NOTICE, Op, Parameter
 
-# These are members of Tensor or Session, as are the variadic ops.
+# These are members of Tensor or Session, as are the ops that drive autograd.
 BY_HAND = {"tensor", "requires_grad_"}
 
 TYPES = {
@@ -37,7 +37,7 @@ def declaration(parameter: Parameter) -> str:
 def function(op: Op) -> str:
     name = op.name.title().replace("_", "") + "InPlace" * op.in_place
     declared = [declaration(p) for p in op.parameters]
-    creates = op.parameters[0].type not in ("tensor", "tensors", "operand")
+    creates = not any(p.type in ("tensor", "tensors", "operand") for p in op.parameters)
     if creates:
         declared.insert(0, "const Session& session")
     arguments = ", ".join(
@@ -46,19 +46,28 @@ def function(op: Op) -> str:
         else p.name
         for p in op.parameters
     )
+    summary, result, caller = op.summary, "Tensor", "session." * creates + "Call"
+    if op.named:
+        summary += f" Returns {', '.join(op.results)}."
+        result, caller = f"std::array<Tensor, {len(op.results)}>", f"CallMany<{len(op.results)}>"
+    elif op.variadic:
+        result, caller = "absl::StatusOr<std::vector<Tensor>>", "CallAndCount"
+    has_site = caller != "CallAndCount"
+    declared += ["Site site = Site::current()"] * has_site
     return (
-        f"// {op.summary}\n"
-        f"inline Tensor {name}({', '.join(declared)}, Site site = Site::current()) {{\n"
-        f'return {"session." * creates}Call("{op.name}", {{{arguments}}}, site);\n}}\n'
+        f"// {summary}\n"
+        f"inline {result} {name}({', '.join(declared)}) {{\n"
+        f'return {caller}("{op.name}", {{{arguments}}}{", site" * has_site});\n}}\n'
     )
 
 
 def header(ops: list[Op]) -> str:
-    functions = "\n".join(function(op) for op in ops if not op.variadic and op.name not in BY_HAND)
+    functions = "\n".join(function(op) for op in ops if op.plain and op.name not in BY_HAND)
     return f"""// A function for each plain op. {NOTICE}
 #ifndef CLIENT_CPP_TENSORD_OPS_H_
 #define CLIENT_CPP_TENSORD_OPS_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>

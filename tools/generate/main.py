@@ -55,6 +55,8 @@ def list_ops(descriptor: bytes) -> list[Op]:
             ],
             op.in_place,
             op.variadic,
+            list(op.results),
+            op.data_dependent,
         )
         for op in listing.ops
     ]
@@ -81,6 +83,9 @@ def main() -> int:
         "client/python/tensord/_descriptor.py": python.descriptor(descriptor),
         "client/python/tensord/_table.py": python.table(ops),
         "client/python/tensord/_ops.py": python.functions(ops),
+        "client/python/tensord/_results.py": python.results(ops),
+        "client/python/tensord/fft.py": python.functions(ops, "fft"),
+        "client/python/tensord/linalg.py": python.functions(ops, "linalg"),
         "client/python/tensord/_methods.py": python.methods(ops),
         "client/cpp/tensord/ops.h": cpp.header(ops),
         "docs/ops.md": reference.page(ops),

@@ -3,15 +3,37 @@
 from __future__ import annotations
 
 import base64
+import re
 import textwrap
 
 from table import NOTICE, Op, Parameter
 
-# The client wraps these by hand, as it does every variadic op.
-BY_HAND = {"tensor", "clock", "to", "select", "slice", "as_strided", "randint", "requires_grad_"}
+# The client wraps these by hand.
+BY_HAND = set(
+    """tensor clock to select slice as_strided view view_dtype requires_grad_ max min
+    median nanmedian split tensor_split index nonzero repeat_interleave one_hot where
+    einsum tensordot polygamma normal randint randint_like""".split()
+)
 # As in PyTorch, these are only in nn.functional, and those only methods.
-FUNCTIONAL = {"linear", "mse_loss", "nll_loss", "cross_entropy"}
-METHODS = {"view", "expand", "repeat", "contiguous"}
+FUNCTIONAL = {"linear", "mse_loss", "nll_loss", "cross_entropy", "pad"}
+METHODS = {"expand", "repeat", "contiguous", "unfold"}
+# PyTorch's other names for ops.
+ALIASES = dict(
+    pair.split("=")
+    for pair in """absolute=abs arccos=acos arccosh=acosh arcsin=asin arcsinh=asinh arctan=atan
+    arctan2=atan2 arctanh=atanh broadcast_to=expand clip=clamp concat=cat concatenate=cat divide=div
+    fix=trunc greater=gt greater_equal=ge less=lt less_equal=le moveaxis=movedim multiply=mul
+    negative=neg not_equal=ne row_stack=vstack subtract=sub swapaxes=transpose swapdims=transpose
+    true_divide=div conj_physical=conj""".split()
+)
+NAMESPACES = {
+    "fft": "Discrete Fourier transforms.",
+    "linalg": "Linear algebra, on matrices or batches of them.",
+}
+LINALG_IMPORTS = """from tensord._errors import LinAlgError
+from tensord._functions import multi_dot
+from tensord._ops import matmul
+"""
 
 TYPES = {
     "tensor": "Tensor",
@@ -31,8 +53,19 @@ TYPES = {
 SYNONYMS = {"dim": "axis", "keepdim": "keepdims"}
 
 
-def wrapped(ops: list[Op]) -> list[Op]:
-    return [op for op in ops if not op.variadic and op.name not in BY_HAND]
+def namespace_of(op: Op) -> str:
+    prefix = op.name.partition("_")[0]
+    return prefix if prefix in NAMESPACES else ""
+
+
+def wrapped(ops: list[Op], namespace: str = "") -> list[Op]:
+    return [
+        op for op in ops if op.plain and op.name not in BY_HAND and namespace_of(op) == namespace
+    ]
+
+
+def result_class(op: Op) -> str:
+    return "".join(name.title().replace("_", "") for name in op.results)
 
 
 def descriptor(serialized: bytes) -> str:
@@ -53,8 +86,31 @@ def table(ops: list[Op]) -> str:
     return f'"""The daemon\'s ops. {NOTICE}"""\n\nfrom tensord._op import Op\n\n{rows}'
 
 
+def results(ops: list[Op]) -> str:
+    classes = {result_class(op): op.results for op in ops if op.named}
+    return f'''"""The named tuples that ops return. {NOTICE}"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tensord._tensor import Tensor
+
+''' + "".join(
+        f"class {name}(NamedTuple):\n" + "".join(f"    {field}: Tensor\n" for field in fields)
+        for name, fields in classes.items()
+    )
+
+
+def is_order(parameter: Parameter) -> bool:
+    """The order of a norm is a name or a number, and travels as text."""
+    return parameter.type == "text" and parameter.name in ("ord", "p")
+
+
 def declaration(parameter: Parameter) -> str:
-    text = f"{parameter.name}: {TYPES[parameter.type]}{' | None' * parameter.optional}"
+    kind = TYPES[parameter.type] + " | float" * is_order(parameter)
+    text = f"{parameter.name}: {kind}{' | None' * parameter.optional}"
     return f"{text} = {parameter.default}" if parameter.default else text
 
 
@@ -68,9 +124,9 @@ def function(op: Op) -> str:
     last = positional[-1]
     if last.type == "integers" and not last.default:  # zeros(2, 3) as well as zeros((2, 3))
         declared.pop()
-        star = f"*sizes: {TYPES['integers']}"
-        keywords.insert(0, f"{last.name}: Sequence[int] | None = None")
-        values[last.name] = f"gathered(sizes, {last.name})"
+        star = f"*items: {TYPES['integers']}"
+        keywords.insert(0, f"{last.name}: {TYPES['integers']} | None = None")
+        values[last.name] = f"gathered(items, {last.name})"
     for p in op.parameters:
         if p.name in SYNONYMS and p.default:
             synonym = SYNONYMS[p.name]
@@ -78,45 +134,83 @@ def function(op: Op) -> str:
             values[p.name] = f"{p.name} if {synonym} is None else {synonym}"
         if p.type == "device" and op.parameters[0].type != "tensor":
             values[p.name] = f"placed({p.name})"
+        if is_order(p):
+            values[p.name] = f"{p.name} if {p.name} is None else str({p.name})"
 
+    arguments = [f"_table.{op.name.upper()}", *values.values(), *["ask=True"] * op.data_dependent]
+    called = f"call({', '.join(arguments)})"
+    returns, body = "Tensor", f"return {called}"
+    if op.named:
+        returns = f"_results.{result_class(op)}"
+        body = f"return {returns}(*{called})"
+    elif op.results == ["*"]:
+        returns, body = "tuple[Tensor, ...]", f"return _dispatch.as_tuple({called})"
+    elif op.variadic:
+        returns = "Any"
+    elif not op.in_place:
+        keywords.append("out: Tensor | None = None")
+        body = (
+            f"result = {called}\n    return result if out is None else _dispatch.store(result, out)"
+        )
+
+    name = op.name.removeprefix(namespace_of(op) + "_")
     signature = ", ".join(declared + ([star, *keywords] if keywords else []))
-    return (
-        f'def {op.name}({signature}) -> Tensor:\n    """{op.summary}"""\n'
-        f"    return call(_table.{op.name.upper()}, {', '.join(values.values())})\n"
-    )
+    summary = "\n    ".join(textwrap.wrap(op.summary, 90))
+    return f'def {name}({signature}) -> {returns}:\n    """{summary}"""\n    {body}\n'
 
 
-def functions(ops: list[Op]) -> str:
-    public = sorted(
-        op.name for op in wrapped(ops) if not op.in_place and op.name not in FUNCTIONAL | METHODS
-    )
-    return f'''"""A function for each plain op. {NOTICE}"""
+def aliases(ops: list[Op]) -> dict[str, str]:
+    names = {op.name for op in wrapped(ops)}
+    both = ((alias + end, name + end) for alias, name in ALIASES.items() for end in ("", "_"))
+    return {alias: name for alias, name in both if name in names}
+
+
+def functions(ops: list[Op], namespace: str = "") -> str:
+    chosen = wrapped(ops, namespace)
+    body = "\n".join(map(function, chosen))
+    public = [op.name.removeprefix(namespace + "_") for op in chosen]
+    if not namespace:
+        body += "".join(f"{alias} = {name}\n" for alias, name in aliases(ops).items())
+        public = [
+            name
+            for name in (*public, *aliases(ops))
+            if name not in FUNCTIONAL | METHODS and name[-1] != "_"
+        ]
+    extra = LINALG_IMPORTS * (namespace == "linalg")
+    public += [line.split()[-1] for line in extra.splitlines()]
+
+    def used(names: str) -> str:
+        return ", ".join(name for name in names.split() if re.search(rf"\b{name}\b", body))
+
+    return f'''"""{NAMESPACES.get(namespace, "A function for each plain op.")} {NOTICE}"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING{", Any" * bool(used("Any"))}
 
-from tensord import _table, _types
+from tensord import {used("_dispatch _results _table _types")}
 from tensord._dispatch import call
-from tensord._types import Device, Number, gathered, placed
+{extra}from tensord._types import {used("Device Number gathered placed")}
 
 if TYPE_CHECKING:
     from tensord._tensor import Tensor
 
-__all__ = {public!r}
+__all__ = {sorted(public)!r}
 
-''' + "\n".join(map(function, wrapped(ops)))
+{body}'''
 
 
 def methods(ops: list[Op]) -> str:
-    rows = "".join(
-        f"    {op.name} = _ops.{op.name}\n"
+    names = [
+        op.name
         for op in wrapped(ops)
         if op.parameters[0].name == "input"
-        and op.name not in FUNCTIONAL
+        and op.name not in FUNCTIONAL | {"real", "imag"}  # Those two are properties.
         and not op.name.endswith("_like")
-    )
+    ]
+    pairs = [*zip(names, names), *(pair for pair in aliases(ops).items() if pair[1] in names)]
+    rows = "".join(f"    {alias} = _ops.{name}\n" for alias, name in pairs)
     return (
         f'"""The plain ops, as methods. {NOTICE}"""\n\nfrom tensord import _ops\n\n'
         f"class Methods:\n    __slots__ = ()\n\n{rows}"

@@ -21,3 +21,14 @@ class Op(NamedTuple):
     parameters: list[Parameter]
     in_place: bool
     variadic: bool
+    results: list[str]  # Their names, or "*" for a list, or "?".
+    data_dependent: bool
+
+    @property
+    def plain(self) -> bool:
+        """Whether a wrapper needs nothing but this row."""
+        return not self.variadic or bool(self.results)
+
+    @property
+    def named(self) -> bool:
+        return len(self.results) > 1

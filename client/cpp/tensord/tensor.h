@@ -1,6 +1,9 @@
 #ifndef CLIENT_CPP_TENSORD_TENSOR_H_
 #define CLIENT_CPP_TENSORD_TENSOR_H_
 
+#include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
@@ -67,7 +70,7 @@ class Operand {
  public:
   Operand(Tensor tensor, Site site = Site::current()) : value_(std::move(tensor)), site_(site) {}
   template <typename T>
-    requires std::is_arithmetic_v<T>
+    requires std::is_arithmetic_v<T> || Element<T>
   Operand(T number, Site site = Site::current()) : value_(Number(number)), site_(site) {}
 
   const std::variant<Tensor, Number>& value() const { return value_; }
@@ -91,7 +94,7 @@ class Argument {
       : Argument(std::visit([](const auto& v) { return Argument(v); }, operand.value())) {}
   Argument(Number number) : value_(number) {}
   template <typename T>
-    requires std::is_arithmetic_v<T>
+    requires std::is_arithmetic_v<T> || Element<T>
   Argument(T number) : value_(Number(number)) {}
   Argument(const Dims& dims) : value_(&dims) {}
   Argument(const std::string& text) : value_(std::string_view(text)) {}
@@ -108,9 +111,19 @@ class Argument {
 
 // Runs an op by name, in the session of its tensors. tensord/ops.h has a function for most.
 Tensor Call(std::string_view op, std::initializer_list<Argument> args, Site site = Site::current());
-// Likewise, for an op with `count` results, such as max along a dimension, or grad.
+// Likewise, for an op with `count` results.
 std::vector<Tensor> CallMany(std::string_view op, std::initializer_list<Argument> args, int count,
                              Site site = Site::current());
+template <size_t kCount>
+std::array<Tensor, kCount> CallMany(std::string_view op, std::initializer_list<Argument> args,
+                                    Site site = Site::current()) {
+  std::array<Tensor, kCount> results;
+  std::ranges::move(CallMany(op, args, kCount, site), results.begin());
+  return results;
+}
+// Likewise, for an op such as split. This waits for the daemon to say how many results there are.
+absl::StatusOr<std::vector<Tensor>> CallAndCount(std::string_view op,
+                                                 std::initializer_list<Argument> args);
 
 // While one lives, this thread's ops are not recorded for autograd.
 class NoGradGuard {

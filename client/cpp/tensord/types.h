@@ -2,6 +2,7 @@
 #ifndef CLIENT_CPP_TENSORD_TYPES_H_
 #define CLIENT_CPP_TENSORD_TYPES_H_
 
+#include <complex>
 #include <concepts>
 #include <cstdint>
 #include <source_location>
@@ -30,16 +31,28 @@ enum class DType {
   kComplex128,
 };
 
-// The C++ types that a tensor's elements can be moved as.
+// The dtype whose elements are moved as T. The 16-bit floats have no C++ type: convert them with
+// To.
 template <typename T>
-concept Element = std::same_as<T, bool> || std::same_as<T, int64_t> || std::same_as<T, float> ||
-                  std::same_as<T, double>;
+inline constexpr DType kDTypeOf = {};
+// clang-format off
+template <> inline constexpr DType kDTypeOf<bool> = DType::kBool;
+template <> inline constexpr DType kDTypeOf<int8_t> = DType::kInt8;
+template <> inline constexpr DType kDTypeOf<int16_t> = DType::kInt16;
+template <> inline constexpr DType kDTypeOf<int32_t> = DType::kInt32;
+template <> inline constexpr DType kDTypeOf<int64_t> = DType::kInt64;
+template <> inline constexpr DType kDTypeOf<uint8_t> = DType::kUInt8;
+template <> inline constexpr DType kDTypeOf<uint16_t> = DType::kUInt16;
+template <> inline constexpr DType kDTypeOf<uint32_t> = DType::kUInt32;
+template <> inline constexpr DType kDTypeOf<uint64_t> = DType::kUInt64;
+template <> inline constexpr DType kDTypeOf<float> = DType::kFloat32;
+template <> inline constexpr DType kDTypeOf<double> = DType::kFloat64;
+template <> inline constexpr DType kDTypeOf<std::complex<float>> = DType::kComplex64;
+template <> inline constexpr DType kDTypeOf<std::complex<double>> = DType::kComplex128;
+// clang-format on
 
-template <Element T>
-inline constexpr DType kDTypeOf = std::same_as<T, bool>      ? DType::kBool
-                                  : std::same_as<T, int64_t> ? DType::kInt64
-                                  : std::same_as<T, float>   ? DType::kFloat32
-                                                             : DType::kFloat64;
+template <typename T>
+concept Element = kDTypeOf<T> != DType{};
 
 // A shape, or a list of dimensions.
 using Dims = std::vector<int64_t>;
@@ -47,18 +60,24 @@ using Dims = std::vector<int64_t>;
 // The line of a call, which an error will name.
 using Site = std::source_location;
 
-// A bool, an integer or a float. As in Python, it adapts to the dtype of the tensors beside it.
+// A bool, an integer, a float or a complex number. As in Python, it adapts to the dtype of the
+// tensors beside it.
 class Number {
  public:
+  using Value = std::variant<bool, int64_t, double, std::complex<double>>;
+
   Number(bool value) : value_(value) {}
   template <std::integral T>
   Number(T value) : value_(static_cast<int64_t>(value)) {}
   Number(std::floating_point auto value) : value_(static_cast<double>(value)) {}
 
-  const std::variant<bool, int64_t, double>& value() const { return value_; }
+  template <std::floating_point T>
+  Number(std::complex<T> value) : value_(std::complex<double>(value)) {}
+
+  const Value& value() const { return value_; }
 
  private:
-  std::variant<bool, int64_t, double> value_;
+  Value value_;
 };
 
 struct Description {

@@ -3,22 +3,56 @@
 # The other modules refer back to this one, so it has to be the first to start loading.
 from tensord._tensor import Tensor  # isort: skip
 
-from tensord import _ops, _types, autograd, cuda, nn
+from tensord import _ops, _types, autograd, backends, cuda, fft, linalg, nn
+from tensord._dlpack import from_dlpack
 from tensord._errors import OutOfMemoryError, OutOfRangeError, SessionError
+from tensord._explain import explain
+from tensord._files import load, save
 from tensord._functions import (
     allclose,
+    argwhere,
+    clamp_max,
+    clamp_min,
+    cross,
+    einsum,
     equal,
+    is_complex,
+    is_floating_point,
     is_tensor,
     manual_seed,
     max,
+    median,
     min,
+    nanmedian,
+    nonzero,
+    normal,
+    numel,
+    polygamma,
     randint,
+    randint_like,
+    repeat_interleave,
     set_float32_matmul_precision,
+    tensordot,
+    where,
 )
 from tensord._indexing import as_strided, narrow, select
+from tensord._numpy import as_tensor, from_numpy
 from tensord._ops import *
+from tensord._promotion import can_cast, finfo, iinfo, promote_types, result_type
 from tensord._session import Session, connect, stats, synchronize
-from tensord._transfer import as_tensor, from_numpy, tensor
+from tensord._shapes import (
+    atleast_1d,
+    atleast_2d,
+    atleast_3d,
+    broadcast_shapes,
+    broadcast_tensors,
+    meshgrid,
+    ravel,
+    split,
+    tensor_split,
+)
+from tensord._storage import UntypedStorage
+from tensord._transfer import tensor
 from tensord._types import (
     Size,
     device,
@@ -29,13 +63,20 @@ from tensord._types import (
     set_default_dtype,
 )
 from tensord.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
+from tensord.linalg import det, matrix_exp, matrix_power, slogdet
+from tensord.linalg import inv as inverse
+from tensord.linalg import pinv as pinverse
+
+from math import e, inf, nan, pi  # isort: skip
 
 __version__ = "0.1.0"
 
+newaxis = None
+
 bool = _types.DTYPES["bool"]
 int8 = _types.DTYPES["int8"]
-int16 = _types.DTYPES["int16"]
-int32 = _types.DTYPES["int32"]
+int16 = short = _types.DTYPES["int16"]
+int32 = int = _types.DTYPES["int32"]
 int64 = long = _types.DTYPES["int64"]
 uint8 = _types.DTYPES["uint8"]
 uint16 = _types.DTYPES["uint16"]
@@ -45,19 +86,29 @@ float16 = half = _types.DTYPES["float16"]
 bfloat16 = _types.DTYPES["bfloat16"]
 float32 = float = _types.DTYPES["float32"]
 float64 = double = _types.DTYPES["float64"]
-complex64 = _types.DTYPES["complex64"]
-complex128 = _types.DTYPES["complex128"]
+complex64 = cfloat = _types.DTYPES["complex64"]
+complex128 = cdouble = _types.DTYPES["complex128"]
 
 # fmt: off
 __all__ = [
-    "OutOfMemoryError", "OutOfRangeError", "Session", "SessionError", "Size", "Tensor", "allclose",
-    "as_strided", "as_tensor", "autograd", "bfloat16", "bool", "complex64", "complex128", "connect",
-    "device", "double", "dtype", "enable_grad", "equal", "float", "float16", "float32", "float64",
-    "from_numpy", "get_default_device", "get_default_dtype", "int8", "int16", "int32", "int64",
-    "is_grad_enabled", "is_tensor", "long", "manual_seed", "max", "min", "narrow", "nn", "no_grad",
-    "randint", "select", "set_default_device", "set_default_dtype", "set_grad_enabled", "stats",
-    "synchronize", "tensor", "uint8", "uint16", "uint32", "uint64", "cuda", "half",
-    "set_float32_matmul_precision",
+    "OutOfMemoryError", "OutOfRangeError", "Session", "SessionError", "Size", "Tensor",
+    "UntypedStorage", "autograd", "backends", "cuda", "fft", "linalg", "nn",
+    "connect", "stats", "synchronize", "explain", "load", "save",
+    "as_tensor", "from_dlpack", "from_numpy", "tensor",
+    "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16",
+    "bfloat16", "float32", "float64", "complex64", "complex128",
+    "short", "int", "long", "half", "float", "double", "cfloat", "cdouble",
+    "can_cast", "device", "dtype", "finfo", "iinfo", "promote_types", "result_type",
+    "get_default_device", "get_default_dtype", "set_default_device", "set_default_dtype",
+    "set_float32_matmul_precision", "manual_seed", "normal", "randint", "randint_like",
+    "enable_grad", "is_grad_enabled", "no_grad", "set_grad_enabled",
+    "is_complex", "is_floating_point", "is_tensor", "numel",
+    "as_strided", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_shapes", "broadcast_tensors",
+    "meshgrid", "narrow", "ravel", "select", "split", "tensor_split",
+    "allclose", "argwhere", "clamp_max", "clamp_min", "cross", "einsum", "equal", "max", "median",
+    "min", "nanmedian", "nonzero", "polygamma", "repeat_interleave", "tensordot", "where",
+    "det", "inverse", "matrix_exp", "matrix_power", "pinverse", "slogdet",
+    "e", "inf", "nan", "newaxis", "pi",
 ]
 # fmt: on
 __all__ += _ops.__all__

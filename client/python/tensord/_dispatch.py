@@ -130,10 +130,41 @@ def call(op: Op, *args: Any, ask: bool = False, session: _session.Session | None
     except struct.error:
         raise OverflowError(f"{op.name}: an integer does not fit in 64 bits") from None
 
+    returned: Any
     if plan.plain is not None:
-        return new_tensor(handle, plan.plain)
-    results = [_realize(op, result, handle + i, tensors) for i, result in enumerate(plan.results)]
-    return tuple(results) if len(results) > 1 else results[0] if results else None
+        returned = new_tensor(handle, plan.plain)
+    else:
+        results = [_realize(op, each, handle + i, tensors) for i, each in enumerate(plan.results)]
+        returned = tuple(results) if len(results) > 1 else results[0] if results else None
+    if session._windows and _may_touch_an_array(op, tensors):
+        session.synchronize()
+    return returned
+
+
+def as_tuple(returned: Any) -> tuple[Tensor, ...]:
+    return returned if isinstance(returned, tuple) else () if returned is None else (returned,)
+
+
+def store(result: Tensor, out: Tensor) -> Tensor:
+    """What `out=` does."""
+    if result.requires_grad:
+        raise RuntimeError("out= does not work with autograd")
+    if (out.shape, out.device) != (
+        result.shape,
+        result.device,
+    ) or out.dtype._kind < result.dtype._kind:
+        raise RuntimeError(
+            f"a {result.dtype} result of shape {tuple(result.shape)} on {result.device} does not "
+            "fit out="
+        )
+    return out.copy_(result)
+
+
+def _may_touch_an_array(op: Op, tensors: list[Tensor]) -> bool:
+    """A backward pass also uses tensors that are not among its arguments."""
+    return op.name in ("backward", "grad") or any(
+        t._storage and t._storage.windows for t in tensors
+    )
 
 
 def new_tensor(handle: int, spec: Spec) -> Tensor:
@@ -142,7 +173,7 @@ def new_tensor(handle: int, spec: Spec) -> Tensor:
     tensor._spec = spec
     tensor._state = SHARED_PLAIN
     tensor._offset = 0
-    tensor._slot = None
+    tensor._slot = tensor._storage = None
     return tensor
 
 
@@ -207,9 +238,13 @@ def _interpret(session: _session.Session, description: Any, tensors: list[Tensor
         aliasing == _wire.ALIASING_VIEW,
     )
     kind = PLAIN if not description.requires_grad else LEAF if description.is_leaf else COMPUTED
-    return Result(
-        spec, aliasing, kind, description.storage_offset - (tensors[0]._offset if aliasing else 0)
-    )
+    origin = _origin(tensors[0], spec) if aliasing else 0
+    return Result(spec, aliasing, kind, description.storage_offset - origin)
+
+
+def _origin(source: Tensor, view: Spec) -> int:
+    """The source's offset, in the view's elements."""
+    return source._offset * source._spec.dtype.itemsize // view.dtype.itemsize
 
 
 def _realize(op: Op, result: Result | None, handle: int, tensors: list[Tensor]) -> Tensor | None:
@@ -223,7 +258,10 @@ def _realize(op: Op, result: Result | None, handle: int, tensors: list[Tensor]) 
             state.kind, state.history = COMPUTED, history_of(tensors)
         return tensors[0]
     tensor = new_tensor(handle, spec)
-    tensor._offset = offset + tensors[0]._offset if aliasing else offset
+    tensor._offset = offset
+    if aliasing:
+        tensor._offset += _origin(tensors[0], spec)
+        tensor._storage = tensors[0]._own_storage()
     if aliasing == _wire.ALIASING_VIEW:
         tensor._state = tensors[0]._own_state()
     elif kind == COMPUTED:

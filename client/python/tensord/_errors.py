@@ -25,6 +25,12 @@ class OutOfRangeError(IndexError, RuntimeError):
     __module__ = "tensord"
 
 
+class LinAlgError(RuntimeError):
+    """A matrix is singular or not positive-definite, or its factorization did not converge."""
+
+    __module__ = "tensord.linalg"
+
+
 _BY_CODE: dict[int, type[Exception]] = {
     grpc.StatusCode.OUT_OF_RANGE.value[0]: OutOfRangeError,
     grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]: OutOfMemoryError,
@@ -32,7 +38,7 @@ _BY_CODE: dict[int, type[Exception]] = {
     grpc.StatusCode.CANCELLED.value[0]: SessionError,
     grpc.StatusCode.UNAVAILABLE.value[0]: SessionError,
 }
-_BY_KIND: dict[int, type[Exception]] = {1: TypeError, 2: ValueError}
+_BY_KIND: dict[int, type[Exception]] = {1: TypeError, 2: ValueError, 3: LinAlgError}
 
 
 def from_reply(error: Any, source_line: str | None = None) -> Exception:

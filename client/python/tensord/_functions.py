@@ -2,36 +2,49 @@
 
 from __future__ import annotations
 
-import math
+import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tensord import _ops, _table, _tensor, _types
 from tensord._dispatch import call
+from tensord._op import Op
+from tensord._results import ValuesIndices
 
 if TYPE_CHECKING:
     from tensord._tensor import Tensor
 
 
-class ValuesAndIndices(NamedTuple):
-    values: Tensor
-    indices: Tensor
+# A count decides the shape, so here it belongs to the signature.
+_REPEAT_EVENLY = Op(_table.REPEAT_INTERLEAVE.name, "0000")
 
 
-def max(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+def _along(
+    op: Op, input: Tensor, dim: int | None, keepdim: bool, numpy_names: dict[str, Any]
+) -> Any:
+    dim, keepdim = numpy_names.pop("axis", dim), numpy_names.pop("keepdims", keepdim)
+    if numpy_names:
+        raise TypeError(f"{op.name}: there is no parameter {numpy_names.popitem()[0]!r}")
+    result = call(op, input, dim, keepdim)
+    return result if dim is None else ValuesIndices(*result)
+
+
+def max(
+    input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False, **numpy_names: Any
+) -> Any:
     """The largest value; with a dim, the values and their indices; with a tensor, `maximum`."""
     if isinstance(dim, _tensor.Tensor):
         return _ops.maximum(input, dim)
-    result = call(_table.MAX, input, dim, keepdim)
-    return result if dim is None else ValuesAndIndices(*result)
+    return _along(_table.MAX, input, dim, keepdim, numpy_names)
 
 
-def min(input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False) -> Any:
+def min(
+    input: Tensor, dim: int | Tensor | None = None, keepdim: bool = False, **numpy_names: Any
+) -> Any:
     """The smallest value; with a dim, the values and their indices; with a tensor, `minimum`."""
     if isinstance(dim, _tensor.Tensor):
         return _ops.minimum(input, dim)
-    result = call(_table.MIN, input, dim, keepdim)
-    return result if dim is None else ValuesAndIndices(*result)
+    return _along(_table.MIN, input, dim, keepdim, numpy_names)
 
 
 def equal(input: Tensor, other: Tensor) -> bool:
@@ -43,14 +56,120 @@ def allclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
     """Whether |input - other| <= atol + rtol * |other| everywhere."""
-    if input.dtype is not other.dtype:
-        raise RuntimeError(f"allclose: dtypes {input.dtype} and {other.dtype} differ")
-    a, b = input.detach(), other.detach()
-    if not a.is_floating_point():
-        a, b = a.double(), b.double()
-    gap = (a - b).abs()
-    close = (a == b) | ((gap <= atol + rtol * b.abs()) & (gap < math.inf))
-    return bool((close | (a.isnan() & b.isnan()) if equal_nan else close).all())
+    return bool(input.isclose(other, rtol, atol, equal_nan).all())
+
+
+def median(input: Tensor, dim: int | None = None, keepdim: bool = False, **numpy_names: Any) -> Any:
+    """The middle value, or the lower of two. With a dim, the values and their indices."""
+    return _along(_table.MEDIAN, input, dim, keepdim, numpy_names)
+
+
+def nanmedian(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, **numpy_names: Any
+) -> Any:
+    """The median, passing over NaN."""
+    return _along(_table.NANMEDIAN, input, dim, keepdim, numpy_names)
+
+
+def argwhere(input: Tensor) -> Tensor:
+    """The coordinates of each element that is not zero, as a row."""
+    result: Tensor = call(_table.NONZERO, input, ask=True)
+    return result
+
+
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """Like `argwhere`. With `as_tuple`, a vector of indices for each dimension."""
+    if not as_tuple:
+        return argwhere(input)
+    return argwhere(input if input.ndim else input.unsqueeze(0)).unbind(1)
+
+
+def where(
+    condition: Tensor,
+    input: Tensor | _types.Number | None = None,
+    other: Tensor | _types.Number | None = None,
+) -> Any:
+    """`input` where the condition holds, and `other` elsewhere. Without those, where it holds."""
+    if input is None and other is None:
+        return nonzero(condition, as_tuple=True)
+    return call(_table.WHERE, condition, input, other)
+
+
+def repeat_interleave(
+    input: Tensor,
+    repeats: Tensor | int | None = None,
+    dim: int | None = None,
+    *,
+    output_size: int | None = None,
+) -> Tensor:
+    """Repeats each slice, by one count or by a count for each. Counts alone repeat their
+    indices."""
+    if repeats is None:
+        input, repeats = _ops.arange(input.numel(), device=input.device), input
+    if isinstance(repeats, _tensor.Tensor):
+        result: Tensor = call(
+            _table.REPEAT_INTERLEAVE, input, repeats, dim, output_size, ask=output_size is None
+        )
+    else:
+        result = call(_REPEAT_EVENLY, input, repeats, dim, output_size)
+    return result
+
+
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """A 1 at each label's index along a new last dimension."""
+    result: Tensor = call(_table.ONE_HOT, tensor, num_classes, ask=num_classes == -1)
+    return result
+
+
+def einsum(equation: str, *operands: Tensor | Sequence[Tensor]) -> Tensor:
+    """Einstein's summation. Operands are contracted from left to right."""
+    result: Tensor = call(_table.EINSUM, equation, _types.gathered(operands, None))
+    return result
+
+
+def tensordot(a: Tensor, b: Tensor, dims: int | Sequence[int | Sequence[int]] = 2) -> Tensor:
+    """Sums the products over the last `dims` of a and the first of b, or over two lists of them."""
+    if isinstance(dims, int):
+        if dims < 0:
+            raise RuntimeError(f"tensordot: dims must not be negative, and it is {dims}")
+        dims = range(-dims, 0), range(dims)
+    result: Tensor = call(_table.TENSORDOT, a, b, *dims)
+    return result
+
+
+def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
+    """The product of several matrices, from left to right."""
+    return functools.reduce(_ops.matmul, tensors)
+
+
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross product, by default along the first dimension of size 3."""
+    if dim is None:
+        dim = input.shape.index(3) if 3 in input.shape else -1
+    result: Tensor = call(_table.LINALG_CROSS, input, other, dim)
+    return result
+
+
+def polygamma(n: int, input: Tensor) -> Tensor:
+    """The nth derivative of digamma."""
+    result: Tensor = call(_table.POLYGAMMA, input, n)
+    return result
+
+
+def clamp_min(input: Tensor, min: Tensor | _types.Number) -> Tensor:
+    return input.clamp(min=min)
+
+
+def clamp_min_(input: Tensor, min: Tensor | _types.Number) -> Tensor:
+    return input.clamp_(min=min)
+
+
+def clamp_max(input: Tensor, max: Tensor | _types.Number) -> Tensor:
+    return input.clamp(max=max)
+
+
+def clamp_max_(input: Tensor, max: Tensor | _types.Number) -> Tensor:
+    return input.clamp_(max=max)
 
 
 def manual_seed(seed: int) -> None:
@@ -80,6 +199,49 @@ def randint(
     )
     result: Tensor = call(_table.RANDINT, *bounds, dtype, _types.placed(device), requires_grad)
     return result
+
+
+def randint_like(
+    input: Tensor,
+    low: int = 0,
+    high: int | None = None,
+    *,
+    dtype: _types.dtype | None = None,
+    device: _types.Device | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Uniform integers, shaped like the input. A single bound is the end."""
+    bounds = (0, low) if high is None else (low, high)
+    result: Tensor = call(_table.RANDINT_LIKE, input, *bounds, dtype, device, requires_grad)
+    return result
+
+
+def normal(
+    mean: Tensor | float = 0.0,
+    std: Tensor | float = 1.0,
+    size: Sequence[int] | None = None,
+    **options: Any,
+) -> Tensor:
+    """Normal samples, for tensors of means or deviations, or for numbers and a size."""
+    if size is None:
+        result: Tensor = call(_table.NORMAL, mean, std)
+        return result
+    requires_grad = options.pop("requires_grad", False)
+    return (
+        _ops.empty(size, **options).normal_(float(mean), float(std)).requires_grad_(requires_grad)
+    )
+
+
+def numel(input: Tensor) -> int:
+    return input.numel()
+
+
+def is_floating_point(input: Tensor) -> bool:
+    return input.is_floating_point()
+
+
+def is_complex(input: Tensor) -> bool:
+    return input.is_complex()
 
 
 def is_tensor(obj: object) -> bool:

@@ -1,4 +1,4 @@
-"""Basic indexing: integers, slices, None and the ellipsis. All of it yields views.
+"""Indexing. Integers, slices, None and the ellipsis give views; tensors, masks and lists, copies.
 
 The client checks indices and clamps slices itself. The daemon then sees the position only as an
 operand, so `x[i : i + 32]` has one signature for every `i`.
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tensord import _table, _tensor, _transfer
+from tensord import _table, _tensor, _transfer, _types
 from tensord._dispatch import call
 from tensord._errors import OutOfRangeError
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def _at(view: Tensor, source: Tensor, dim: int, start: int) -> Tensor:
-    view._offset = source._offset + start * source._spec.strides[dim]
+    view._offset = max(source._offset + start * source._spec.strides[dim], 0)
     return view
 
 
@@ -61,50 +61,82 @@ def as_strided(
     return view
 
 
-def _is_advanced(index: Any) -> bool:
-    if isinstance(index, (_tensor.Tensor, np.ndarray)):
-        return index.ndim > 0 or "bool" in str(index.dtype)
-    return isinstance(index, (bool, np.bool_, list, tuple, range))
+def _advanced(self: Tensor, index: Any) -> Any:
+    """A list, an array or a bool as a tensor. Other indices stay as they are."""
+    if not isinstance(index, (bool, np.bool_, list, tuple, range, np.ndarray)):
+        return index
+    array = np.asarray(index)
+    if array.dtype.kind not in "biu" and (array.size or isinstance(index, np.ndarray)):
+        raise IndexError(f"indices must be integers or bools, not {array.dtype}")
+    if array.dtype.kind != "b" and array.ndim == 0:
+        return int(array)
+    dtype = _types.DTYPES["bool" if array.dtype.kind == "b" else "int64"]
+    return _transfer.create(self._spec.session, array, dtype, self.device)
 
 
-def get_item(self: Tensor, key: Any) -> Tensor:
-    indices = key if isinstance(key, tuple) else (key,)
-    skipped = self.ndim - sum(index is not None and index is not ... for index in indices)
+def _is_mask(index: Any) -> bool:
+    return isinstance(index, _tensor.Tensor) and index.dtype._kind == 0
+
+
+def _resolve(self: Tensor, key: Any) -> tuple[Tensor, list[Tensor], list[int]]:
+    """Takes the view that the basic indices make. Returns that, the others, and their
+    dimensions."""
+    indices = [
+        i if type(i) in (int, slice) else _advanced(self, i)
+        for i in (key if isinstance(key, tuple) else (key,))
+    ]
+    skipped = self.ndim - sum(
+        i.ndim if _is_mask(i) else i is not None and i is not ... for i in indices
+    )
     if skipped < 0:
         raise IndexError(f"too many indices for a tensor of shape {tuple(self.shape)}")
     if sum(index is ... for index in indices) > 1:
         raise IndexError("an index can have only one ellipsis")
     view, dim = self, 0
+    tensors: list[Tensor] = []
+    dims: list[int] = []
     for index in indices:
         if isinstance(index, slice):
             size = view._spec.shape[dim]
             start, stop, step = index.indices(size)
-            if step < 0:
-                raise ValueError("the step of a slice must be greater than zero")
             if (start, stop, step) != (0, size, 1):
-                view = _slice(view, dim, start, len(range(start, stop, step)), step)
+                length = len(range(start, stop, step))
+                view = _slice(view, dim, max(start, 0), length, max(min(step, 2**62), -(2**62)))
             dim += 1
         elif index is None:
             view = view.unsqueeze(dim)
             dim += 1
         elif index is ...:
             dim += skipped
-        elif type(index) is not int and _is_advanced(index):
-            raise NotImplementedError(
-                "indexing by tensors, masks and lists is not supported; "
-                "use index_select, gather or masked_fill"
-            )
+        elif _is_mask(index) or (
+            isinstance(index, _tensor.Tensor) and (index.ndim or index.dtype._kind > 1)
+        ):
+            if index.ndim == 0:
+                view, index = view.unsqueeze(dim), index.unsqueeze(0)
+            tensors.append(index)
+            dims.append(dim)
+            dim += index.ndim if _is_mask(index) else 1
         elif hasattr(index, "__index__"):
             view = select(view, dim, index)
         else:
             raise IndexError(f"a {type(index).__name__} is not an index")
+    return view, tensors, dims
+
+
+def get_item(self: Tensor, key: Any) -> Tensor:
+    view, tensors, dims = _resolve(self, key)
+    if tensors:
+        view = call(_table.INDEX, view, tensors, dims, ask=any(map(_is_mask, tensors)))
     return self.view(self.shape) if view is self else view
 
 
 def set_item(self: Tensor, key: Any, value: Any) -> None:
-    view = get_item(self, key)
+    view, tensors, dims = _resolve(self, key)
     if isinstance(value, (list, tuple, np.ndarray)):
         value = _transfer.create(self._spec.session, value, self.dtype, self.device)
+    if tensors:
+        call(_table.INDEX_PUT_, view, tensors, value, False, dims)
+        return
     while isinstance(value, _tensor.Tensor) and value.ndim > view.ndim and value.shape[0] == 1:
         value = value.squeeze(0)
     view.copy_(value)

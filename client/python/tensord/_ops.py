@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from tensord import _table, _types
+from tensord import _dispatch, _results, _table, _types
 from tensord._dispatch import call
 from tensord._types import Device, Number, gathered, placed
 
@@ -14,146 +14,300 @@ if TYPE_CHECKING:
 
 __all__ = [
     "abs",
+    "absolute",
+    "acos",
+    "acosh",
     "add",
     "addcdiv",
     "addcmul",
     "addmm",
+    "addmv",
+    "adjoint",
     "all",
     "amax",
     "amin",
+    "aminmax",
+    "angle",
     "any",
     "arange",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
     "argmax",
     "argmin",
+    "argsort",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "baddbmm",
     "bernoulli",
+    "bincount",
     "bitwise_and",
+    "bitwise_left_shift",
     "bitwise_not",
     "bitwise_or",
+    "bitwise_right_shift",
     "bitwise_xor",
     "bmm",
+    "broadcast_to",
+    "bucketize",
     "cat",
+    "cdist",
     "ceil",
+    "cholesky_solve",
+    "chunk",
     "clamp",
+    "clip",
     "clone",
+    "column_stack",
+    "complex",
+    "concat",
+    "concatenate",
+    "conj",
+    "conj_physical",
+    "copysign",
+    "corrcoef",
     "cos",
+    "cosh",
+    "count_nonzero",
+    "cov",
+    "cummax",
+    "cummin",
+    "cumprod",
+    "cumsum",
+    "deg2rad",
     "detach",
     "diag",
+    "diag_embed",
     "diagonal",
+    "diff",
+    "digamma",
+    "dist",
     "div",
+    "divide",
     "dot",
+    "dstack",
     "empty",
     "empty_like",
     "eq",
     "erf",
+    "erfc",
+    "erfinv",
     "exp",
+    "exp2",
     "expm1",
     "eye",
+    "fix",
     "flatten",
+    "flip",
     "floor",
     "floor_divide",
+    "fmax",
+    "fmin",
     "fmod",
+    "frac",
     "full",
     "full_like",
     "gather",
+    "gcd",
     "ge",
+    "greater",
+    "greater_equal",
     "gt",
+    "heaviside",
+    "histc",
+    "hstack",
+    "hypot",
+    "imag",
+    "index_add",
+    "index_copy",
+    "index_fill",
+    "index_put",
     "index_select",
+    "inner",
+    "isclose",
     "isfinite",
+    "isin",
     "isinf",
     "isnan",
+    "isneginf",
+    "isposinf",
+    "isreal",
+    "kron",
+    "kthvalue",
+    "lcm",
+    "ldexp",
     "le",
+    "lerp",
+    "less",
+    "less_equal",
+    "lgamma",
     "linspace",
     "log",
     "log1p",
+    "log2",
+    "log10",
     "log_softmax",
+    "logaddexp",
+    "logcumsumexp",
+    "logdet",
     "logical_and",
     "logical_not",
     "logical_or",
     "logical_xor",
+    "logit",
+    "logspace",
     "logsumexp",
     "lt",
     "masked_fill",
+    "masked_scatter",
+    "masked_select",
     "matmul",
     "maximum",
     "mean",
     "minimum",
     "mm",
+    "mode",
+    "moveaxis",
+    "movedim",
     "mul",
+    "multinomial",
+    "multiply",
     "mv",
+    "nan_to_num",
+    "nanmean",
+    "nanquantile",
+    "nansum",
     "ne",
     "neg",
+    "negative",
+    "nextafter",
+    "norm",
+    "not_equal",
     "ones",
     "ones_like",
     "outer",
     "permute",
+    "poisson",
+    "polar",
     "pow",
     "prod",
+    "quantile",
+    "rad2deg",
     "rand",
     "rand_like",
     "randn",
     "randn_like",
+    "randperm",
+    "real",
     "reciprocal",
     "relu",
     "remainder",
     "reshape",
+    "roll",
+    "rot90",
     "round",
+    "row_stack",
     "rsqrt",
+    "scatter",
     "scatter_add",
+    "scatter_reduce",
+    "searchsorted",
+    "sgn",
     "sigmoid",
     "sign",
+    "signbit",
     "sin",
+    "sinc",
+    "sinh",
     "softmax",
+    "sort",
+    "split_with_sizes",
     "sqrt",
     "square",
     "squeeze",
     "stack",
     "std",
+    "std_mean",
     "sub",
+    "subtract",
     "sum",
+    "swapaxes",
+    "swapdims",
     "t",
+    "take",
+    "take_along_dim",
     "tan",
     "tanh",
+    "tile",
+    "topk",
+    "trace",
     "transpose",
+    "trapezoid",
+    "tril",
+    "triu",
+    "true_divide",
     "trunc",
+    "unbind",
+    "unflatten",
+    "unique",
+    "unique_consecutive",
     "unsqueeze",
     "var",
-    "where",
+    "var_mean",
+    "vdot",
+    "view_as_complex",
+    "view_as_real",
+    "vstack",
+    "xlogy",
     "zeros",
     "zeros_like",
 ]
 
 
 def zeros(
-    *sizes: int | Sequence[int],
-    size: Sequence[int] | None = None,
+    *items: int | Sequence[int],
+    size: int | Sequence[int] | None = None,
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """A tensor of zeros."""
-    return call(_table.ZEROS, gathered(sizes, size), dtype, placed(device), requires_grad)
+    result = call(_table.ZEROS, gathered(items, size), dtype, placed(device), requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def ones(
-    *sizes: int | Sequence[int],
-    size: Sequence[int] | None = None,
+    *items: int | Sequence[int],
+    size: int | Sequence[int] | None = None,
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """A tensor of ones."""
-    return call(_table.ONES, gathered(sizes, size), dtype, placed(device), requires_grad)
+    result = call(_table.ONES, gathered(items, size), dtype, placed(device), requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def empty(
-    *sizes: int | Sequence[int],
-    size: Sequence[int] | None = None,
+    *items: int | Sequence[int],
+    size: int | Sequence[int] | None = None,
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """A tensor to be overwritten."""
-    return call(_table.EMPTY, gathered(sizes, size), dtype, placed(device), requires_grad)
+    result = call(_table.EMPTY, gathered(items, size), dtype, placed(device), requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def full(
@@ -163,9 +317,11 @@ def full(
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """A tensor with one value throughout."""
-    return call(_table.FULL, size, fill_value, dtype, placed(device), requires_grad)
+    result = call(_table.FULL, size, fill_value, dtype, placed(device), requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def zeros_like(
@@ -174,9 +330,11 @@ def zeros_like(
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Zeros, shaped like the input."""
-    return call(_table.ZEROS_LIKE, input, dtype, device, requires_grad)
+    result = call(_table.ZEROS_LIKE, input, dtype, device, requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def ones_like(
@@ -185,9 +343,11 @@ def ones_like(
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Ones, shaped like the input."""
-    return call(_table.ONES_LIKE, input, dtype, device, requires_grad)
+    result = call(_table.ONES_LIKE, input, dtype, device, requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def empty_like(
@@ -196,9 +356,11 @@ def empty_like(
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """A tensor to be overwritten, shaped like the input."""
-    return call(_table.EMPTY_LIKE, input, dtype, device, requires_grad)
+    result = call(_table.EMPTY_LIKE, input, dtype, device, requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def full_like(
@@ -208,9 +370,11 @@ def full_like(
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """One value, shaped like the input."""
-    return call(_table.FULL_LIKE, input, fill_value, dtype, device, requires_grad)
+    result = call(_table.FULL_LIKE, input, fill_value, dtype, device, requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def arange(
@@ -221,9 +385,11 @@ def arange(
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Values from start up to, but without, end. A single bound is the end."""
-    return call(_table.ARANGE, start, end, step, dtype, placed(device), requires_grad)
+    result = call(_table.ARANGE, start, end, step, dtype, placed(device), requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def linspace(
@@ -234,9 +400,27 @@ def linspace(
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Evenly spaced values, with both ends."""
-    return call(_table.LINSPACE, start, end, steps, dtype, placed(device), requires_grad)
+    result = call(_table.LINSPACE, start, end, steps, dtype, placed(device), requires_grad)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def logspace(
+    start: Number,
+    end: Number,
+    steps: int,
+    base: Number = 10.0,
+    *,
+    dtype: _types.dtype | None = None,
+    device: Device | None = None,
+    requires_grad: bool = False,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Powers of a base, with evenly spaced exponents."""
+    result = call(_table.LOGSPACE, start, end, steps, base, dtype, placed(device), requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def eye(
@@ -246,31 +430,37 @@ def eye(
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """An identity matrix."""
-    return call(_table.EYE, n, m, dtype, placed(device), requires_grad)
+    result = call(_table.EYE, n, m, dtype, placed(device), requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def rand(
-    *sizes: int | Sequence[int],
-    size: Sequence[int] | None = None,
+    *items: int | Sequence[int],
+    size: int | Sequence[int] | None = None,
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Uniform samples from [0, 1)."""
-    return call(_table.RAND, gathered(sizes, size), dtype, placed(device), requires_grad)
+    result = call(_table.RAND, gathered(items, size), dtype, placed(device), requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def randn(
-    *sizes: int | Sequence[int],
-    size: Sequence[int] | None = None,
+    *items: int | Sequence[int],
+    size: int | Sequence[int] | None = None,
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Standard normal samples."""
-    return call(_table.RANDN, gathered(sizes, size), dtype, placed(device), requires_grad)
+    result = call(_table.RANDN, gathered(items, size), dtype, placed(device), requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def rand_like(
@@ -279,9 +469,11 @@ def rand_like(
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Uniform samples, shaped like the input."""
-    return call(_table.RAND_LIKE, input, dtype, device, requires_grad)
+    result = call(_table.RAND_LIKE, input, dtype, device, requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def randn_like(
@@ -290,14 +482,44 @@ def randn_like(
     dtype: _types.dtype | None = None,
     device: Device | None = None,
     requires_grad: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Normal samples, shaped like the input."""
-    return call(_table.RANDN_LIKE, input, dtype, device, requires_grad)
+    result = call(_table.RANDN_LIKE, input, dtype, device, requires_grad)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def bernoulli(input: Tensor) -> Tensor:
+def randperm(
+    n: int,
+    *,
+    dtype: _types.dtype | None = None,
+    device: Device | None = None,
+    requires_grad: bool = False,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The integers below n, in a random order."""
+    result = call(_table.RANDPERM, n, dtype, placed(device), requires_grad)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def poisson(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """A Poisson sample for each rate."""
+    result = call(_table.POISSON, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    """Indices, drawn with the weights in each row."""
+    result = call(_table.MULTINOMIAL, input, num_samples, replacement)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def bernoulli(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """1 with each element's probability, and else 0."""
-    return call(_table.BERNOULLI, input)
+    result = call(_table.BERNOULLI, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def uniform_(input: Tensor, a: Number = 0.0, b: Number = 1.0) -> Tensor:
@@ -310,9 +532,40 @@ def normal_(input: Tensor, mean: Number = 0.0, std: Number = 1.0) -> Tensor:
     return call(_table.NORMAL_, input, mean, std)
 
 
-def neg(input: Tensor) -> Tensor:
+def bernoulli_(input: Tensor, p: Tensor | Number = 0.5) -> Tensor:
+    """Fills the tensor with 1 at probability p, and else 0."""
+    return call(_table.BERNOULLI_, input, p)
+
+
+def random_(input: Tensor, low: int | None = None, to: int | None = None) -> Tensor:
+    """Fills the tensor with uniform integers from [low, to). A single bound is the end."""
+    return call(_table.RANDOM_, input, low, to)
+
+
+def exponential_(input: Tensor, lambd: Number = 1.0) -> Tensor:
+    """Fills the tensor with exponential samples."""
+    return call(_table.EXPONENTIAL_, input, lambd)
+
+
+def cauchy_(input: Tensor, median: Number = 0.0, sigma: Number = 1.0) -> Tensor:
+    """Fills the tensor with Cauchy samples."""
+    return call(_table.CAUCHY_, input, median, sigma)
+
+
+def log_normal_(input: Tensor, mean: Number = 1.0, std: Number = 2.0) -> Tensor:
+    """Fills the tensor with log-normal samples."""
+    return call(_table.LOG_NORMAL_, input, mean, std)
+
+
+def geometric_(input: Tensor, p: Number) -> Tensor:
+    """Fills the tensor with the number of trials up to a success."""
+    return call(_table.GEOMETRIC_, input, p)
+
+
+def neg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The negative of each element."""
-    return call(_table.NEG, input)
+    result = call(_table.NEG, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def neg_(input: Tensor) -> Tensor:
@@ -320,9 +573,10 @@ def neg_(input: Tensor) -> Tensor:
     return call(_table.NEG_, input)
 
 
-def abs(input: Tensor) -> Tensor:
+def abs(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The absolute value."""
-    return call(_table.ABS, input)
+    result = call(_table.ABS, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def abs_(input: Tensor) -> Tensor:
@@ -330,9 +584,10 @@ def abs_(input: Tensor) -> Tensor:
     return call(_table.ABS_, input)
 
 
-def sign(input: Tensor) -> Tensor:
+def sign(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """-1, 0 or 1, by the sign of each element."""
-    return call(_table.SIGN, input)
+    result = call(_table.SIGN, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def sign_(input: Tensor) -> Tensor:
@@ -340,9 +595,10 @@ def sign_(input: Tensor) -> Tensor:
     return call(_table.SIGN_, input)
 
 
-def floor(input: Tensor) -> Tensor:
+def floor(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Rounds down."""
-    return call(_table.FLOOR, input)
+    result = call(_table.FLOOR, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def floor_(input: Tensor) -> Tensor:
@@ -350,9 +606,10 @@ def floor_(input: Tensor) -> Tensor:
     return call(_table.FLOOR_, input)
 
 
-def ceil(input: Tensor) -> Tensor:
+def ceil(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Rounds up."""
-    return call(_table.CEIL, input)
+    result = call(_table.CEIL, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def ceil_(input: Tensor) -> Tensor:
@@ -360,19 +617,32 @@ def ceil_(input: Tensor) -> Tensor:
     return call(_table.CEIL_, input)
 
 
-def round(input: Tensor) -> Tensor:
-    """Rounds to the nearest whole number, and halves to even."""
-    return call(_table.ROUND, input)
+def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
+    """Rounds to the nearest, and halves to even."""
+    result = call(_table.ROUND, input, decimals)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def round_(input: Tensor) -> Tensor:
+def round_(input: Tensor, *, decimals: int = 0) -> Tensor:
     """In-place `round`."""
-    return call(_table.ROUND_, input)
+    return call(_table.ROUND_, input, decimals)
 
 
-def trunc(input: Tensor) -> Tensor:
+def frac(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The fractional part."""
+    result = call(_table.FRAC, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def frac_(input: Tensor) -> Tensor:
+    """In-place `frac`."""
+    return call(_table.FRAC_, input)
+
+
+def trunc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Rounds toward zero."""
-    return call(_table.TRUNC, input)
+    result = call(_table.TRUNC, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def trunc_(input: Tensor) -> Tensor:
@@ -380,9 +650,10 @@ def trunc_(input: Tensor) -> Tensor:
     return call(_table.TRUNC_, input)
 
 
-def reciprocal(input: Tensor) -> Tensor:
+def reciprocal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """1 / input."""
-    return call(_table.RECIPROCAL, input)
+    result = call(_table.RECIPROCAL, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def reciprocal_(input: Tensor) -> Tensor:
@@ -390,139 +661,10 @@ def reciprocal_(input: Tensor) -> Tensor:
     return call(_table.RECIPROCAL_, input)
 
 
-def square(input: Tensor) -> Tensor:
-    """The square."""
-    return call(_table.SQUARE, input)
-
-
-def square_(input: Tensor) -> Tensor:
-    """In-place `square`."""
-    return call(_table.SQUARE_, input)
-
-
-def sqrt(input: Tensor) -> Tensor:
-    """The square root."""
-    return call(_table.SQRT, input)
-
-
-def sqrt_(input: Tensor) -> Tensor:
-    """In-place `sqrt`."""
-    return call(_table.SQRT_, input)
-
-
-def rsqrt(input: Tensor) -> Tensor:
-    """1 / sqrt(input)."""
-    return call(_table.RSQRT, input)
-
-
-def rsqrt_(input: Tensor) -> Tensor:
-    """In-place `rsqrt`."""
-    return call(_table.RSQRT_, input)
-
-
-def exp(input: Tensor) -> Tensor:
-    """The exponential."""
-    return call(_table.EXP, input)
-
-
-def exp_(input: Tensor) -> Tensor:
-    """In-place `exp`."""
-    return call(_table.EXP_, input)
-
-
-def expm1(input: Tensor) -> Tensor:
-    """exp(input) - 1, accurate near zero."""
-    return call(_table.EXPM1, input)
-
-
-def expm1_(input: Tensor) -> Tensor:
-    """In-place `expm1`."""
-    return call(_table.EXPM1_, input)
-
-
-def log(input: Tensor) -> Tensor:
-    """The natural logarithm."""
-    return call(_table.LOG, input)
-
-
-def log_(input: Tensor) -> Tensor:
-    """In-place `log`."""
-    return call(_table.LOG_, input)
-
-
-def log1p(input: Tensor) -> Tensor:
-    """log(1 + input), accurate near zero."""
-    return call(_table.LOG1P, input)
-
-
-def log1p_(input: Tensor) -> Tensor:
-    """In-place `log1p`."""
-    return call(_table.LOG1P_, input)
-
-
-def sin(input: Tensor) -> Tensor:
-    """The sine."""
-    return call(_table.SIN, input)
-
-
-def sin_(input: Tensor) -> Tensor:
-    """In-place `sin`."""
-    return call(_table.SIN_, input)
-
-
-def cos(input: Tensor) -> Tensor:
-    """The cosine."""
-    return call(_table.COS, input)
-
-
-def cos_(input: Tensor) -> Tensor:
-    """In-place `cos`."""
-    return call(_table.COS_, input)
-
-
-def tan(input: Tensor) -> Tensor:
-    """The tangent."""
-    return call(_table.TAN, input)
-
-
-def tan_(input: Tensor) -> Tensor:
-    """In-place `tan`."""
-    return call(_table.TAN_, input)
-
-
-def tanh(input: Tensor) -> Tensor:
-    """The hyperbolic tangent."""
-    return call(_table.TANH, input)
-
-
-def tanh_(input: Tensor) -> Tensor:
-    """In-place `tanh`."""
-    return call(_table.TANH_, input)
-
-
-def sigmoid(input: Tensor) -> Tensor:
-    """1 / (1 + exp(-input))."""
-    return call(_table.SIGMOID, input)
-
-
-def sigmoid_(input: Tensor) -> Tensor:
-    """In-place `sigmoid`."""
-    return call(_table.SIGMOID_, input)
-
-
-def erf(input: Tensor) -> Tensor:
-    """The error function."""
-    return call(_table.ERF, input)
-
-
-def erf_(input: Tensor) -> Tensor:
-    """In-place `erf`."""
-    return call(_table.ERF_, input)
-
-
-def relu(input: Tensor) -> Tensor:
+def relu(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The larger of each element and zero."""
-    return call(_table.RELU, input)
+    result = call(_table.RELU, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def relu_(input: Tensor) -> Tensor:
@@ -530,9 +672,16 @@ def relu_(input: Tensor) -> Tensor:
     return call(_table.RELU_, input)
 
 
-def add(input: Tensor | Number, other: Tensor | Number, *, alpha: Number | None = None) -> Tensor:
+def add(
+    input: Tensor | Number,
+    other: Tensor | Number,
+    *,
+    alpha: Number | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     """input + alpha * other."""
-    return call(_table.ADD, input, other, alpha)
+    result = call(_table.ADD, input, other, alpha)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def add_(input: Tensor, other: Tensor | Number, *, alpha: Number | None = None) -> Tensor:
@@ -540,9 +689,16 @@ def add_(input: Tensor, other: Tensor | Number, *, alpha: Number | None = None) 
     return call(_table.ADD_, input, other, alpha)
 
 
-def sub(input: Tensor | Number, other: Tensor | Number, *, alpha: Number | None = None) -> Tensor:
+def sub(
+    input: Tensor | Number,
+    other: Tensor | Number,
+    *,
+    alpha: Number | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     """input - alpha * other."""
-    return call(_table.SUB, input, other, alpha)
+    result = call(_table.SUB, input, other, alpha)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def sub_(input: Tensor, other: Tensor | Number, *, alpha: Number | None = None) -> Tensor:
@@ -550,9 +706,10 @@ def sub_(input: Tensor, other: Tensor | Number, *, alpha: Number | None = None) 
     return call(_table.SUB_, input, other, alpha)
 
 
-def mul(input: Tensor | Number, other: Tensor | Number) -> Tensor:
+def mul(input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
     """The elementwise product."""
-    return call(_table.MUL, input, other)
+    result = call(_table.MUL, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def mul_(input: Tensor, other: Tensor | Number) -> Tensor:
@@ -561,10 +718,15 @@ def mul_(input: Tensor, other: Tensor | Number) -> Tensor:
 
 
 def div(
-    input: Tensor | Number, other: Tensor | Number, *, rounding_mode: str | None = None
+    input: Tensor | Number,
+    other: Tensor | Number,
+    *,
+    rounding_mode: str | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The quotient, exact or rounded by 'trunc' or 'floor'."""
-    return call(_table.DIV, input, other, rounding_mode)
+    result = call(_table.DIV, input, other, rounding_mode)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def div_(input: Tensor, other: Tensor | Number, *, rounding_mode: str | None = None) -> Tensor:
@@ -572,9 +734,12 @@ def div_(input: Tensor, other: Tensor | Number, *, rounding_mode: str | None = N
     return call(_table.DIV_, input, other, rounding_mode)
 
 
-def floor_divide(input: Tensor | Number, other: Tensor | Number) -> Tensor:
+def floor_divide(
+    input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = None
+) -> Tensor:
     """The quotient, rounded down."""
-    return call(_table.FLOOR_DIVIDE, input, other)
+    result = call(_table.FLOOR_DIVIDE, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def floor_divide_(input: Tensor, other: Tensor | Number) -> Tensor:
@@ -582,9 +747,12 @@ def floor_divide_(input: Tensor, other: Tensor | Number) -> Tensor:
     return call(_table.FLOOR_DIVIDE_, input, other)
 
 
-def remainder(input: Tensor | Number, other: Tensor | Number) -> Tensor:
+def remainder(
+    input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = None
+) -> Tensor:
     """The remainder with the sign of the divisor."""
-    return call(_table.REMAINDER, input, other)
+    result = call(_table.REMAINDER, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def remainder_(input: Tensor, other: Tensor | Number) -> Tensor:
@@ -592,9 +760,10 @@ def remainder_(input: Tensor, other: Tensor | Number) -> Tensor:
     return call(_table.REMAINDER_, input, other)
 
 
-def fmod(input: Tensor | Number, other: Tensor | Number) -> Tensor:
+def fmod(input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
     """The remainder with the sign of the dividend."""
-    return call(_table.FMOD, input, other)
+    result = call(_table.FMOD, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def fmod_(input: Tensor, other: Tensor | Number) -> Tensor:
@@ -602,29 +771,122 @@ def fmod_(input: Tensor, other: Tensor | Number) -> Tensor:
     return call(_table.FMOD_, input, other)
 
 
-def pow(input: Tensor | Number, exponent: Tensor | Number) -> Tensor:
-    """input to the power of exponent."""
-    return call(_table.POW, input, exponent)
-
-
-def pow_(input: Tensor, exponent: Tensor | Number) -> Tensor:
-    """In-place `pow`."""
-    return call(_table.POW_, input, exponent)
-
-
-def maximum(input: Tensor, other: Tensor) -> Tensor:
+def maximum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The larger of each pair, or NaN if either is."""
-    return call(_table.MAXIMUM, input, other)
+    result = call(_table.MAXIMUM, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def minimum(input: Tensor, other: Tensor) -> Tensor:
+def minimum(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The smaller of each pair, or NaN if either is."""
-    return call(_table.MINIMUM, input, other)
+    result = call(_table.MINIMUM, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+def fmax(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The larger of each pair, passing over NaN."""
+    result = call(_table.FMAX, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def fmin(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The smaller of each pair, passing over NaN."""
+    result = call(_table.FMIN, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def copysign(input: Tensor, other: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
+    """The magnitude of input with the sign of other."""
+    result = call(_table.COPYSIGN, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def copysign_(input: Tensor, other: Tensor | Number) -> Tensor:
+    """In-place `copysign`."""
+    return call(_table.COPYSIGN_, input, other)
+
+
+def nextafter(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The next float in the direction of other."""
+    result = call(_table.NEXTAFTER, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def nextafter_(input: Tensor, other: Tensor) -> Tensor:
+    """In-place `nextafter`."""
+    return call(_table.NEXTAFTER_, input, other)
+
+
+def heaviside(input: Tensor, values: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """0 below zero, 1 above, and values at zero."""
+    result = call(_table.HEAVISIDE, input, values)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def gcd(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The greatest common divisor."""
+    result = call(_table.GCD, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def gcd_(input: Tensor, other: Tensor) -> Tensor:
+    """In-place `gcd`."""
+    return call(_table.GCD_, input, other)
+
+
+def lcm(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The least common multiple."""
+    result = call(_table.LCM, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def lcm_(input: Tensor, other: Tensor) -> Tensor:
+    """In-place `lcm`."""
+    return call(_table.LCM_, input, other)
+
+
+def lerp(
+    input: Tensor, end: Tensor, weight: Tensor | Number, *, out: Tensor | None = None
+) -> Tensor:
+    """input + weight * (end - input)."""
+    result = call(_table.LERP, input, end, weight)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def lerp_(input: Tensor, end: Tensor, weight: Tensor | Number) -> Tensor:
+    """In-place `lerp`."""
+    return call(_table.LERP_, input, end, weight)
+
+
+def nan_to_num(
+    input: Tensor,
+    nan: Number | None = 0.0,
+    posinf: Number | None = None,
+    neginf: Number | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Replaces NaN, and infinities by default with the largest finite values."""
+    result = call(_table.NAN_TO_NUM, input, nan, posinf, neginf)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def nan_to_num_(
+    input: Tensor,
+    nan: Number | None = 0.0,
+    posinf: Number | None = None,
+    neginf: Number | None = None,
+) -> Tensor:
+    """In-place `nan_to_num`."""
+    return call(_table.NAN_TO_NUM_, input, nan, posinf, neginf)
+
+
+def addcmul(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None
+) -> Tensor:
     """input + value * tensor1 * tensor2."""
-    return call(_table.ADDCMUL, input, tensor1, tensor2, value)
+    result = call(_table.ADDCMUL, input, tensor1, tensor2, value)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def addcmul_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
@@ -632,9 +894,12 @@ def addcmul_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number =
     return call(_table.ADDCMUL_, input, tensor1, tensor2, value)
 
 
-def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
+def addcdiv(
+    input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None
+) -> Tensor:
     """input + value * tensor1 / tensor2."""
-    return call(_table.ADDCDIV, input, tensor1, tensor2, value)
+    result = call(_table.ADDCDIV, input, tensor1, tensor2, value)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def addcdiv_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor:
@@ -643,10 +908,15 @@ def addcdiv_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number =
 
 
 def clamp(
-    input: Tensor, min: Tensor | Number | None = None, max: Tensor | Number | None = None
+    input: Tensor,
+    min: Tensor | Number | None = None,
+    max: Tensor | Number | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Limits each element to a range."""
-    return call(_table.CLAMP, input, min, max)
+    result = call(_table.CLAMP, input, min, max)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def clamp_(
@@ -656,14 +926,12 @@ def clamp_(
     return call(_table.CLAMP_, input, min, max)
 
 
-def where(condition: Tensor, input: Tensor | Number, other: Tensor | Number) -> Tensor:
-    """input where the condition holds, and other elsewhere."""
-    return call(_table.WHERE, condition, input, other)
-
-
-def masked_fill(input: Tensor, mask: Tensor, value: Tensor | Number) -> Tensor:
+def masked_fill(
+    input: Tensor, mask: Tensor, value: Tensor | Number, *, out: Tensor | None = None
+) -> Tensor:
     """Puts a value where the mask is true."""
-    return call(_table.MASKED_FILL, input, mask, value)
+    result = call(_table.MASKED_FILL, input, mask, value)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def masked_fill_(input: Tensor, mask: Tensor, value: Tensor | Number) -> Tensor:
@@ -671,74 +939,170 @@ def masked_fill_(input: Tensor, mask: Tensor, value: Tensor | Number) -> Tensor:
     return call(_table.MASKED_FILL_, input, mask, value)
 
 
-def eq(input: Tensor, other: Tensor | Number) -> Tensor:
+def eq(input: Tensor, other: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
     """input == other."""
-    return call(_table.EQ, input, other)
+    result = call(_table.EQ, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def ne(input: Tensor, other: Tensor | Number) -> Tensor:
+def eq_(input: Tensor, other: Tensor | Number) -> Tensor:
+    """In-place `eq`."""
+    return call(_table.EQ_, input, other)
+
+
+def ne(input: Tensor, other: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
     """input != other."""
-    return call(_table.NE, input, other)
+    result = call(_table.NE, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def lt(input: Tensor, other: Tensor | Number) -> Tensor:
+def ne_(input: Tensor, other: Tensor | Number) -> Tensor:
+    """In-place `ne`."""
+    return call(_table.NE_, input, other)
+
+
+def lt(input: Tensor, other: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
     """input < other."""
-    return call(_table.LT, input, other)
+    result = call(_table.LT, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def le(input: Tensor, other: Tensor | Number) -> Tensor:
+def lt_(input: Tensor, other: Tensor | Number) -> Tensor:
+    """In-place `lt`."""
+    return call(_table.LT_, input, other)
+
+
+def le(input: Tensor, other: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
     """input <= other."""
-    return call(_table.LE, input, other)
+    result = call(_table.LE, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def gt(input: Tensor, other: Tensor | Number) -> Tensor:
+def le_(input: Tensor, other: Tensor | Number) -> Tensor:
+    """In-place `le`."""
+    return call(_table.LE_, input, other)
+
+
+def gt(input: Tensor, other: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
     """input > other."""
-    return call(_table.GT, input, other)
+    result = call(_table.GT, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def ge(input: Tensor, other: Tensor | Number) -> Tensor:
+def gt_(input: Tensor, other: Tensor | Number) -> Tensor:
+    """In-place `gt`."""
+    return call(_table.GT_, input, other)
+
+
+def ge(input: Tensor, other: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
     """input >= other."""
-    return call(_table.GE, input, other)
+    result = call(_table.GE, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def isnan(input: Tensor) -> Tensor:
+def ge_(input: Tensor, other: Tensor | Number) -> Tensor:
+    """In-place `ge`."""
+    return call(_table.GE_, input, other)
+
+
+def isnan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is NaN."""
-    return call(_table.ISNAN, input)
+    result = call(_table.ISNAN, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def isinf(input: Tensor) -> Tensor:
+def isinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is infinite."""
-    return call(_table.ISINF, input)
+    result = call(_table.ISINF, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def isfinite(input: Tensor) -> Tensor:
+def isfinite(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
-    return call(_table.ISFINITE, input)
+    result = call(_table.ISFINITE, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def logical_not(input: Tensor) -> Tensor:
+def isposinf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element is positive infinity."""
+    result = call(_table.ISPOSINF, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def isneginf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element is negative infinity."""
+    result = call(_table.ISNEGINF, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def signbit(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element has its sign bit set."""
+    result = call(_table.SIGNBIT, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def isclose(
+    input: Tensor,
+    other: Tensor,
+    rtol: Number = 1e-05,
+    atol: Number = 1e-08,
+    equal_nan: bool = False,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Whether abs(input - other) <= atol + rtol * abs(other)."""
+    result = call(_table.ISCLOSE, input, other, rtol, atol, equal_nan)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def logical_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether each element is zero."""
-    return call(_table.LOGICAL_NOT, input)
+    result = call(_table.LOGICAL_NOT, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def logical_and(input: Tensor, other: Tensor) -> Tensor:
+def logical_not_(input: Tensor) -> Tensor:
+    """In-place `logical_not`."""
+    return call(_table.LOGICAL_NOT_, input)
+
+
+def logical_and(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether both are nonzero."""
-    return call(_table.LOGICAL_AND, input, other)
+    result = call(_table.LOGICAL_AND, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def logical_or(input: Tensor, other: Tensor) -> Tensor:
+def logical_and_(input: Tensor, other: Tensor) -> Tensor:
+    """In-place `logical_and`."""
+    return call(_table.LOGICAL_AND_, input, other)
+
+
+def logical_or(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether either is nonzero."""
-    return call(_table.LOGICAL_OR, input, other)
+    result = call(_table.LOGICAL_OR, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def logical_xor(input: Tensor, other: Tensor) -> Tensor:
+def logical_or_(input: Tensor, other: Tensor) -> Tensor:
+    """In-place `logical_or`."""
+    return call(_table.LOGICAL_OR_, input, other)
+
+
+def logical_xor(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Whether exactly one is nonzero."""
-    return call(_table.LOGICAL_XOR, input, other)
+    result = call(_table.LOGICAL_XOR, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def bitwise_not(input: Tensor) -> Tensor:
+def logical_xor_(input: Tensor, other: Tensor) -> Tensor:
+    """In-place `logical_xor`."""
+    return call(_table.LOGICAL_XOR_, input, other)
+
+
+def bitwise_not(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Inverts each bit."""
-    return call(_table.BITWISE_NOT, input)
+    result = call(_table.BITWISE_NOT, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def bitwise_not_(input: Tensor) -> Tensor:
@@ -746,9 +1110,12 @@ def bitwise_not_(input: Tensor) -> Tensor:
     return call(_table.BITWISE_NOT_, input)
 
 
-def bitwise_and(input: Tensor | Number, other: Tensor | Number) -> Tensor:
+def bitwise_and(
+    input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = None
+) -> Tensor:
     """The bits set in both."""
-    return call(_table.BITWISE_AND, input, other)
+    result = call(_table.BITWISE_AND, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def bitwise_and_(input: Tensor, other: Tensor | Number) -> Tensor:
@@ -756,9 +1123,12 @@ def bitwise_and_(input: Tensor, other: Tensor | Number) -> Tensor:
     return call(_table.BITWISE_AND_, input, other)
 
 
-def bitwise_or(input: Tensor | Number, other: Tensor | Number) -> Tensor:
+def bitwise_or(
+    input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = None
+) -> Tensor:
     """The bits set in either."""
-    return call(_table.BITWISE_OR, input, other)
+    result = call(_table.BITWISE_OR, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def bitwise_or_(input: Tensor, other: Tensor | Number) -> Tensor:
@@ -766,14 +1136,527 @@ def bitwise_or_(input: Tensor, other: Tensor | Number) -> Tensor:
     return call(_table.BITWISE_OR_, input, other)
 
 
-def bitwise_xor(input: Tensor | Number, other: Tensor | Number) -> Tensor:
+def bitwise_xor(
+    input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = None
+) -> Tensor:
     """The bits set in exactly one."""
-    return call(_table.BITWISE_XOR, input, other)
+    result = call(_table.BITWISE_XOR, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def bitwise_xor_(input: Tensor, other: Tensor | Number) -> Tensor:
     """In-place `bitwise_xor`."""
     return call(_table.BITWISE_XOR_, input, other)
+
+
+def bitwise_left_shift(
+    input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = None
+) -> Tensor:
+    """input << other."""
+    result = call(_table.BITWISE_LEFT_SHIFT, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def bitwise_left_shift_(input: Tensor, other: Tensor | Number) -> Tensor:
+    """In-place `bitwise_left_shift`."""
+    return call(_table.BITWISE_LEFT_SHIFT_, input, other)
+
+
+def bitwise_right_shift(
+    input: Tensor | Number, other: Tensor | Number, *, out: Tensor | None = None
+) -> Tensor:
+    """input >> other, keeping the sign."""
+    result = call(_table.BITWISE_RIGHT_SHIFT, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def bitwise_right_shift_(input: Tensor, other: Tensor | Number) -> Tensor:
+    """In-place `bitwise_right_shift`."""
+    return call(_table.BITWISE_RIGHT_SHIFT_, input, other)
+
+
+def pow(input: Tensor | Number, exponent: Tensor | Number, *, out: Tensor | None = None) -> Tensor:
+    """input to the power of exponent."""
+    result = call(_table.POW, input, exponent)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def pow_(input: Tensor, exponent: Tensor | Number) -> Tensor:
+    """In-place `pow`."""
+    return call(_table.POW_, input, exponent)
+
+
+def square(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The square."""
+    result = call(_table.SQUARE, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def square_(input: Tensor) -> Tensor:
+    """In-place `square`."""
+    return call(_table.SQUARE_, input)
+
+
+def sqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The square root."""
+    result = call(_table.SQRT, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def sqrt_(input: Tensor) -> Tensor:
+    """In-place `sqrt`."""
+    return call(_table.SQRT_, input)
+
+
+def rsqrt(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """1 / sqrt(input)."""
+    result = call(_table.RSQRT, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def rsqrt_(input: Tensor) -> Tensor:
+    """In-place `rsqrt`."""
+    return call(_table.RSQRT_, input)
+
+
+def hypot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """sqrt(input^2 + other^2), without overflow."""
+    result = call(_table.HYPOT, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def hypot_(input: Tensor, other: Tensor) -> Tensor:
+    """In-place `hypot`."""
+    return call(_table.HYPOT_, input, other)
+
+
+def exp(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The exponential."""
+    result = call(_table.EXP, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def exp_(input: Tensor) -> Tensor:
+    """In-place `exp`."""
+    return call(_table.EXP_, input)
+
+
+def exp2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """2 to the power of input."""
+    result = call(_table.EXP2, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def exp2_(input: Tensor) -> Tensor:
+    """In-place `exp2`."""
+    return call(_table.EXP2_, input)
+
+
+def expm1(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """exp(input) - 1, accurate near zero."""
+    result = call(_table.EXPM1, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def expm1_(input: Tensor) -> Tensor:
+    """In-place `expm1`."""
+    return call(_table.EXPM1_, input)
+
+
+def ldexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """input * 2^other."""
+    result = call(_table.LDEXP, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def log(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The natural logarithm."""
+    result = call(_table.LOG, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def log_(input: Tensor) -> Tensor:
+    """In-place `log`."""
+    return call(_table.LOG_, input)
+
+
+def log2(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm to base 2."""
+    result = call(_table.LOG2, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def log2_(input: Tensor) -> Tensor:
+    """In-place `log2`."""
+    return call(_table.LOG2_, input)
+
+
+def log10(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm to base 10."""
+    result = call(_table.LOG10, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def log10_(input: Tensor) -> Tensor:
+    """In-place `log10`."""
+    return call(_table.LOG10_, input)
+
+
+def log1p(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """log(1 + input), accurate near zero."""
+    result = call(_table.LOG1P, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def log1p_(input: Tensor) -> Tensor:
+    """In-place `log1p`."""
+    return call(_table.LOG1P_, input)
+
+
+def logaddexp(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """log(exp(input) + exp(other)), without overflow."""
+    result = call(_table.LOGADDEXP, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def xlogy(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """input * log(other), or 0 where input is 0."""
+    result = call(_table.XLOGY, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def xlogy_(input: Tensor, other: Tensor) -> Tensor:
+    """In-place `xlogy`."""
+    return call(_table.XLOGY_, input, other)
+
+
+def sin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The sine."""
+    result = call(_table.SIN, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def sin_(input: Tensor) -> Tensor:
+    """In-place `sin`."""
+    return call(_table.SIN_, input)
+
+
+def cos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The cosine."""
+    result = call(_table.COS, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def cos_(input: Tensor) -> Tensor:
+    """In-place `cos`."""
+    return call(_table.COS_, input)
+
+
+def tan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The tangent."""
+    result = call(_table.TAN, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def tan_(input: Tensor) -> Tensor:
+    """In-place `tan`."""
+    return call(_table.TAN_, input)
+
+
+def asin(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse sine."""
+    result = call(_table.ASIN, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def asin_(input: Tensor) -> Tensor:
+    """In-place `asin`."""
+    return call(_table.ASIN_, input)
+
+
+def acos(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse cosine."""
+    result = call(_table.ACOS, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def acos_(input: Tensor) -> Tensor:
+    """In-place `acos`."""
+    return call(_table.ACOS_, input)
+
+
+def atan(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse tangent."""
+    result = call(_table.ATAN, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def atan_(input: Tensor) -> Tensor:
+    """In-place `atan`."""
+    return call(_table.ATAN_, input)
+
+
+def atan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle of the point (other, input)."""
+    result = call(_table.ATAN2, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def atan2_(input: Tensor, other: Tensor) -> Tensor:
+    """In-place `atan2`."""
+    return call(_table.ATAN2_, input, other)
+
+
+def sinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The hyperbolic sine."""
+    result = call(_table.SINH, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def sinh_(input: Tensor) -> Tensor:
+    """In-place `sinh`."""
+    return call(_table.SINH_, input)
+
+
+def cosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The hyperbolic cosine."""
+    result = call(_table.COSH, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def cosh_(input: Tensor) -> Tensor:
+    """In-place `cosh`."""
+    return call(_table.COSH_, input)
+
+
+def tanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The hyperbolic tangent."""
+    result = call(_table.TANH, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def tanh_(input: Tensor) -> Tensor:
+    """In-place `tanh`."""
+    return call(_table.TANH_, input)
+
+
+def asinh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic sine."""
+    result = call(_table.ASINH, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def asinh_(input: Tensor) -> Tensor:
+    """In-place `asinh`."""
+    return call(_table.ASINH_, input)
+
+
+def acosh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic cosine."""
+    result = call(_table.ACOSH, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def acosh_(input: Tensor) -> Tensor:
+    """In-place `acosh`."""
+    return call(_table.ACOSH_, input)
+
+
+def atanh(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse hyperbolic tangent."""
+    result = call(_table.ATANH, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def atanh_(input: Tensor) -> Tensor:
+    """In-place `atanh`."""
+    return call(_table.ATANH_, input)
+
+
+def sinc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """sin(pi * input) / (pi * input)."""
+    result = call(_table.SINC, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def sinc_(input: Tensor) -> Tensor:
+    """In-place `sinc`."""
+    return call(_table.SINC_, input)
+
+
+def deg2rad(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Degrees as radians."""
+    result = call(_table.DEG2RAD, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def deg2rad_(input: Tensor) -> Tensor:
+    """In-place `deg2rad`."""
+    return call(_table.DEG2RAD_, input)
+
+
+def rad2deg(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Radians as degrees."""
+    result = call(_table.RAD2DEG, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def rad2deg_(input: Tensor) -> Tensor:
+    """In-place `rad2deg`."""
+    return call(_table.RAD2DEG_, input)
+
+
+def sigmoid(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """1 / (1 + exp(-input))."""
+    result = call(_table.SIGMOID, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def sigmoid_(input: Tensor) -> Tensor:
+    """In-place `sigmoid`."""
+    return call(_table.SIGMOID_, input)
+
+
+def logit(input: Tensor, eps: Number | None = None, *, out: Tensor | None = None) -> Tensor:
+    """The inverse of sigmoid, of the input kept eps away from 0 and 1."""
+    result = call(_table.LOGIT, input, eps)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def logit_(input: Tensor, eps: Number | None = None) -> Tensor:
+    """In-place `logit`."""
+    return call(_table.LOGIT_, input, eps)
+
+
+def erf(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The error function."""
+    result = call(_table.ERF, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def erf_(input: Tensor) -> Tensor:
+    """In-place `erf`."""
+    return call(_table.ERF_, input)
+
+
+def erfc(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """1 - erf(input), accurate in the tail."""
+    result = call(_table.ERFC, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def erfc_(input: Tensor) -> Tensor:
+    """In-place `erfc`."""
+    return call(_table.ERFC_, input)
+
+
+def erfinv(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inverse error function."""
+    result = call(_table.ERFINV, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def erfinv_(input: Tensor) -> Tensor:
+    """In-place `erfinv`."""
+    return call(_table.ERFINV_, input)
+
+
+def lgamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm of the gamma function's magnitude."""
+    result = call(_table.LGAMMA, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def lgamma_(input: Tensor) -> Tensor:
+    """In-place `lgamma`."""
+    return call(_table.LGAMMA_, input)
+
+
+def digamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The derivative of lgamma."""
+    result = call(_table.DIGAMMA, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def digamma_(input: Tensor) -> Tensor:
+    """In-place `digamma`."""
+    return call(_table.DIGAMMA_, input)
+
+
+def polygamma_(input: Tensor, n: int) -> Tensor:
+    """In-place `polygamma`."""
+    return call(_table.POLYGAMMA_, input, n)
+
+
+def complex(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Complex numbers from their parts."""
+    result = call(_table.COMPLEX, real, imag)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Complex numbers from their magnitudes and angles."""
+    result = call(_table.POLAR, abs, angle)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def real(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """A view of the real parts."""
+    result = call(_table.REAL, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def imag(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """A view of the imaginary parts."""
+    result = call(_table.IMAG, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def view_as_real(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """A view with the two parts along a new last dimension."""
+    result = call(_table.VIEW_AS_REAL, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def view_as_complex(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """A view of pairs along the last dimension as complex numbers."""
+    result = call(_table.VIEW_AS_COMPLEX, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def conj(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The conjugate: a copy of a complex tensor, or a real one itself."""
+    result = call(_table.CONJ, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def adjoint(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The conjugate transpose of the last two dimensions."""
+    result = call(_table.ADJOINT, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def angle(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The angle from the positive real axis."""
+    result = call(_table.ANGLE, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def sgn(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """input / abs(input), or 0."""
+    result = call(_table.SGN, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def sgn_(input: Tensor) -> Tensor:
+    """In-place `sgn`."""
+    return call(_table.SGN_, input)
+
+
+def isreal(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Whether each element has no imaginary part."""
+    result = call(_table.ISREAL, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def sum(
@@ -784,15 +1667,17 @@ def sum(
     dtype: _types.dtype | None = None,
     axis: int | Sequence[int] | None = None,
     keepdims: bool | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The sum, added up pairwise."""
-    return call(
+    result = call(
         _table.SUM,
         input,
         dim if axis is None else axis,
         keepdim if keepdims is None else keepdims,
         dtype,
     )
+    return result if out is None else _dispatch.store(result, out)
 
 
 def prod(
@@ -803,15 +1688,17 @@ def prod(
     dtype: _types.dtype | None = None,
     axis: int | Sequence[int] | None = None,
     keepdims: bool | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The product."""
-    return call(
+    result = call(
         _table.PROD,
         input,
         dim if axis is None else axis,
         keepdim if keepdims is None else keepdims,
         dtype,
     )
+    return result if out is None else _dispatch.store(result, out)
 
 
 def mean(
@@ -822,15 +1709,150 @@ def mean(
     dtype: _types.dtype | None = None,
     axis: int | Sequence[int] | None = None,
     keepdims: bool | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The arithmetic mean."""
-    return call(
+    result = call(
         _table.MEAN,
         input,
         dim if axis is None else axis,
         keepdim if keepdims is None else keepdims,
         dtype,
     )
+    return result if out is None else _dispatch.store(result, out)
+
+
+def amax(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The largest values. Ties share the gradient."""
+    result = call(
+        _table.AMAX, input, dim if axis is None else axis, keepdim if keepdims is None else keepdims
+    )
+    return result if out is None else _dispatch.store(result, out)
+
+
+def amin(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The smallest values. Ties share the gradient."""
+    result = call(
+        _table.AMIN, input, dim if axis is None else axis, keepdim if keepdims is None else keepdims
+    )
+    return result if out is None else _dispatch.store(result, out)
+
+
+def aminmax(
+    input: Tensor,
+    *,
+    dim: int | None = None,
+    keepdim: bool = False,
+    axis: int | None = None,
+    keepdims: bool | None = None,
+) -> _results.MinMax:
+    """The smallest and the largest values."""
+    return _results.MinMax(
+        *call(
+            _table.AMINMAX,
+            input,
+            dim if axis is None else axis,
+            keepdim if keepdims is None else keepdims,
+        )
+    )
+
+
+def argmax(
+    input: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    axis: int | None = None,
+    keepdims: bool | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The index of the first largest value."""
+    result = call(
+        _table.ARGMAX,
+        input,
+        dim if axis is None else axis,
+        keepdim if keepdims is None else keepdims,
+    )
+    return result if out is None else _dispatch.store(result, out)
+
+
+def argmin(
+    input: Tensor,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    axis: int | None = None,
+    keepdims: bool | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The index of the first smallest value."""
+    result = call(
+        _table.ARGMIN,
+        input,
+        dim if axis is None else axis,
+        keepdim if keepdims is None else keepdims,
+    )
+    return result if out is None else _dispatch.store(result, out)
+
+
+def count_nonzero(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    *,
+    axis: int | Sequence[int] | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """How many elements are not zero."""
+    result = call(_table.COUNT_NONZERO, input, dim if axis is None else axis)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def any(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Whether some element is nonzero."""
+    result = call(
+        _table.ANY, input, dim if axis is None else axis, keepdim if keepdims is None else keepdims
+    )
+    return result if out is None else _dispatch.store(result, out)
+
+
+def all(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Whether every element is nonzero."""
+    result = call(
+        _table.ALL, input, dim if axis is None else axis, keepdim if keepdims is None else keepdims
+    )
+    return result if out is None else _dispatch.store(result, out)
 
 
 def var(
@@ -842,9 +1864,10 @@ def var(
     correction: Number | None = None,
     axis: int | Sequence[int] | None = None,
     keepdims: bool | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The variance."""
-    return call(
+    result = call(
         _table.VAR,
         input,
         dim if axis is None else axis,
@@ -852,6 +1875,7 @@ def var(
         keepdim if keepdims is None else keepdims,
         correction,
     )
+    return result if out is None else _dispatch.store(result, out)
 
 
 def std(
@@ -863,9 +1887,10 @@ def std(
     correction: Number | None = None,
     axis: int | Sequence[int] | None = None,
     keepdims: bool | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The standard deviation."""
-    return call(
+    result = call(
         _table.STD,
         input,
         dim if axis is None else axis,
@@ -873,157 +1898,560 @@ def std(
         keepdim if keepdims is None else keepdims,
         correction,
     )
+    return result if out is None else _dispatch.store(result, out)
+
+
+def var_mean(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: Number | None = None,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool | None = None,
+) -> _results.VarMean:
+    """The variance and the mean."""
+    return _results.VarMean(
+        *call(
+            _table.VAR_MEAN,
+            input,
+            dim if axis is None else axis,
+            unbiased,
+            keepdim if keepdims is None else keepdims,
+            correction,
+        )
+    )
+
+
+def std_mean(
+    input: Tensor,
+    dim: int | Sequence[int] | None = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: Number | None = None,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool | None = None,
+) -> _results.StdMean:
+    """The standard deviation and the mean."""
+    return _results.StdMean(
+        *call(
+            _table.STD_MEAN,
+            input,
+            dim if axis is None else axis,
+            unbiased,
+            keepdim if keepdims is None else keepdims,
+            correction,
+        )
+    )
 
 
 def logsumexp(
-    input: Tensor, dim: int | Sequence[int], keepdim: bool = False, *, keepdims: bool | None = None
+    input: Tensor,
+    dim: int | Sequence[int],
+    keepdim: bool = False,
+    *,
+    keepdims: bool | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """log(sum(exp(input))), without overflow."""
-    return call(_table.LOGSUMEXP, input, dim, keepdim if keepdims is None else keepdims)
+    result = call(_table.LOGSUMEXP, input, dim, keepdim if keepdims is None else keepdims)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def amax(
+def nansum(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
     keepdim: bool = False,
     *,
+    dtype: _types.dtype | None = None,
     axis: int | Sequence[int] | None = None,
     keepdims: bool | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
-    """The largest values. Ties share the gradient."""
-    return call(
-        _table.AMAX, input, dim if axis is None else axis, keepdim if keepdims is None else keepdims
+    """The sum, passing over NaN."""
+    result = call(
+        _table.NANSUM,
+        input,
+        dim if axis is None else axis,
+        keepdim if keepdims is None else keepdims,
+        dtype,
     )
+    return result if out is None else _dispatch.store(result, out)
 
 
-def amin(
+def nanmean(
     input: Tensor,
     dim: int | Sequence[int] | None = None,
     keepdim: bool = False,
     *,
+    dtype: _types.dtype | None = None,
     axis: int | Sequence[int] | None = None,
     keepdims: bool | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
-    """The smallest values. Ties share the gradient."""
-    return call(
-        _table.AMIN, input, dim if axis is None else axis, keepdim if keepdims is None else keepdims
+    """The mean, passing over NaN."""
+    result = call(
+        _table.NANMEAN,
+        input,
+        dim if axis is None else axis,
+        keepdim if keepdims is None else keepdims,
+        dtype,
     )
+    return result if out is None else _dispatch.store(result, out)
 
 
-def argmax(
+def mode(
     input: Tensor,
-    dim: int | None = None,
+    dim: int = -1,
     keepdim: bool = False,
     *,
     axis: int | None = None,
     keepdims: bool | None = None,
-) -> Tensor:
-    """The index of the first largest value."""
-    return call(
-        _table.ARGMAX,
-        input,
-        dim if axis is None else axis,
-        keepdim if keepdims is None else keepdims,
+) -> _results.ValuesIndices:
+    """The most frequent value."""
+    return _results.ValuesIndices(
+        *call(
+            _table.MODE,
+            input,
+            dim if axis is None else axis,
+            keepdim if keepdims is None else keepdims,
+        )
     )
 
 
-def argmin(
+def quantile(
     input: Tensor,
+    q: Tensor | Number,
     dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+    axis: int | None = None,
+    keepdims: bool | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The values below which the fractions q of the elements lie."""
+    result = call(
+        _table.QUANTILE,
+        input,
+        q,
+        dim if axis is None else axis,
+        keepdim if keepdims is None else keepdims,
+        interpolation,
+    )
+    return result if out is None else _dispatch.store(result, out)
+
+
+def nanquantile(
+    input: Tensor,
+    q: Tensor | Number,
+    dim: int | None = None,
+    keepdim: bool = False,
+    *,
+    interpolation: str = "linear",
+    axis: int | None = None,
+    keepdims: bool | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Quantiles, passing over NaN."""
+    result = call(
+        _table.NANQUANTILE,
+        input,
+        q,
+        dim if axis is None else axis,
+        keepdim if keepdims is None else keepdims,
+        interpolation,
+    )
+    return result if out is None else _dispatch.store(result, out)
+
+
+def cov(input: Tensor, *, correction: int = 1, out: Tensor | None = None) -> Tensor:
+    """The covariances of the rows."""
+    result = call(_table.COV, input, correction)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def corrcoef(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The correlations of the rows."""
+    result = call(_table.CORRCOEF, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def bincount(
+    input: Tensor, weights: Tensor | None = None, minlength: int = 0, *, out: Tensor | None = None
+) -> Tensor:
+    """How often each integer occurs."""
+    result = call(_table.BINCOUNT, input, weights, minlength, ask=True)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def histc(
+    input: Tensor, bins: int = 100, min: Number = 0, max: Number = 0, *, out: Tensor | None = None
+) -> Tensor:
+    """Counts the elements in bins of equal width, by default over their whole range."""
+    result = call(_table.HISTC, input, bins, min, max)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def cumsum(
+    input: Tensor, dim: int, *, dtype: _types.dtype | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The running sum."""
+    result = call(_table.CUMSUM, input, dim, dtype)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def cumsum_(input: Tensor, dim: int, *, dtype: _types.dtype | None = None) -> Tensor:
+    """In-place `cumsum`."""
+    return call(_table.CUMSUM_, input, dim, dtype)
+
+
+def cumprod(
+    input: Tensor, dim: int, *, dtype: _types.dtype | None = None, out: Tensor | None = None
+) -> Tensor:
+    """The running product."""
+    result = call(_table.CUMPROD, input, dim, dtype)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def cumprod_(input: Tensor, dim: int, *, dtype: _types.dtype | None = None) -> Tensor:
+    """In-place `cumprod`."""
+    return call(_table.CUMPROD_, input, dim, dtype)
+
+
+def cummax(input: Tensor, dim: int) -> _results.ValuesIndices:
+    """The running maximum, and where it was."""
+    return _results.ValuesIndices(*call(_table.CUMMAX, input, dim))
+
+
+def cummin(input: Tensor, dim: int) -> _results.ValuesIndices:
+    """The running minimum, and where it was."""
+    return _results.ValuesIndices(*call(_table.CUMMIN, input, dim))
+
+
+def logcumsumexp(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tensor:
+    """log(cumsum(exp(input))), without overflow."""
+    result = call(_table.LOGCUMSUMEXP, input, dim)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def diff(
+    input: Tensor,
+    n: int = 1,
+    dim: int = -1,
+    prepend: Tensor | None = None,
+    append: Tensor | None = None,
+    *,
+    axis: int | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The differences of neighbours, taken n times."""
+    result = call(_table.DIFF, input, n, dim if axis is None else axis, prepend, append)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def trapezoid(
+    y: Tensor,
+    x: Tensor | None = None,
+    *,
+    dx: Number = 1.0,
+    dim: int = -1,
+    axis: int | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The integral by the trapezoidal rule."""
+    result = call(_table.TRAPEZOID, y, x, dx, dim if axis is None else axis)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def sort(
+    input: Tensor,
+    dim: int = -1,
+    descending: bool = False,
+    *,
+    stable: bool = False,
+    axis: int | None = None,
+) -> _results.ValuesIndices:
+    """The sorted elements, and where they were. It is always stable, and NaN is the largest."""
+    return _results.ValuesIndices(
+        *call(_table.SORT, input, dim if axis is None else axis, descending, stable)
+    )
+
+
+def argsort(
+    input: Tensor,
+    dim: int = -1,
+    descending: bool = False,
+    *,
+    stable: bool = False,
+    axis: int | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The indices that sort a dimension."""
+    result = call(_table.ARGSORT, input, dim if axis is None else axis, descending, stable)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def topk(
+    input: Tensor,
+    k: int,
+    dim: int = -1,
+    largest: bool = True,
+    sorted: bool = True,
+    *,
+    axis: int | None = None,
+) -> _results.ValuesIndices:
+    """The k largest or smallest elements, in order."""
+    return _results.ValuesIndices(
+        *call(_table.TOPK, input, k, dim if axis is None else axis, largest, sorted)
+    )
+
+
+def kthvalue(
+    input: Tensor,
+    k: int,
+    dim: int = -1,
     keepdim: bool = False,
     *,
     axis: int | None = None,
     keepdims: bool | None = None,
+) -> _results.ValuesIndices:
+    """The kth smallest element."""
+    return _results.ValuesIndices(
+        *call(
+            _table.KTHVALUE,
+            input,
+            k,
+            dim if axis is None else axis,
+            keepdim if keepdims is None else keepdims,
+        )
+    )
+
+
+def searchsorted(
+    sorted_sequence: Tensor,
+    values: Tensor | Number,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    side: str | None = None,
+    sorter: Tensor | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
-    """The index of the first smallest value."""
+    """Where each value would go in its sorted row."""
+    result = call(_table.SEARCHSORTED, sorted_sequence, values, out_int32, right, side, sorter)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def bucketize(
+    input: Tensor | Number,
+    boundaries: Tensor,
+    *,
+    out_int32: bool = False,
+    right: bool = False,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Which of the intervals between sorted boundaries each element is in."""
+    result = call(_table.BUCKETIZE, input, boundaries, out_int32, right)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def unique(
+    input: Tensor,
+    sorted: bool = True,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
+    *,
+    axis: int | None = None,
+) -> Any:
+    """The distinct elements or slices in order and, if asked, where each of the input's went and
+    how often each occurs."""
     return call(
-        _table.ARGMIN,
+        _table.UNIQUE,
         input,
+        sorted,
+        return_inverse,
+        return_counts,
         dim if axis is None else axis,
-        keepdim if keepdims is None else keepdims,
+        ask=True,
     )
 
 
-def any(
+def unique_consecutive(
     input: Tensor,
-    dim: int | Sequence[int] | None = None,
-    keepdim: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    dim: int | None = None,
     *,
-    axis: int | Sequence[int] | None = None,
-    keepdims: bool | None = None,
-) -> Tensor:
-    """Whether some element is nonzero."""
+    axis: int | None = None,
+) -> Any:
+    """Like unique, but only for runs of equal neighbours."""
     return call(
-        _table.ANY, input, dim if axis is None else axis, keepdim if keepdims is None else keepdims
+        _table.UNIQUE_CONSECUTIVE,
+        input,
+        return_inverse,
+        return_counts,
+        dim if axis is None else axis,
+        ask=True,
     )
 
 
-def all(
-    input: Tensor,
-    dim: int | Sequence[int] | None = None,
-    keepdim: bool = False,
+def isin(
+    elements: Tensor | Number,
+    test_elements: Tensor | Number,
     *,
-    axis: int | Sequence[int] | None = None,
-    keepdims: bool | None = None,
+    assume_unique: bool = False,
+    invert: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
-    """Whether every element is nonzero."""
-    return call(
-        _table.ALL, input, dim if axis is None else axis, keepdim if keepdims is None else keepdims
-    )
+    """Whether each element is among the test elements."""
+    result = call(_table.ISIN, elements, test_elements, assume_unique, invert)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def matmul(input: Tensor, other: Tensor) -> Tensor:
+def matmul(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The matrix product, of vectors and batches too."""
-    return call(_table.MATMUL, input, other)
+    result = call(_table.MATMUL, input, other)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def mm(input: Tensor, mat2: Tensor) -> Tensor:
+def mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of two matrices."""
-    return call(_table.MM, input, mat2)
+    result = call(_table.MM, input, mat2)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+def bmm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The products of two batches of matrices."""
-    return call(_table.BMM, input, mat2)
+    result = call(_table.BMM, input, mat2)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def mv(input: Tensor, vec: Tensor) -> Tensor:
+def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The product of a matrix and a vector."""
-    return call(_table.MV, input, vec)
+    result = call(_table.MV, input, vec)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def dot(input: Tensor, tensor: Tensor) -> Tensor:
+def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The inner product of two vectors."""
-    return call(_table.DOT, input, tensor)
+    result = call(_table.DOT, input, tensor)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def outer(input: Tensor, vec2: Tensor) -> Tensor:
+def outer(input: Tensor, vec2: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The outer product of two vectors."""
-    return call(_table.OUTER, input, vec2)
+    result = call(_table.OUTER, input, vec2)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def addmm(
-    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1
+    input: Tensor,
+    mat1: Tensor,
+    mat2: Tensor,
+    *,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Tensor | None = None,
 ) -> Tensor:
     """beta * input + alpha * (mat1 @ mat2)."""
-    return call(_table.ADDMM, input, mat1, mat2, beta, alpha)
+    result = call(_table.ADDMM, input, mat1, mat2, beta, alpha)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def view(input: Tensor, *sizes: int | Sequence[int], shape: Sequence[int] | None = None) -> Tensor:
-    """A view with another shape, in which one size may be -1."""
-    return call(_table.VIEW, input, gathered(sizes, shape))
+def addmm_(
+    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Number = 1, alpha: Number = 1
+) -> Tensor:
+    """In-place `addmm`."""
+    return call(_table.ADDMM_, input, mat1, mat2, beta, alpha)
+
+
+def addmv(
+    input: Tensor,
+    mat: Tensor,
+    vec: Tensor,
+    *,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Tensor | None = None,
+) -> Tensor:
+    """beta * input + alpha * (mat @ vec)."""
+    result = call(_table.ADDMV, input, mat, vec, beta, alpha)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def addmv_(
+    input: Tensor, mat: Tensor, vec: Tensor, *, beta: Number = 1, alpha: Number = 1
+) -> Tensor:
+    """In-place `addmv`."""
+    return call(_table.ADDMV_, input, mat, vec, beta, alpha)
+
+
+def baddbmm(
+    input: Tensor,
+    batch1: Tensor,
+    batch2: Tensor,
+    *,
+    beta: Number = 1,
+    alpha: Number = 1,
+    out: Tensor | None = None,
+) -> Tensor:
+    """beta * input + alpha * (batch1 @ batch2)."""
+    result = call(_table.BADDBMM, input, batch1, batch2, beta, alpha)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def baddbmm_(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Number = 1, alpha: Number = 1
+) -> Tensor:
+    """In-place `baddbmm`."""
+    return call(_table.BADDBMM_, input, batch1, batch2, beta, alpha)
+
+
+def vdot(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The inner product, with the first vector conjugated."""
+    result = call(_table.VDOT, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def inner(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Sums the products over the last dimensions."""
+    result = call(_table.INNER, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def kron(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The Kronecker product."""
+    result = call(_table.KRON, input, other)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def trace(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The sum of a matrix's diagonal."""
+    result = call(_table.TRACE, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def reshape(
-    input: Tensor, *sizes: int | Sequence[int], shape: Sequence[int] | None = None
+    input: Tensor,
+    *items: int | Sequence[int],
+    shape: int | Sequence[int] | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Like view, but copies where no view has that shape."""
-    return call(_table.RESHAPE, input, gathered(sizes, shape))
+    result = call(_table.RESHAPE, input, gathered(items, shape))
+    return result if out is None else _dispatch.store(result, out)
 
 
-def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+def flatten(
+    input: Tensor, start_dim: int = 0, end_dim: int = -1, *, out: Tensor | None = None
+) -> Tensor:
     """Merges a range of dimensions into one."""
-    return call(_table.FLATTEN, input, start_dim, end_dim)
+    result = call(_table.FLATTEN, input, start_dim, end_dim)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def squeeze(
@@ -1031,78 +2459,314 @@ def squeeze(
     dim: int | Sequence[int] | None = None,
     *,
     axis: int | Sequence[int] | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Drops dimensions of size 1."""
-    return call(_table.SQUEEZE, input, dim if axis is None else axis)
+    result = call(_table.SQUEEZE, input, dim if axis is None else axis)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def unsqueeze(input: Tensor, dim: int) -> Tensor:
+def unsqueeze(input: Tensor, dim: int, *, out: Tensor | None = None) -> Tensor:
     """Inserts a dimension of size 1."""
-    return call(_table.UNSQUEEZE, input, dim)
+    result = call(_table.UNSQUEEZE, input, dim)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def expand(input: Tensor, *sizes: int | Sequence[int], size: Sequence[int] | None = None) -> Tensor:
+def unflatten(
+    input: Tensor,
+    dim: int,
+    *items: int | Sequence[int],
+    sizes: int | Sequence[int] | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Splits one dimension into several."""
+    result = call(_table.UNFLATTEN, input, dim, gathered(items, sizes))
+    return result if out is None else _dispatch.store(result, out)
+
+
+def expand(
+    input: Tensor,
+    *items: int | Sequence[int],
+    size: int | Sequence[int] | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
     """Repeats dimensions of size 1 without copying."""
-    return call(_table.EXPAND, input, gathered(sizes, size))
+    result = call(_table.EXPAND, input, gathered(items, size))
+    return result if out is None else _dispatch.store(result, out)
 
 
 def permute(
-    input: Tensor, *sizes: int | Sequence[int], dims: Sequence[int] | None = None
+    input: Tensor,
+    *items: int | Sequence[int],
+    dims: int | Sequence[int] | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Reorders the dimensions."""
-    return call(_table.PERMUTE, input, gathered(sizes, dims))
+    result = call(_table.PERMUTE, input, gathered(items, dims))
+    return result if out is None else _dispatch.store(result, out)
 
 
-def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+def transpose(input: Tensor, dim0: int, dim1: int, *, out: Tensor | None = None) -> Tensor:
     """Swaps two dimensions."""
-    return call(_table.TRANSPOSE, input, dim0, dim1)
+    result = call(_table.TRANSPOSE, input, dim0, dim1)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def t(input: Tensor) -> Tensor:
+def movedim(
+    input: Tensor,
+    source: int | Sequence[int],
+    *items: int | Sequence[int],
+    destination: int | Sequence[int] | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Moves dimensions to new places."""
+    result = call(_table.MOVEDIM, input, source, gathered(items, destination))
+    return result if out is None else _dispatch.store(result, out)
+
+
+def t(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Transposes a matrix."""
-    return call(_table.T, input)
+    result = call(_table.T, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+def diagonal(
+    input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1, *, out: Tensor | None = None
+) -> Tensor:
     """The diagonal of two dimensions, as the last."""
-    return call(_table.DIAGONAL, input, offset, dim1, dim2)
+    result = call(_table.DIAGONAL, input, offset, dim1, dim2)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def cat(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> Tensor:
+def unfold(
+    input: Tensor, dimension: int, size: int, step: int, *, out: Tensor | None = None
+) -> Tensor:
+    """Sliding windows, along a new last dimension."""
+    result = call(_table.UNFOLD, input, dimension, size, step)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def split_with_sizes(
+    input: Tensor, split_sizes: int | Sequence[int], dim: int = 0, *, axis: int | None = None
+) -> tuple[Tensor, ...]:
+    """Views of the given lengths."""
+    return _dispatch.as_tuple(
+        call(_table.SPLIT_WITH_SIZES, input, split_sizes, dim if axis is None else axis)
+    )
+
+
+def chunk(
+    input: Tensor, chunks: int, dim: int = 0, *, axis: int | None = None
+) -> tuple[Tensor, ...]:
+    """At most that many views of equal length. The last may be shorter."""
+    return _dispatch.as_tuple(call(_table.CHUNK, input, chunks, dim if axis is None else axis))
+
+
+def unbind(input: Tensor, dim: int = 0, *, axis: int | None = None) -> tuple[Tensor, ...]:
+    """The slices along a dimension."""
+    return _dispatch.as_tuple(call(_table.UNBIND, input, dim if axis is None else axis))
+
+
+def cat(
+    tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out: Tensor | None = None
+) -> Tensor:
     """Joins tensors along a dimension."""
-    return call(_table.CAT, tensors, dim if axis is None else axis)
+    result = call(_table.CAT, tensors, dim if axis is None else axis)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def stack(tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None) -> Tensor:
+def stack(
+    tensors: Sequence[Tensor], dim: int = 0, *, axis: int | None = None, out: Tensor | None = None
+) -> Tensor:
     """Joins tensors of one shape along a new dimension."""
-    return call(_table.STACK, tensors, dim if axis is None else axis)
+    result = call(_table.STACK, tensors, dim if axis is None else axis)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def hstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Joins tensors side by side."""
+    result = call(_table.HSTACK, tensors)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def vstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Joins tensors as rows."""
+    result = call(_table.VSTACK, tensors)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def dstack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Joins tensors along the third dimension."""
+    result = call(_table.DSTACK, tensors)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def column_stack(tensors: Sequence[Tensor], *, out: Tensor | None = None) -> Tensor:
+    """Joins tensors as columns."""
+    result = call(_table.COLUMN_STACK, tensors)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def tile(
+    input: Tensor,
+    *items: int | Sequence[int],
+    dims: int | Sequence[int] | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Like repeat, and leading dimensions may be left out."""
+    result = call(_table.TILE, input, gathered(items, dims))
+    return result if out is None else _dispatch.store(result, out)
+
+
+def flip(
+    input: Tensor,
+    *items: int | Sequence[int],
+    dims: int | Sequence[int] | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """A copy, reversed along some dimensions."""
+    result = call(_table.FLIP, input, gathered(items, dims))
+    return result if out is None else _dispatch.store(result, out)
+
+
+def rot90(
+    input: Tensor, k: int = 1, dims: int | Sequence[int] | None = None, *, out: Tensor | None = None
+) -> Tensor:
+    """Rotates by k quarter turns."""
+    result = call(_table.ROT90, input, k, dims)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def roll(
+    input: Tensor,
+    shifts: int | Sequence[int],
+    dims: int | Sequence[int] | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Shifts elements, and wraps around those that fall off the end."""
+    result = call(_table.ROLL, input, shifts, dims)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def pad(
+    input: Tensor,
+    pad: int | Sequence[int],
+    mode: str = "constant",
+    value: Number | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Extends or crops the last dimensions, by a pair of counts each, the last first."""
+    result = call(_table.PAD, input, pad, mode, value)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def tril(input: Tensor, diagonal: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """The lower triangle, with zeros above."""
+    result = call(_table.TRIL, input, diagonal)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def tril_(input: Tensor, diagonal: int = 0) -> Tensor:
+    """In-place `tril`."""
+    return call(_table.TRIL_, input, diagonal)
+
+
+def triu(input: Tensor, diagonal: int = 0, *, out: Tensor | None = None) -> Tensor:
+    """The upper triangle, with zeros below."""
+    result = call(_table.TRIU, input, diagonal)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def triu_(input: Tensor, diagonal: int = 0) -> Tensor:
+    """In-place `triu`."""
+    return call(_table.TRIU_, input, diagonal)
+
+
+def diag_embed(
+    input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1, *, out: Tensor | None = None
+) -> Tensor:
+    """Matrices with the last dimension on their diagonals."""
+    result = call(_table.DIAG_EMBED, input, offset, dim1, dim2)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def repeat(
-    input: Tensor, *sizes: int | Sequence[int], repeats: Sequence[int] | None = None
+    input: Tensor,
+    *items: int | Sequence[int],
+    repeats: int | Sequence[int] | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Tiles copies of the tensor along each dimension."""
-    return call(_table.REPEAT, input, gathered(sizes, repeats))
+    result = call(_table.REPEAT, input, gathered(items, repeats))
+    return result if out is None else _dispatch.store(result, out)
 
 
-def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+def diag(input: Tensor, diagonal: int = 0, *, out: Tensor | None = None) -> Tensor:
     """A matrix with a vector on its diagonal, or a copy of a matrix's diagonal."""
-    return call(_table.DIAG, input, diagonal)
+    result = call(_table.DIAG, input, diagonal)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
+def gather(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Picks one element along a dimension for each index."""
-    return call(_table.GATHER, input, dim, index)
+    result = call(_table.GATHER, input, dim, index)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
+def take_along_dim(
+    input: Tensor,
+    indices: Tensor,
+    dim: int | None = None,
+    *,
+    axis: int | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Like gather, with broadcasting and negative indices."""
+    result = call(_table.TAKE_ALONG_DIM, input, indices, dim if axis is None else axis)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def take(input: Tensor, index: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """Picks elements by their row-major positions."""
+    result = call(_table.TAKE, input, index)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def index_select(input: Tensor, dim: int, index: Tensor, *, out: Tensor | None = None) -> Tensor:
     """Picks whole slices along a dimension."""
-    return call(_table.INDEX_SELECT, input, dim, index)
+    result = call(_table.INDEX_SELECT, input, dim, index)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+def scatter(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Tensor | Number,
+    *,
+    reduce: str | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Puts each element of src at its index along a dimension."""
+    result = call(_table.SCATTER, input, dim, index, src, reduce)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def scatter_(
+    input: Tensor, dim: int, index: Tensor, src: Tensor | Number, *, reduce: str | None = None
+) -> Tensor:
+    """In-place `scatter`."""
+    return call(_table.SCATTER_, input, dim, index, src, reduce)
+
+
+def scatter_add(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, *, out: Tensor | None = None
+) -> Tensor:
     """Adds each element of src at its index along a dimension."""
-    return call(_table.SCATTER_ADD, input, dim, index, src)
+    result = call(_table.SCATTER_ADD, input, dim, index, src)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
@@ -1110,14 +2774,130 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     return call(_table.SCATTER_ADD_, input, dim, index, src)
 
 
-def clone(input: Tensor) -> Tensor:
+def scatter_reduce(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Tensor,
+    reduce: str,
+    *,
+    include_self: bool = True,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Combines the elements at each index by 'sum', 'prod', 'mean', 'amax' or 'amin'."""
+    result = call(_table.SCATTER_REDUCE, input, dim, index, src, reduce, include_self)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def scatter_reduce_(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    """In-place `scatter_reduce`."""
+    return call(_table.SCATTER_REDUCE_, input, dim, index, src, reduce, include_self)
+
+
+def index_add(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    *,
+    alpha: Number | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Adds whole slices at their indices."""
+    result = call(_table.INDEX_ADD, input, dim, index, source, alpha)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def index_add_(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Number | None = None
+) -> Tensor:
+    """In-place `index_add`."""
+    return call(_table.INDEX_ADD_, input, dim, index, source, alpha)
+
+
+def index_copy(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, out: Tensor | None = None
+) -> Tensor:
+    """Puts whole slices at their indices."""
+    result = call(_table.INDEX_COPY, input, dim, index, source)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """In-place `index_copy`."""
+    return call(_table.INDEX_COPY_, input, dim, index, source)
+
+
+def index_fill(
+    input: Tensor, dim: int, index: Tensor, value: Tensor | Number, *, out: Tensor | None = None
+) -> Tensor:
+    """Sets the slices at some indices to a value."""
+    result = call(_table.INDEX_FILL, input, dim, index, value)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def index_fill_(input: Tensor, dim: int, index: Tensor, value: Tensor | Number) -> Tensor:
+    """In-place `index_fill`."""
+    return call(_table.INDEX_FILL_, input, dim, index, value)
+
+
+def index_put(
+    input: Tensor,
+    indices: Sequence[Tensor],
+    values: Tensor | Number,
+    accumulate: bool = False,
+    *,
+    dims: int | Sequence[int] | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Writes or adds values to the elements that index would pick."""
+    result = call(_table.INDEX_PUT, input, indices, values, accumulate, dims)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def index_put_(
+    input: Tensor,
+    indices: Sequence[Tensor],
+    values: Tensor | Number,
+    accumulate: bool = False,
+    *,
+    dims: int | Sequence[int] | None = None,
+) -> Tensor:
+    """In-place `index_put`."""
+    return call(_table.INDEX_PUT_, input, indices, values, accumulate, dims)
+
+
+def masked_select(input: Tensor, mask: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The elements where the mask is true, as a vector."""
+    result = call(_table.MASKED_SELECT, input, mask, ask=True)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def masked_scatter(
+    input: Tensor, mask: Tensor, source: Tensor, *, out: Tensor | None = None
+) -> Tensor:
+    """Puts the elements of source, in order, where the mask is true."""
+    result = call(_table.MASKED_SCATTER, input, mask, source)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """In-place `masked_scatter`."""
+    return call(_table.MASKED_SCATTER_, input, mask, source)
+
+
+def clone(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """A copy, with its dimensions in the same order in memory."""
-    return call(_table.CLONE, input)
+    result = call(_table.CLONE, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def contiguous(input: Tensor) -> Tensor:
+def contiguous(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The tensor itself if it is contiguous, or else a copy that is."""
-    return call(_table.CONTIGUOUS, input)
+    result = call(_table.CONTIGUOUS, input)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def copy_(input: Tensor, src: Tensor | Number) -> Tensor:
@@ -1135,24 +2915,36 @@ def zero_(input: Tensor) -> Tensor:
     return call(_table.ZERO_, input)
 
 
-def softmax(input: Tensor, dim: int, dtype: _types.dtype | None = None) -> Tensor:
+def softmax(
+    input: Tensor, dim: int, dtype: _types.dtype | None = None, *, out: Tensor | None = None
+) -> Tensor:
     """exp(input), scaled to add up to 1 along a dimension."""
-    return call(_table.SOFTMAX, input, dim, dtype)
+    result = call(_table.SOFTMAX, input, dim, dtype)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def log_softmax(input: Tensor, dim: int, dtype: _types.dtype | None = None) -> Tensor:
+def log_softmax(
+    input: Tensor, dim: int, dtype: _types.dtype | None = None, *, out: Tensor | None = None
+) -> Tensor:
     """The logarithm of softmax, without overflow."""
-    return call(_table.LOG_SOFTMAX, input, dim, dtype)
+    result = call(_table.LOG_SOFTMAX, input, dim, dtype)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def linear(
+    input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None
+) -> Tensor:
     """input @ weight.T + bias."""
-    return call(_table.LINEAR, input, weight, bias)
+    result = call(_table.LINEAR, input, weight, bias)
+    return result if out is None else _dispatch.store(result, out)
 
 
-def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+def mse_loss(
+    input: Tensor, target: Tensor, *, reduction: str = "mean", out: Tensor | None = None
+) -> Tensor:
     """The squared error."""
-    return call(_table.MSE_LOSS, input, target, reduction)
+    result = call(_table.MSE_LOSS, input, target, reduction)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def nll_loss(
@@ -1162,9 +2954,11 @@ def nll_loss(
     *,
     ignore_index: int = -100,
     reduction: str = "mean",
+    out: Tensor | None = None,
 ) -> Tensor:
     """The negative of each target class's log-probability."""
-    return call(_table.NLL_LOSS, input, target, weight, ignore_index, reduction)
+    result = call(_table.NLL_LOSS, input, target, weight, ignore_index, reduction)
+    return result if out is None else _dispatch.store(result, out)
 
 
 def cross_entropy(
@@ -1175,13 +2969,115 @@ def cross_entropy(
     ignore_index: int = -100,
     reduction: str = "mean",
     label_smoothing: Number = 0.0,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The cross-entropy of logits, against class indices or probabilities."""
-    return call(
+    result = call(
         _table.CROSS_ENTROPY, input, target, weight, ignore_index, reduction, label_smoothing
     )
+    return result if out is None else _dispatch.store(result, out)
 
 
-def detach(input: Tensor) -> Tensor:
+def cholesky_solve(
+    input: Tensor, input2: Tensor, upper: bool = False, *, out: Tensor | None = None
+) -> Tensor:
+    """Solves A @ X = input, given the Cholesky factor of A."""
+    result = call(_table.CHOLESKY_SOLVE, input, input2, upper)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def logdet(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The logarithm of the determinant."""
+    result = call(_table.LOGDET, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def norm(
+    input: Tensor,
+    p: str | float | None = "fro",
+    dim: int | Sequence[int] | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: _types.dtype | None = None,
+    axis: int | Sequence[int] | None = None,
+    keepdims: bool | None = None,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The p-norm of the elements, or with 'nuc' the nuclear norm."""
+    result = call(
+        _table.NORM,
+        input,
+        p if p is None else str(p),
+        dim if axis is None else axis,
+        keepdim if keepdims is None else keepdims,
+        dtype,
+    )
+    return result if out is None else _dispatch.store(result, out)
+
+
+def dist(input: Tensor, other: Tensor, p: Number = 2, *, out: Tensor | None = None) -> Tensor:
+    """The p-norm of the difference."""
+    result = call(_table.DIST, input, other, p)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def cdist(x1: Tensor, x2: Tensor, p: Number = 2.0, *, out: Tensor | None = None) -> Tensor:
+    """The distance from each row of x1 to each row of x2."""
+    result = call(_table.CDIST, x1, x2, p)
+    return result if out is None else _dispatch.store(result, out)
+
+
+def detach(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The same elements, cut off from autograd."""
-    return call(_table.DETACH, input)
+    result = call(_table.DETACH, input)
+    return result if out is None else _dispatch.store(result, out)
+
+
+absolute = abs
+absolute_ = abs_
+arccos = acos
+arccos_ = acos_
+arccosh = acosh
+arccosh_ = acosh_
+arcsin = asin
+arcsin_ = asin_
+arcsinh = asinh
+arcsinh_ = asinh_
+arctan = atan
+arctan_ = atan_
+arctan2 = atan2
+arctan2_ = atan2_
+arctanh = atanh
+arctanh_ = atanh_
+broadcast_to = expand
+clip = clamp
+clip_ = clamp_
+concat = cat
+concatenate = cat
+divide = div
+divide_ = div_
+fix = trunc
+fix_ = trunc_
+greater = gt
+greater_ = gt_
+greater_equal = ge
+greater_equal_ = ge_
+less = lt
+less_ = lt_
+less_equal = le
+less_equal_ = le_
+moveaxis = movedim
+multiply = mul
+multiply_ = mul_
+negative = neg
+negative_ = neg_
+not_equal = ne
+not_equal_ = ne_
+row_stack = vstack
+subtract = sub
+subtract_ = sub_
+swapaxes = transpose
+swapdims = transpose
+true_divide = div
+true_divide_ = div_
+conj_physical = conj

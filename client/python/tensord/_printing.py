@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensord import _transfer, _types
+from tensord._promotion import complex_of
 
 if TYPE_CHECKING:
     from tensord._tensor import Tensor
@@ -48,8 +49,10 @@ def describe(tensor: Tensor) -> str:
         notes.append(f"size={tuple(tensor.shape)}")
     if tensor.device.type != "cpu":
         notes.append(f"device='{tensor.device}'")
-    evident = (_types.DTYPES["int64"], _types.DTYPES["bool"]) if tensor.numel() else ()
-    if tensor.dtype not in (_types.Defaults.dtype, *evident):
+    evident = (_types.DTYPES["int64"], _types.DTYPES["bool"], complex_of(_types.Defaults.dtype))
+    if tensor.dtype is not _types.Defaults.dtype and not (
+        tensor.numel() and tensor.dtype in evident
+    ):
         notes.append(f"dtype={tensor.dtype}")
     if tensor.requires_grad:
         notes.append("requires_grad=True")

@@ -10,7 +10,7 @@ from typing import Any
 
 import grpc
 
-from tensord import _errors, _sites, _wire
+from tensord import _errors, _shared, _sites, _wire
 from tensord._pipeline import Mailbox, Pipeline
 from tensord._private_daemon import PrivateDaemon
 
@@ -56,6 +56,8 @@ class Session:
         self._round_trips = 0
         self._grad_epoch = 0  # See GradSlot.
         self._abandoned: list[Mailbox] = []
+        self._memory = _shared.SharedMemory(address if self._pipeline.opened.shares_memory else "")
+        self._windows = self._memory.windows  # Every call looks at this.
         _sessions.add(self)
 
     def synchronize(self) -> None:
@@ -92,7 +94,7 @@ class Session:
         return self._pipeline.answer(self._pipeline.ask(_wire.STATS)).usage
 
     def _wait(self, template: _wire.Template, *blanks: int) -> Any:
-        """Sends a `read` or a `synchronize`, which are where late errors are raised."""
+        """Sends a `read`, a `share` or a `synchronize`, which are where late errors are raised."""
         self._round_trips += 1
         # The reply to an interrupted wait may carry an error that nobody has seen.
         earlier, self._abandoned = self._abandoned, []

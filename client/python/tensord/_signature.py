@@ -38,6 +38,11 @@ def split(op: Op, value: Any, is_operand: bool, blanks: list[Any], tensors: list
                 return kind, value  # Python would take 1, 1.0 and True for one key.
             blanks.append(value)
             return kind
+    if isinstance(value, complex):
+        if not is_operand:
+            raise TypeError(f"{op.name}: this argument cannot be a complex number")
+        blanks += (value.real, value.imag)
+        return complex
     if isinstance(value, (str, _types.dtype)):
         return value
     if isinstance(value, _types.device):
@@ -64,7 +69,7 @@ def encode(part: Any) -> _wire.Parts:
     if part is None:
         return []
     if isinstance(part, type):
-        return _wire.NUMBERS[part]
+        return _wire.COMPLEX if part is complex else _wire.NUMBERS[part]
     if isinstance(part, str):
         return _wire.constant(text=part)
     if isinstance(part, _types.dtype):

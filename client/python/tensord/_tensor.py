@@ -11,23 +11,29 @@ from numpy.typing import NDArray
 
 from tensord import (
     _dispatch,
+    _dlpack,
     _functions,
     _indexing,
+    _numpy,
+    _numpy_dispatch,
     _ops,
     _printing,
+    _shapes,
     _table,
     _transfer,
     _types,
     autograd,
+    linalg,
 )
 from tensord._errors import OutOfRangeError
 from tensord._grad_state import LEAF, PLAIN, SHARED_PLAIN, GradSlot, GradState, Leaf
 from tensord._methods import Methods
 from tensord._op import Op
+from tensord._storage import StorageRecord, UntypedStorage
 from tensord._types import DTYPES
 
 _Operator = Callable[["Tensor", Any], "Tensor"]
-_OPERANDS = (int, float, np.generic, np.ndarray)
+_OPERANDS = (int, float, complex, np.generic)
 
 
 def _operator(op: Op, reflected: bool = False) -> _Operator:
@@ -36,7 +42,9 @@ def _operator(op: Op, reflected: bool = False) -> _Operator:
 
     def apply(self: Tensor, other: Any) -> Any:
         if not isinstance(other, Tensor) and not isinstance(other, _OPERANDS):
-            return NotImplemented
+            if not isinstance(other, np.ndarray):
+                return NotImplemented
+            other = _numpy.beside(self, other)
         return call(op, other, self, *options) if reflected else call(op, self, other, *options)
 
     return apply
@@ -54,18 +62,25 @@ def _cast(name: str) -> Callable[[Tensor], Tensor]:
     return cast
 
 
+def _part(view: Callable[[Tensor], Tensor]) -> property:
+    def assign(self: Tensor, values: Tensor | _types.Number) -> None:
+        view(self).copy_(values)
+
+    return property(view, assign)
+
+
 class Tensor(Methods):
     """A handle to a strided array in a daemon. Dropping it frees the memory there."""
 
     __module__ = "tensord"
-    __slots__ = ("__weakref__", "_handle", "_offset", "_slot", "_spec", "_state")
-    __array_priority__ = 1000  # NumPy leaves `scalar * tensor` to us.
+    __slots__ = ("__weakref__", "_handle", "_offset", "_slot", "_spec", "_state", "_storage")
 
-    _handle: int
+    _handle: builtins.int
     _spec: _dispatch.Spec
-    _offset: int
+    _offset: builtins.int
     _state: GradState
     _slot: GradSlot | None
+    _storage: StorageRecord | None
 
     def __new__(cls, *args: Any) -> Tensor:
         raise TypeError("make a tensor with tensord.tensor, tensord.zeros or another function")
@@ -80,7 +95,7 @@ class Tensor(Methods):
         return self._spec.shape
 
     @property
-    def ndim(self) -> int:
+    def ndim(self) -> builtins.int:
         return len(self._spec.shape)
 
     @property
@@ -95,36 +110,59 @@ class Tensor(Methods):
     def is_cuda(self) -> builtins.bool:
         return self.device.type == "cuda"
 
-    def dim(self) -> int:
+    @property
+    def is_cpu(self) -> builtins.bool:
+        return self.device.type == "cpu"
+
+    @property
+    def itemsize(self) -> builtins.int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> builtins.int:
+        return self.numel() * self.itemsize
+
+    def dim(self) -> builtins.int:
         return self.ndim
 
-    def numel(self) -> int:
+    def numel(self) -> builtins.int:
         return self._spec.shape.numel()
 
-    def element_size(self) -> int:
+    def element_size(self) -> builtins.int:
         return self.dtype.itemsize
 
     def is_floating_point(self) -> builtins.bool:
         return self.dtype.is_floating_point
 
-    def storage_offset(self) -> int:
+    def is_complex(self) -> builtins.bool:
+        return self.dtype.is_complex
+
+    def storage_offset(self) -> builtins.int:
         return self._offset
+
+    def untyped_storage(self) -> UntypedStorage:
+        """The bytes that this tensor and its views share."""
+        return UntypedStorage(self)
+
+    def data_ptr(self) -> builtins.int:
+        """Tells apart storages, and places in them. It is not an address in this process."""
+        return self._own_storage().token + self._offset * self.itemsize
 
     @overload
     def size(self) -> _types.Size: ...
     @overload
-    def size(self, dim: int) -> int: ...
-    def size(self, dim: int | None = None) -> Any:
+    def size(self, dim: builtins.int) -> builtins.int: ...
+    def size(self, dim: builtins.int | None = None) -> Any:
         return self._along(self._spec.shape, dim)
 
     @overload
-    def stride(self) -> tuple[int, ...]: ...
+    def stride(self) -> tuple[builtins.int, ...]: ...
     @overload
-    def stride(self, dim: int) -> int: ...
-    def stride(self, dim: int | None = None) -> Any:
+    def stride(self, dim: builtins.int) -> builtins.int: ...
+    def stride(self, dim: builtins.int | None = None) -> Any:
         return self._along(self._spec.strides, dim)
 
-    def _along(self, values: Sequence[int], dim: int | None) -> Any:
+    def _along(self, values: Sequence[builtins.int], dim: builtins.int | None) -> Any:
         if dim is not None and not -len(values) <= dim < len(values):
             raise OutOfRangeError(f"dimension {dim} is out of range for shape {tuple(self.shape)}")
         return values if dim is None else values[dim]
@@ -193,6 +231,12 @@ class Tensor(Methods):
             self._state = fresh
         return self._state
 
+    def _own_storage(self) -> StorageRecord:
+        fresh = StorageRecord()
+        if self._storage is None:
+            self._storage = fresh
+        return self._storage
+
     def _own_slot(self) -> GradSlot:
         if self._slot is None:
             self._slot = GradSlot(self._spec.session._grad_epoch)
@@ -219,33 +263,28 @@ class Tensor(Methods):
         """The elements as nested lists of Python numbers."""
         return _transfer.download(self).tolist()
 
-    def numpy(self, *, force: builtins.bool = False) -> NDArray[Any]:
-        """A copy of the elements. It is read-only, so that a write meant for the tensor fails."""
-        if self.requires_grad and not force:
-            raise RuntimeError("the tensor requires grad; use tensor.detach().numpy()")
-        if self.is_cuda and not force:
-            raise TypeError(f"the tensor is on {self.device}; use tensor.cpu().numpy()")
-        if self.dtype is DTYPES["bfloat16"]:
-            raise TypeError("NumPy has no bfloat16; use tensor.float().numpy()")
-        return _transfer.download(self)
-
-    def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("the elements are in the daemon, and cannot be had without a copy")
-        array = self.numpy()
-        return array.astype(array.dtype if dtype is None else dtype, copy=bool(copy))
+    numpy = _numpy.to_numpy
+    __array__ = _numpy.to_array
+    __array_interface__ = property(_numpy.interface)
+    __array_ufunc__ = _numpy_dispatch.array_ufunc
+    __array_function__ = _numpy_dispatch.array_function
+    __dlpack__ = _dlpack.export
+    __dlpack_device__ = _dlpack.device_of
 
     def __bool__(self) -> builtins.bool:
         return bool(self.item())
 
-    def __int__(self) -> int:
+    def __int__(self) -> builtins.int:
         return int(self.item())
 
     def __float__(self) -> builtins.float:
         return float(self.item())
 
-    def __index__(self) -> int:
-        if self.is_floating_point() or self.numel() != 1:
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> builtins.int:
+        if self.dtype._kind > 1 or self.numel() != 1:
             raise TypeError("only an integer tensor with one element can be an index")
         return int(self)
 
@@ -267,7 +306,7 @@ class Tensor(Methods):
             self.requires_grad,
         )
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+    def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:
         return _transfer.tensor(self, requires_grad=self.requires_grad)
 
     # Conversions and views.
@@ -293,13 +332,18 @@ class Tensor(Methods):
         return self if self.device.type == "cpu" else self.to("cpu")
 
     def cuda(
-        self, device: _types.Device | int | None = None, non_blocking: builtins.bool = False
+        self,
+        device: _types.Device | builtins.int | None = None,
+        non_blocking: builtins.bool = False,
     ) -> Tensor:
         """The tensor on one of the daemon's GPUs."""
         return self.to("cuda" if device is None else device)
 
     def type_as(self, other: Tensor) -> Tensor:
         return self.to(other.dtype)
+
+    def type(self, dtype: _types.dtype) -> Tensor:
+        return self.to(dtype)
 
     def view_as(self, other: Tensor) -> Tensor:
         return self.view(other.shape)
@@ -320,9 +364,34 @@ class Tensor(Methods):
         """The view with the last two dimensions swapped."""
         return self.transpose(-2, -1)
 
+    @property
+    def mH(self) -> Tensor:
+        """The conjugate transpose of the last two dimensions."""
+        return self.adjoint()
+
+    H = mH
+    real, imag = _part(_ops.real), _part(_ops.imag)
+
+    def resolve_conj(self) -> Tensor:
+        """The tensor itself, as `conj` is never put off."""
+        return self
+
+    def new_tensor(
+        self,
+        data: Any,
+        *,
+        dtype: _types.dtype | None = None,
+        device: _types.Device | None = None,
+        requires_grad: builtins.bool = False,
+    ) -> Tensor:
+        """Like `tensor`, with this tensor's dtype and device by default."""
+        return _transfer.create(
+            self._spec.session, data, dtype or self.dtype, device or self.device, requires_grad
+        )
+
     def new_full(
         self,
-        size: Sequence[int],
+        size: Sequence[builtins.int],
         fill_value: _types.Number,
         *,
         dtype: _types.dtype | None = None,
@@ -337,13 +406,19 @@ class Tensor(Methods):
     def new_zeros(self, *size: Any, **options: Any) -> Tensor:
         return self.new_full(_types.gathered(size, None), 0, **options)
 
+    new_empty = new_zeros
+
     def new_ones(self, *size: Any, **options: Any) -> Tensor:
         return self.new_full(_types.gathered(size, None), 1, **options)
 
     def where(self, condition: Tensor, other: Tensor | _types.Number) -> Tensor:
-        return _ops.where(condition, self, other)
+        result: Tensor = _functions.where(condition, self, other)
+        return result
 
-    def __len__(self) -> int:
+    def polygamma(self, n: builtins.int) -> Tensor:
+        return _functions.polygamma(n, self)
+
+    def __len__(self) -> builtins.int:
         if self.ndim == 0:
             raise TypeError("a 0-d tensor has no length")
         return self.shape[0]
@@ -351,10 +426,16 @@ class Tensor(Methods):
     def __iter__(self) -> Iterator[Tensor]:
         return (self.select(0, i) for i in range(len(self)))
 
+    def __reversed__(self) -> Tensor:
+        return self.flip(0) if self.ndim else self
+
+    def __contains__(self, value: Tensor | _types.Number) -> builtins.bool:
+        return bool(self.eq(value).any())
+
     def __pos__(self) -> Tensor:
         return self
 
-    def __hash__(self) -> int:
+    def __hash__(self) -> builtins.int:
         return id(self)
 
     __getitem__ = _indexing.get_item
@@ -362,6 +443,21 @@ class Tensor(Methods):
     select = _indexing.select
     narrow = _indexing.narrow
     as_strided = _indexing.as_strided
+    view = _shapes.view
+    split = _shapes.split
+    tensor_split = _shapes.tensor_split
+    ravel = _shapes.ravel
+    nonzero = _functions.nonzero
+    argwhere = _functions.argwhere
+    repeat_interleave = _functions.repeat_interleave
+    median = _functions.median
+    nanmedian = _functions.nanmedian
+    clamp_min, clamp_min_ = _functions.clamp_min, _functions.clamp_min_
+    clamp_max, clamp_max_ = _functions.clamp_max, _functions.clamp_max_
+    cross = _functions.cross
+    det, slogdet, inverse, pinverse = linalg.det, linalg.slogdet, linalg.inv, linalg.pinv
+    matrix_power, matrix_exp = linalg.matrix_power, linalg.matrix_exp
+    ndimension, nelement = dim, numel
     max = _functions.max
     min = _functions.min
     equal = _functions.equal
@@ -370,7 +466,13 @@ class Tensor(Methods):
     __neg__ = _ops.neg
     __abs__ = _ops.abs
     __invert__ = _ops.bitwise_not
-    __matmul__ = _operator(_table.MATMUL)
+    __matmul__, __rmatmul__ = _operator(_table.MATMUL), _operator(_table.MATMUL, reflected=True)
+    __lshift__, __rlshift__, __ilshift__ = _operators(
+        _table.BITWISE_LEFT_SHIFT, _table.BITWISE_LEFT_SHIFT_
+    )
+    __rshift__, __rrshift__, __irshift__ = _operators(
+        _table.BITWISE_RIGHT_SHIFT, _table.BITWISE_RIGHT_SHIFT_
+    )
     __add__, __radd__, __iadd__ = _operators(_table.ADD, _table.ADD_)
     __sub__, __rsub__, __isub__ = _operators(_table.SUB, _table.SUB_)
     __mul__, __rmul__, __imul__ = _operators(_table.MUL, _table.MUL_)
@@ -391,11 +493,17 @@ class Tensor(Methods):
     __ge__ = _operator(_table.GE)
 
     bool = _cast("bool")
+    byte = _cast("uint8")
+    char = _cast("int8")
+    short = _cast("int16")
+    int = _cast("int32")
     long = _cast("int64")
     half = _cast("float16")
     bfloat16 = _cast("bfloat16")
     float = _cast("float32")
     double = _cast("float64")
+    cfloat = _cast("complex64")
+    cdouble = _cast("complex128")
 
 
 def _rebuild(array: NDArray[Any], dtype: _types.dtype, device: str, requires_grad: bool) -> Tensor:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import grpc
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensord import _dispatch, _errors, _session, _table, _tensor, _types, _wire
+from tensord._promotion import complex_of
 from tensord._signature import Inline
 
 if TYPE_CHECKING:
@@ -24,9 +26,8 @@ def tensor(
     requires_grad: bool = False,
 ) -> Tensor:
     """Copies a number, nested lists, an array or a tensor. The source may change afterwards."""
-    if isinstance(data, _tensor.Tensor):
-        return data.detach().to(device, dtype, copy=True).requires_grad_(requires_grad)
-    return create(_session.current(), data, dtype, device, requires_grad)
+    session = data._spec.session if isinstance(data, _tensor.Tensor) else _session.current()
+    return create(session, data, dtype, device, requires_grad)
 
 
 def create(
@@ -38,94 +39,157 @@ def create(
 ) -> Tensor:
     if dtype is not None and not isinstance(dtype, _types.dtype):
         raise TypeError(f"tensor: dtype must be a tensord.dtype, not {dtype!r}")
-    array = np.asarray(data)
+    if isinstance(data, _tensor.Tensor):
+        return data.detach().to(device, dtype, copy=True).requires_grad_(requires_grad)
+    array = _as_array(data, dtype)
     if array.dtype.name not in _types.DTYPES:
         raise TypeError(f"tensor: the data must be numbers of at most 64 bits, not {array.dtype}")
     if dtype is None:
-        python_floats = array.dtype == np.float64 and not _is_typed(data)
-        dtype = _types.Defaults.dtype if python_floats else _types.DTYPES[array.dtype.name]
-    if dtype is _types.DTYPES["bfloat16"]:  # NumPy has none, so the daemon rounds.
-        single = create(session, array, _types.DTYPES["float32"], device)
-        return single.to(dtype).requires_grad_(requires_grad)
+        dtype = _types.DTYPES[array.dtype.name]
+        if array.dtype.kind in "fc" and not _is_typed(data):
+            dtype = (
+                _types.Defaults.dtype
+                if array.dtype.kind == "f"
+                else complex_of(_types.Defaults.dtype)
+            )
+    if array.dtype.kind == "c" and dtype._kind in (1, 2):
+        raise TypeError(f"tensor: complex numbers cannot be stored as {dtype}")
     place = _types.full_name(_types.placed(device))
+    if dtype is _types.DTYPES["bfloat16"]:  # NumPy has none.
+        if array.dtype.name == "bfloat16":  # But JAX gives it one.
+            return (
+                create(session, array.view(np.int16), None, device)
+                .view(dtype)
+                .requires_grad_(requires_grad)
+            )
+        return (
+            create(session, array, _types.DTYPES["float32"], device)
+            .to(dtype)
+            .requires_grad_(requires_grad)
+        )
+    wire_dtype = _types.numpy_dtype(dtype)
     if array.size * dtype.itemsize > _wire.PIECE_BYTES:
-        uploaded = _upload(session, array, dtype, place)
-        return uploaded.requires_grad_() if requires_grad else uploaded
-    inline = Inline(
-        dtype, array.shape, place, array.astype(_types.numpy_dtype(dtype), copy=False).tobytes()
-    )
+        return upload(
+            session, _pieces(array, wire_dtype), dtype, array.shape, place
+        ).requires_grad_(requires_grad)
+    inline = Inline(dtype, array.shape, place, array.astype(wire_dtype, copy=False).tobytes())
     result: Tensor = _dispatch.call(_table.TENSOR, inline, requires_grad, session=session)
     return result
 
 
-def as_tensor(
-    data: Any, dtype: _types.dtype | None = None, device: _types.Device | None = None
-) -> Tensor:
-    """Like `tensor`, but a tensor is copied only if it has to be, and keeps its history."""
-    if isinstance(data, _tensor.Tensor):
-        return data.to(device, dtype)
-    return tensor(data, dtype=dtype, device=device)
-
-
-def from_numpy(ndarray: NDArray[Any]) -> Tensor:
-    """Copies an array to the daemon's CPU. Unlike in PyTorch, the two share no memory."""
-    if not isinstance(ndarray, np.ndarray):
-        raise TypeError(f"from_numpy: expected a NumPy array, not {type(ndarray).__name__}")
-    return tensor(ndarray, device="cpu")
+def _as_array(data: Any, dtype: _types.dtype | None) -> NDArray[Any]:
+    if isinstance(data, (list, tuple)) and data and isinstance(data[0], _tensor.Tensor):
+        data = [download(item) if isinstance(item, _tensor.Tensor) else item for item in data]
+    array = np.asarray(data)
+    # Left to itself, NumPy may hold large Python integers as floats or objects.
+    if dtype is not None and not _is_typed(data) and array.dtype.kind in "iufO":
+        if dtype._kind == 1 and array.dtype.name != dtype._name:
+            limits = np.iinfo(dtype._name)
+            if (
+                array.dtype.kind in "iu"
+                and array.size
+                and not limits.min <= int(array.min()) <= int(array.max()) <= limits.max
+            ):
+                raise RuntimeError(f"tensor: the data cannot be stored as {dtype} without overflow")
+            return np.asarray(data, dtype._name)
+        if dtype._kind > 1 and array.dtype.kind == "O":
+            return np.asarray(data, complex if dtype.is_complex else float)
+    return array
 
 
 def _is_typed(data: Any) -> bool:
     while isinstance(data, (list, tuple)) and data:
         data = data[0]
-    return not isinstance(data, (list, tuple)) and type(data) not in _wire.NUMBERS
+    return not isinstance(data, (list, tuple)) and type(data) not in (*_wire.NUMBERS, complex)
 
 
-def _upload(
-    session: _session.Session, array: NDArray[Any], dtype: _types.dtype, device: str
-) -> Tensor:
-    handle = next(session._handles)
-    header = {
-        "session": session._pipeline.opened.session,
-        "result": handle,
-        "dtype": dtype._code,
-        "shape": array.shape,
-        "device": device,
-    }
-    # Casts and reorders one piece at a time, so that no second copy of the array is made.
+def _pieces(array: NDArray[Any], dtype: np.dtype[Any]) -> Iterator[Any]:
+    """Casts and reorders one piece at a time, so that no second copy of the array is made."""
     iterate: Any = np.nditer  # Its type stubs lack the flag "contig".
-    pieces = iterate(
+    pieces: Iterator[Any] = iterate(
         array,
         flags=["external_loop", "buffered"],
         op_flags=[["readonly", "contig"]],
-        op_dtypes=[_types.numpy_dtype(dtype)],
+        op_dtypes=[dtype],
         order="C",
         casting="unsafe",
         buffersize=_wire.PIECE_BYTES // dtype.itemsize,
     )
+    return pieces
+
+
+def upload(
+    session: _session.Session,
+    pieces: Iterable[Any],
+    dtype: _types.dtype,
+    shape: tuple[int, ...],
+    device: str,
+) -> Tensor:
+    """Makes a tensor from buffers of up to PIECE_BYTES. Each may be reused once the next is
+    taken."""
+    count = math.prod(shape)
+    if count * dtype.itemsize <= _wire.PIECE_BYTES:
+        inline = Inline(dtype, shape, device, b"".join(map(bytes, pieces)))
+        result: Tensor = _dispatch.call(_table.TENSOR, inline, False, session=session)
+        return result
+    strides = tuple(math.prod(shape[d + 1 :]) for d in range(len(shape)))
+    spec = _dispatch.shared_spec(session, dtype._code, shape, strides, count, device, False)
+    result = _dispatch.new_tensor(next(session._handles), spec)
+    if device != "cpu" or not session._memory.fill(result, pieces):
+        _stream(result, pieces)
+    return result
+
+
+def _stream(result: Tensor, pieces: Iterable[Any]) -> None:
+    session = result._spec.session
+    header = {
+        "session": session._pipeline.opened.session,
+        "result": result._handle,
+        "dtype": result.dtype._code,
+        "shape": result.shape,
+        "device": str(result.device),
+    }
+    failures: list[Exception] = []
 
     def requests() -> Iterator[bytes]:
         yield _wire.UploadRequest(header=header).SerializeToString()
-        piece: Any
-        for piece in pieces:
-            yield b"".join((_wire.header(2, piece.nbytes), piece))
+        try:
+            for piece in pieces:
+                yield b"".join((_wire.header(2, memoryview(piece).nbytes), piece))
+        except Exception as error:  # gRPC would only log it.
+            failures.append(error)
 
     session.stats()  # Earlier releases may be what makes room for this tensor.
     session._round_trips += 2
     method: Any = session._channel.stream_unary(_wire.SERVICE + "Upload")
-    upload = method.future(requests())
+    rpc = method.future(requests())
     try:
-        upload.result()
+        rpc.result()
+    except grpc.RpcError as error:
+        failures.append(_errors.from_rpc(error))
+    finally:
+        rpc.cancel()
+    if failures:
+        raise failures[0]
+
+
+def fetch(source: Tensor) -> Iterator[bytes | memoryview]:
+    """Waits for a tensor, and yields its bytes in row-major order."""
+    session = source._spec.session
+    if source.nbytes <= _wire.PIECE_BYTES:
+        yield session._wait(_wire.READ, source._handle).tensor.data
+        return
+    session.synchronize()
+    session._round_trips += 1
+    request = _wire.DownloadRequest(session=session._pipeline.opened.session, tensor=source._handle)
+    method: Any = session._channel.unary_stream(_wire.SERVICE + "Download")
+    responses = method(request.SerializeToString())
+    try:
+        yield from map(_wire.data_in, responses)
     except grpc.RpcError as error:
         raise _errors.from_rpc(error) from None
-    except KeyboardInterrupt:
-        upload.cancel()
-        session._pipeline.release(handle)
-        raise
-    strides = tuple(int(np.prod(array.shape[d + 1 :])) for d in range(array.ndim))
-    spec = _dispatch.shared_spec(
-        session, dtype._code, array.shape, strides, array.size, device, False
-    )
-    return _dispatch.new_tensor(handle, spec)
+    finally:
+        responses.cancel()
 
 
 def download(source: Tensor) -> NDArray[Any]:
@@ -133,27 +197,14 @@ def download(source: Tensor) -> NDArray[Any]:
     if source.dtype is _types.DTYPES["bfloat16"]:
         source = source.detach().float()
     spec = source._spec
-    session, dtype = spec.session, _types.numpy_dtype(spec.dtype)
+    dtype = _types.numpy_dtype(spec.dtype)
     if spec.shape.numel() * dtype.itemsize <= _wire.PIECE_BYTES:
-        reply = session._wait(_wire.READ, source._handle)
+        reply = spec.session._wait(_wire.READ, source._handle)
         return np.ndarray(spec.shape, dtype, reply.tensor.data)
-
     array = np.empty(spec.shape, dtype)
     room = memoryview(array.reshape(-1).view(np.uint8).data)
-    session.synchronize()
-    session._round_trips += 1
-    request = _wire.DownloadRequest(session=session._pipeline.opened.session, tensor=source._handle)
-    responses: Any = session._channel.unary_stream(
-        _wire.SERVICE + "Download", response_deserializer=_wire.DownloadResponse.FromString
-    )(request.SerializeToString())
-    try:
-        for response in responses:
-            piece = response.data
-            room[: len(piece)] = piece
-            room = room[len(piece) :]
-    except grpc.RpcError as error:
-        raise _errors.from_rpc(error) from None
-    finally:
-        responses.cancel()
+    for piece in fetch(source):
+        room[: len(piece)] = piece
+        room = room[len(piece) :]
     array.flags.writeable = False
     return array

@@ -21,6 +21,9 @@ class dtype:
         self.itemsize = itemsize
         self.is_floating_point = "float" in name
         self.is_complex = "complex" in name
+        self.is_signed = name[0] != "u" and name != "bool"
+        # Bool, integer, float or complex. Each can stand for those before it.
+        self._kind = 3 if self.is_complex else 2 if self.is_floating_point else int(name != "bool")
 
     def __repr__(self) -> str:
         return f"tensord.{self._name}"
@@ -51,7 +54,8 @@ class device:
 
     __module__ = "tensord"
 
-    def __init__(self, type: str | device, index: int | None = None) -> None:
+    def __init__(self, type: str | int | device, index: int | None = None) -> None:
+        type = f"cuda:{type}" if isinstance(type, int) else type
         match = re.fullmatch(r"([a-z]+)(?::(\d+))?", str(type))
         if not match or (match[2] and index is not None):
             raise RuntimeError(f"{type!r} is not a device; write it like 'cpu' or 'cuda:0'")
@@ -84,7 +88,7 @@ class Size(tuple[int, ...]):
         return f"tensord.Size({list(self)})"
 
 
-Number = bool | int | float
+Number = bool | int | float | complex
 Device = str | device
 
 

@@ -32,9 +32,9 @@ SessionResponse = _message_class("SessionResponse")
 Argument = _message_class("Argument")
 Literal = _message_class("Literal")
 Call = _message_class("Call")
+Share = _message_class("Share")
 UploadRequest = _message_class("UploadRequest")
 DownloadRequest = _message_class("DownloadRequest")
-DownloadResponse = _message_class("DownloadResponse")
 
 ALIASING_NONE, ALIASING_SAME, ALIASING_VIEW, ALIASING_DETACHED = range(4)
 
@@ -81,6 +81,9 @@ NUMBERS: dict[type, Parts] = {
     int: _fixed(6, "q"),
     float: _fixed(7, "d"),
 }
+
+
+COMPLEX = _nested(11, [*_fixed(1, "d"), *_fixed(2, "d")])
 
 
 def tensor_list(count: int) -> Parts:
@@ -132,6 +135,20 @@ _TAG = _fixed(15)
 READ = Template([*_nested(3, [*_fixed(1), b"\x10\x01"]), *_TAG])  # Of a handle, and raw.
 SYNCHRONIZE = Template([*_nested(4, []), *_TAG])
 STATS = Template([*_nested(5, []), *_TAG])
+
+
+def share(**fields: Any) -> Template:
+    """Its blanks are the handle and the tag."""
+    return Template([*_nested(6, [Share(**fields).SerializeToString(), *_fixed(1)]), *_TAG])
+
+
+def data_in(response: bytes) -> memoryview:
+    """The one field of a DownloadResponse, without the copy that parsing would make."""
+    start = 2
+    while response[start - 1] & 0x80:
+        start += 1
+    return memoryview(response)[start:]
+
 
 # release(RELEASE, handle) is a whole command.
 RELEASE = header(2, 9) + b"\x11"

@@ -150,7 +150,10 @@ def _get_grad(self: Tensor) -> Tensor | None:
         return None
     ask = slot.knowledge is Knowledge.UNKNOWN or slot.retained or slot.epoch != epoch
     if ask or slot.knowledge is Knowledge.FRESH:
-        slot.hold(_opaque(call(_table.GET_GRAD, self, ask=ask)), epoch)
+        gradient = _opaque(call(_table.GET_GRAD, self, ask=ask))
+        if gradient is not None and slot.tensor is not None and not gradient.requires_grad:
+            gradient._storage = slot.tensor._own_storage()  # It was added to in place.
+        slot.hold(gradient, epoch)
     return slot.tensor
 
 

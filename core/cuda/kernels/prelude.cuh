@@ -1,10 +1,13 @@
-// The start of every kernel. scalar_math.h comes next, then what source.cc writes for the variant,
-// then common.cuh and the kernel itself.
+// The start of every kernel. The headers of core/tensor that it needs come next, then what
+// source.cc writes for the variant, then common.cuh and the kernel itself.
 #include "ptx.cuh"
 
 using uint8_t = unsigned char;
 using uint16_t = unsigned short;
 using uint32_t = unsigned int;
+using int8_t = signed char;
+using int16_t = short;
+using int32_t = int;
 using int64_t = long long;
 using uint64_t = unsigned long long;
 
@@ -21,3 +24,6 @@ struct Fault {
 };
 
 constexpr int kThreads = 256;
+
+template <typename T>
+constexpr bool kIsComplex = requires(T z) { z.im; };

@@ -20,7 +20,7 @@ KERNEL(PARAMETERS Result* out, Fault* fault, const Axes kept, const Axes reduced
        first += static_cast<Index>(gridDim.x) * teams) {
     const bool active = first + team < kept.count;
     const Offsets base = kept.Locate(active ? first + team : 0);
-    Total total = IDENTITY;
+    Total total = static_cast<Total>(IDENTITY);
     uint32_t runs = 0;
     for (Index r = active ? blockIdx.y * width + member : reduced.count; r < reduced.count;
          r += kRun * step) {

@@ -6,7 +6,12 @@ T AcrossTeam(T value, int width, int spacing, Combine combine) {
   for (int distance = width / 2 * spacing; distance >= spacing; distance /= 2) {
     T other;
     if (distance < 32) {
-      other = __shfl_xor_sync(0xFFFFFFFF, value, distance);
+      if constexpr (kIsComplex<T>) {
+        other.re = __shfl_xor_sync(0xFFFFFFFF, value.re, distance);
+        other.im = __shfl_xor_sync(0xFFFFFFFF, value.im, distance);
+      } else {
+        other = __shfl_xor_sync(0xFFFFFFFF, value, distance);
+      }
     } else {
       shared[threadIdx.x] = value;
       __syncthreads();

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from tensord import _ops
+from tensord._functions import one_hot
 from tensord._ops import (
     cross_entropy,
     linear,
     log_softmax,
     mse_loss,
     nll_loss,
+    pad,
     sigmoid,
     softmax,
     tanh,
@@ -21,6 +23,8 @@ __all__ = [
     "log_softmax",
     "mse_loss",
     "nll_loss",
+    "one_hot",
+    "pad",
     "relu",
     "sigmoid",
     "softmax",

@@ -1,0 +1,62 @@
+"""The named tuples that ops return. Written by `./dev generate`. Do not edit."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tensord._tensor import Tensor
+
+
+class MinMax(NamedTuple):
+    min: Tensor
+    max: Tensor
+
+
+class VarMean(NamedTuple):
+    var: Tensor
+    mean: Tensor
+
+
+class StdMean(NamedTuple):
+    std: Tensor
+    mean: Tensor
+
+
+class ValuesIndices(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+
+class QR(NamedTuple):
+    Q: Tensor
+    R: Tensor
+
+
+class PLU(NamedTuple):
+    P: Tensor
+    L: Tensor
+    U: Tensor
+
+
+class EigenvaluesEigenvectors(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+class USVh(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+class SignLogabsdet(NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor
+
+
+class SolutionResidualsRankSingularValues(NamedTuple):
+    solution: Tensor
+    residuals: Tensor
+    rank: Tensor
+    singular_values: Tensor

@@ -1,0 +1,44 @@
+// What every call of OpenBLAS needs.
+#ifndef CORE_CPU_BLAS_H_
+#define CORE_CPU_BLAS_H_
+
+#include <cblas.h>
+
+#include <tuple>
+
+#include "core/tensor/element.h"
+
+namespace tensord::cpu {
+
+// Keeps the library from using threads of its own.
+void InitializeBlas();
+
+// Hold one over each call. OpenBLAS has a fixed table of work buffers, and ends the process if
+// calls exceed it.
+class BlasPermit {
+ public:
+  BlasPermit();
+  BlasPermit(const BlasPermit&) = delete;
+  BlasPermit& operator=(const BlasPermit&) = delete;
+  ~BlasPermit();
+};
+
+// The routine for T, of those that start with s, d, c and z.
+template <typename T>
+constexpr auto Pick(auto s, auto d, auto c, auto z) {
+  return std::get<kIsComplex<T> ? 2 + (sizeof(T) == 16) : sizeof(T) == 8>(std::tuple(s, d, c, z));
+}
+
+// CBLAS takes a real factor by value, and a complex one by address.
+template <typename T>
+auto Factor(const T& value) {
+  if constexpr (kIsComplex<T>) {
+    return &value;
+  } else {
+    return value;
+  }
+}
+
+}  // namespace tensord::cpu
+
+#endif  // CORE_CPU_BLAS_H_
