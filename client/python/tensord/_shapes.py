@@ -22,11 +22,8 @@ def view(
     dtype."""
     if len(items) == 1 and isinstance(items[0], _types.dtype):
         dtype = items[0]
-    result: Tensor
-    if dtype is None:
-        result = call(_table.VIEW, self, _types.gathered(items, size))
-    else:
-        result = call(_table.VIEW_DTYPE, self, dtype)
+    op = _table.VIEW if dtype is None else _table.VIEW_DTYPE
+    result: Tensor = call(op, self, dtype or _types.gathered(items, size))
     return result
 
 
