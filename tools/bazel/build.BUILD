@@ -33,7 +33,8 @@ cc_toolchain_config(
     ],
     compiler = "gcc",
     cpu = "k8",
-    cxx_builtin_include_directories = [PREFIX],
+    # Not all of PREFIX: Bazel's output root lies there, and it ignores changes to built-in headers.
+    cxx_builtin_include_directories = [PREFIX + "/" + d for d in ("include", "lib/gcc", TRIPLE)],
     cxx_flags = ["-std=c++20"],
     dbg_compile_flags = ["-g"],
     host_system_name = "local",
