@@ -53,6 +53,7 @@ cc_library(
     ],
     deps = [
         ":handover",
+        "//core/graph:routine",
         "//core/ops:table",
         "//proto:messages",
     ],

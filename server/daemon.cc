@@ -26,7 +26,7 @@ std::string NewSessionId() {
 Daemon::Tenancy::Tenancy(Daemon& daemon, std::function<bool()> gone, Farewell farewell)
     : daemon_(daemon),
       id_(NewSessionId()),
-      session_(std::make_shared<Session>(daemon.devices(), daemon.handover_.get())) {
+      session_(std::make_shared<Session>(daemon.devices(), daemon.options_)) {
   absl::MutexLock lock(daemon_.mutex_);
   daemon_.sessions_[id_] = {session_, std::move(gone), std::move(farewell)};
 }
@@ -37,8 +37,11 @@ Daemon::Tenancy::~Tenancy() {
   daemon_.sessions_.erase(id_);
 }
 
-Daemon::Daemon(std::vector<std::unique_ptr<Device>> devices, std::unique_ptr<Handover> handover)
-    : owned_devices_(std::move(devices)), handover_(std::move(handover)) {
+Daemon::Daemon(std::vector<std::unique_ptr<Device>> devices, std::unique_ptr<Handover> handover,
+               bool fuses)
+    : owned_devices_(std::move(devices)),
+      handover_(std::move(handover)),
+      options_{handover_.get(), fuses} {
   for (const std::unique_ptr<Device>& device : owned_devices_) devices_.push_back(device.get());
   housekeeper_ = std::thread(&Daemon::KeepHouse, this);
 }

@@ -43,7 +43,8 @@ class Daemon {
   };
 
   // The CPU comes first. `handover` may be null.
-  Daemon(std::vector<std::unique_ptr<Device>> devices, std::unique_ptr<Handover> handover);
+  Daemon(std::vector<std::unique_ptr<Device>> devices, std::unique_ptr<Handover> handover,
+         bool fuses);
   ~Daemon();
 
   absl::Span<Device* const> devices() const { return devices_; }
@@ -65,6 +66,7 @@ class Daemon {
 
   const std::vector<std::unique_ptr<Device>> owned_devices_;
   const std::unique_ptr<Handover> handover_;
+  const Session::Options options_;
   std::vector<Device*> devices_;
   mutable absl::Mutex mutex_;
   absl::flat_hash_map<std::string, Entry> sessions_ ABSL_GUARDED_BY(mutex_);

@@ -38,6 +38,8 @@ ABSL_FLAG(uint32_t, memory, 0,
           "MiB of host memory for tensors. 0 means 90% of the machine's or the cgroup's.");
 ABSL_FLAG(std::string, kernels, tensord::cuda::DefaultCacheFolder(),
           "The folder for compiled CUDA kernels. Empty keeps them in memory only.");
+ABSL_FLAG(bool, fusion, true,
+          "Fuse pending ops. With --nofusion, each runs by itself, to the same results.");
 ABSL_FLAG(bool, lifeline, false,
           "Stop when standard input closes, so as not to outlive a parent process.");
 ABSL_FLAG(bool, verbose, false, "Log each session too.");
@@ -104,7 +106,7 @@ absl::StatusOr<int> Run() {
   const std::string address = absl::GetFlag(FLAGS_listen);
   TD_RETURN_IF_ERROR(CheckListenAddress(address, absl::GetFlag(FLAGS_insecure)));
   umask(S_IRWXG | S_IRWXO);  // The socket file and the kernel cache are for their owner alone.
-  Daemon daemon(FindDevices(), OpenHandover(address));
+  Daemon daemon(FindDevices(), OpenHandover(address), absl::GetFlag(FLAGS_fusion));
   TD_ASSIGN(const std::unique_ptr<Server> server, Serve(daemon, address));
   spdlog::info("listening on {}", server->address());
 

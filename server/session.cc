@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/random/random.h"
+#include "core/ops/batching.h"
 #include "core/ops/creation.h"
 #include "core/ops/transfer.h"
 #include "server/wire.h"
@@ -13,8 +14,8 @@
 namespace tensord::server {
 namespace {
 
-// The device starts on a long batch before all of it has been read.
-constexpr size_t kMaxPending = 128;
+// Work may wait this long for the next batch, which may show that it need not be stored.
+constexpr absl::Duration kPatience = absl::Milliseconds(3);
 // Spelled out as a number, an element of any dtype takes about this much.
 constexpr int64_t kReadableElementBytes = 8;
 // With the reply that crosses it, this stays below the 4 MiB that gRPC clients accept.
@@ -24,17 +25,56 @@ bool IsAwaited(const v1::Command& command) {
   return !command.has_call() || command.call().describe();
 }
 
+absl::StatusOr<DType> DefaultDTypeOf(const v1::Call& call) {
+  if (call.default_dtype() == v1::DATA_TYPE_FLOAT64) return DType::kFloat64;
+  if (call.default_dtype() == v1::DATA_TYPE_UNSPECIFIED ||
+      call.default_dtype() == v1::DATA_TYPE_FLOAT32)
+    return DType::kFloat32;
+  return Invalid("the default dtype must be float32 or float64");
+}
+
 uint64_t ExpectedResults(const v1::Call& call) {
   return call.result() == 0 ? 0 : std::clamp<uint64_t>(call.result_count(), 1, kMaxResults);
 }
 
 }  // namespace
 
-Session::Session(absl::Span<Device* const> devices, Handover* handover)
-    : handover_(handover),
-      scheduler_(devices),
+Session::Session(absl::Span<Device* const> devices, Options options)
+    : handover_(options.handover),
+      scheduler_(devices, options.fuses),
       context_{.scheduler = scheduler_,
                .generator = {.seed = static_cast<int64_t>(absl::BitGen()())}} {}
+
+Session::~Session() {
+  {
+    absl::MutexLock lock(mutex_);
+    ending_ = true;
+    flush_changed_.Signal();
+  }
+  if (flusher_.joinable()) flusher_.join();
+}
+
+void Session::FlushSoon() {
+  if (!scheduler_.IsWorthWaiting()) {
+    flush_due_ = absl::InfiniteFuture();
+    return scheduler_.Flush();
+  }
+  if (!flusher_.joinable()) flusher_ = std::thread(&Session::FlushWhenDue, this);
+  // A later time need not wake the thread, which looks again when the earlier one comes.
+  if (std::exchange(flush_due_, absl::Now() + kPatience) == absl::InfiniteFuture())
+    flush_changed_.Signal();
+}
+
+void Session::FlushWhenDue() {
+  absl::MutexLock lock(mutex_);
+  while (!ending_) {
+    if (absl::Now() >= flush_due_) {
+      flush_due_ = absl::InfiniteFuture();
+      scheduler_.Flush();
+    }
+    flush_changed_.WaitWithDeadline(&mutex_, flush_due_);
+  }
+}
 
 int Session::Run(const Commands& commands, int first, UsageSource daemon_usage, Replies& replies) {
   absl::MutexLock lock(mutex_);
@@ -58,7 +98,7 @@ int Session::Run(const Commands& commands, int first, UsageSource daemon_usage, 
       bytes += replies[earlier].ByteSizeLong();
     }
   }
-  scheduler_.Flush();
+  FlushSoon();
   return next;
 }
 
@@ -139,22 +179,41 @@ void Session::ReportUsage(v1::Usage& usage) const {
   }
   usage.set_live_handles(handle_count_);
   usage.set_kernel_launches(scheduler_.kernel_launches());
+  usage.set_fusion_plans(scheduler_.fusion_plans());
 }
 
 absl::Status Session::Step(const v1::Command& command, UsageSource daemon_usage, Replies& replies) {
   switch (command.kind_case()) {
     case v1::Command::kCall:
-      if (scheduler_.pending() >= kMaxPending) scheduler_.Flush();
+      // With nothing before it, a program's work has the same plan each time.
+      command.call().op() == "call_program" ? scheduler_.Flush() : scheduler_.FlushIfFull();
       context_.origin = {"call", command.call().site()};
       return RunCall(command.call(), replies);
     case v1::Command::kRelease:
-      handles_.erase(command.release());
+      if (handles_.erase(command.release()) == 0) {
+        context_.programs.erase(command.release());
+        drafts_.erase(command.release());
+      }
       handle_count_.store(std::ssize(handles_), std::memory_order_relaxed);
       return absl::OkStatus();
     case v1::Command::kRead:
       return Read(command.read(), replies);
     case v1::Command::kShare:
       return Share(command.share(), replies);
+    case v1::Command::kDefine:
+      if (const absl::Status defined = Define(command.define()); !defined.ok()) {
+        drafts_.erase(command.define().program());
+        return Blame(defined, {"define"});
+      }
+      replies.Add();
+      return absl::OkStatus();
+    case v1::Command::kProfile: {
+      v1::Timeline& timeline = *replies.Add()->mutable_timeline();
+      if (const std::unique_ptr<Profiler> profiler = scheduler_.StopProfile())
+        ToWire(*profiler, timeline);
+      if (command.profile().on()) scheduler_.StartProfile();
+      return absl::OkStatus();
+    }
     case v1::Command::kSynchronize:
       TD_RETURN_IF_ERROR(scheduler_.Drain());
       TD_RETURN_IF_ERROR(scheduler_.TakeLateError());
@@ -182,13 +241,9 @@ absl::Status Session::RunCall(const v1::Call& call, Replies& replies) {
     return refuse(free);
 
   context_.grad_enabled = !call.no_grad();
-  context_.default_dtype = DType::kFloat32;
-  if (call.default_dtype() == v1::DATA_TYPE_FLOAT64) {
-    context_.default_dtype = DType::kFloat64;
-  } else if (call.default_dtype() != v1::DATA_TYPE_UNSPECIFIED &&
-             call.default_dtype() != v1::DATA_TYPE_FLOAT32) {
-    return refuse(Invalid("the default dtype must be float32 or float64"));
-  }
+  const absl::StatusOr<DType> default_dtype = DefaultDTypeOf(call);
+  if (!default_dtype.ok()) return refuse(default_dtype.status());
+  context_.default_dtype = *default_dtype;
 
   Arguments arguments(call.args_size());
   for (int i = 0; i < call.args_size(); ++i) {
@@ -259,6 +314,7 @@ absl::Status Session::Share(const v1::Share& share, Replies& replies) {
   } else {
     TD_RETURN_IF_ERROR(scheduler_.TakeLateError());
     TD_ASSIGN(tensor, Find(share.tensor()));
+    TD_RETURN_IF_ERROR(CheckUnbatched(tensor));
     TD_RETURN_IF_ERROR(scheduler_.Quiesce(*tensor.storage()));
   }
   Storage& storage = *tensor.storage();
@@ -274,6 +330,48 @@ absl::Status Session::Share(const v1::Share& share, Replies& replies) {
   if (is_new) Bind(share.tensor(), tensor);
   *replies.Add()->mutable_shared() = std::move(shared);
   return absl::OkStatus();
+}
+
+absl::Status Session::Define(const v1::Define& define) {
+  if (context_.programs.contains(define.program()))
+    return absl::AlreadyExistsError(absl::StrCat("program ", define.program(), " exists"));
+  TD_RETURN_IF_ERROR(CheckFree(define.program(), 1));
+  std::unique_ptr<Routine>& draft = drafts_[define.program()];
+  if (!draft) draft = std::make_unique<Routine>();
+  for (const uint64_t input : define.inputs()) TD_RETURN_IF_ERROR(draft->AddInput(input));
+  for (const v1::Command& command : define.commands()) {
+    TD_ASSIGN(Routine::Step step, DecodeStep(command));
+    TD_RETURN_IF_ERROR(draft->AddStep(std::move(step)));
+  }
+  if (define.more()) return absl::OkStatus();
+  TD_RETURN_IF_ERROR(draft->Finish(define.outputs()));
+  context_.programs[define.program()] = std::move(draft);
+  drafts_.erase(define.program());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Routine::Step> Session::DecodeStep(const v1::Command& command) {
+  if (!command.has_call()) return Invalid("a program may hold only calls");
+  const v1::Call& call = command.call();
+  Routine::Step step = {.grad_enabled = !call.no_grad(), .site = call.site()};
+  TD_ASSIGN(step.op, FindOp(call.op()));
+  TD_ASSIGN(step.default_dtype, DefaultDTypeOf(call));
+  for (const v1::Argument& argument : call.args()) {
+    Routine::Operand& operand =
+        step.operands.emplace_back(Routine::Operand{argument.name(), {}, argument.text()});
+    if (argument.has_tensor()) {
+      operand.value = Tensor();
+      operand.names = {argument.tensor()};
+    } else if (argument.has_tensors()) {
+      operand.value = std::vector<Tensor>();
+      operand.names.assign(argument.tensors().handles().begin(),
+                           argument.tensors().handles().end());
+    } else {
+      TD_RETURN_IF_ERROR(Decode(argument, operand.value));
+    }
+  }
+  for (uint64_t i = 0; i < ExpectedResults(call); ++i) step.results.push_back(call.result() + i);
+  return step;
 }
 
 void Session::Defer(const v1::Call& call, const absl::Status& error) {

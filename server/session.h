@@ -3,7 +3,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <thread>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
@@ -12,7 +14,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
 #include "absl/types/span.h"
+#include "core/graph/routine.h"
 #include "core/ops/table.h"
 #include "core/runtime/scheduler.h"
 #include "server/handover.h"
@@ -30,8 +34,13 @@ class Session {
   using Replies = google::protobuf::RepeatedPtrField<v1::Reply>;
   using UsageSource = absl::FunctionRef<void(v1::Usage&)>;
 
-  // Without a `handover`, no memory is shared.
-  Session(absl::Span<Device* const> devices, Handover* handover);
+  struct Options {
+    Handover* handover = nullptr;  // Without one, no memory is shared.
+    bool fuses = true;
+  };
+
+  Session(absl::Span<Device* const> devices, Options options);
+  ~Session();
 
   // Runs commands from the `first` on, until they end or `replies` fill a message. Returns the
   // index of the first that has not run. `daemon_usage` supplies the figures that span sessions.
@@ -62,6 +71,14 @@ class Session {
   absl::Status Share(const v1::Share& share, Replies& replies)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
+  absl::Status Define(const v1::Define& define) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<Routine::Step> DecodeStep(const v1::Command& command)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  // Dispatches the pending work now or, if the next batch may fuse with it, in a moment.
+  void FlushSoon() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void FlushWhenDue();
+
   // Passes the failure of a call that nobody waits for on to all that depends on it.
   void Defer(const v1::Call& call, const absl::Status& error) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool UsesPoisonedHandle(const v1::Call& call) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -81,6 +98,12 @@ class Session {
   // A refused call leaves its error in place of its results.
   absl::flat_hash_map<uint64_t, absl::StatusOr<Tensor>> handles_ ABSL_GUARDED_BY(mutex_);
   std::atomic<int64_t> handle_count_ = 0;
+  absl::flat_hash_map<uint64_t, std::unique_ptr<Routine>> drafts_ ABSL_GUARDED_BY(mutex_);
+
+  absl::Time flush_due_ ABSL_GUARDED_BY(mutex_) = absl::InfiniteFuture();
+  bool ending_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::CondVar flush_changed_;
+  std::thread flusher_;  // Started when it is first needed.
 };
 
 }  // namespace tensord::server

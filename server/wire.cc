@@ -110,6 +110,17 @@ void ToWire(const absl::Status& status, v1::Error& error) {
   error.set_site(SiteOf(status));
 }
 
+void ToWire(const Profiler& profiler, v1::Timeline& timeline) {
+  timeline.set_missed(profiler.missed());
+  for (const Profiler::Span& span : profiler.Finish()) {
+    v1::Span& message = *timeline.add_spans();
+    message.set_ops(span.name);
+    message.set_stream(span.stream);
+    message.set_start(span.start);
+    message.set_end(span.end);
+  }
+}
+
 void ToWire(const Op& op, v1::Op& message) {
   message.set_name(op.name);
   message.set_summary(op.summary);

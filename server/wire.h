@@ -23,6 +23,7 @@ void ToWire(const Tensor& tensor, std::string bytes, bool raw, v1::Literal& lite
 void Describe(const Tensor& result, const Tensor& first, v1::Description& description);
 
 void ToWire(const absl::Status& status, v1::Error& error);
+void ToWire(const Profiler& profiler, v1::Timeline& timeline);
 void ToWire(const Op& op, v1::Op& message);
 void ToWire(Device& device, v1::Device& message);
 

@@ -42,3 +42,9 @@ def assert_same(got, want, context="", precision=None):
 
 def builtin_class(error):
     return next(cls for cls in type(error).__mro__ if cls.__module__ == "builtins")
+
+
+def wave(t, *shape, phase=0.0):
+    """The same unremarkable float32 values, in any library."""
+    values = np.sin(np.arange(np.prod(shape)) * 1.7 + phase + 0.3).reshape(shape)
+    return t.tensor(values.astype(np.float32))

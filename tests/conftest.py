@@ -16,14 +16,18 @@ torch.set_num_threads(1)
 DEVICE_TESTS = {
     "autograd",
     "dtypes",
+    "fusion",
     "half",
     "indexing",
+    "jit",
     "kernels",
     "linalg",
     "math",
     "ops",
     "parity",
+    "profile",
     "random_programs",
+    "transforms",
 }
 
 

@@ -47,7 +47,7 @@ def test_the_ordering_test_fails_without_its_event_waits():
 
 
 def test_a_sticky_error_is_announced_and_ends_the_daemon():
-    with emulated(FAULT_AT_LAUNCH=3) as daemon, td.connect(daemon.address) as idle:
+    with emulated("--nofusion", FAULT_AT_LAUNCH=3) as daemon, td.connect(daemon.address) as idle:
         with td.connect(daemon.address), pytest.raises(td.SessionError, match="LAUNCH_FAILED"):
             (td.ones(3) + 1 + 1).tolist()
 
@@ -72,17 +72,52 @@ def test_a_full_gpu_refuses_a_tensor_and_the_session_goes_on():
         for size in (5, 6, 4, 6):  # Each fits only once the cached one before it is given up.
             assert td.ones(size * 10**6).max().item() == 1
         kept = td.ones(5 * 10**6)
+        doomed = kept + 1
         with pytest.raises(td.OutOfMemoryError, match="add: out of memory"):
-            (kept + 1).max().item()
+            doomed.max().item()
         assert kept.min().item() == 1
 
 
 def test_compiled_kernels_are_kept_on_disk(tmp_path):
     def files():
-        with emulated(f"--kernels={tmp_path}") as daemon, td.connect(daemon.address):
+        with emulated("--nofusion", f"--kernels={tmp_path}") as daemon, td.connect(daemon.address):
             assert [(td.full((n,), n) + n).max().item() for n in (2, 3)] == [4, 6]
         return {path.stat().st_ino for path in tmp_path.iterdir()}
 
     first = files()
     assert len(first) == 3  # One each for full, add and max, whatever the sizes and numbers.
     assert files() == first
+
+
+def jitted_descent(noise):
+    """Twenty steps, with a product and so a call of cuBLAS. Returns the weights and the truth."""
+    x, w = td.eye(4) * 2, td.ones(4, 4, requires_grad=True)
+
+    @td.jit
+    def step():
+        (x @ w).square().sum().backward()
+        w.data -= w.grad / 16 + (td.rand(4) * 0 if noise else 0)
+        w.grad = None
+
+    for _ in range(20):
+        step()
+    return w.tolist(), [[2.0**-20] * 4] * 4
+
+
+def test_a_steady_program_is_replayed_as_a_graph():
+    with emulated(LOG_GRAPHS=1) as daemon, td.connect(daemon.address):
+        got, want = jitted_descent(noise=False)
+        assert got == want
+        assert daemon.log.count("graph launched") >= 17 and daemon.log.count("graph captured") <= 3
+
+
+def test_a_graph_is_updated_for_fresh_random_numbers():
+    with emulated(LOG_GRAPHS=1) as daemon, td.connect(daemon.address):
+        got, want = jitted_descent(noise=True)
+        assert got == want and daemon.log.count("graph updated") >= 10
+
+
+def test_a_failed_capture_loses_no_work():
+    with emulated(SPOIL_CAPTURES=1) as daemon, td.connect(daemon.address):
+        got, want = jitted_descent(noise=False)
+        assert got == want

@@ -42,11 +42,19 @@ def test_the_cpp_example_learns_its_spirals(daemon):
     assert float(re.fullmatch(r"training accuracy: (.*)%", last_line)[1]) >= 95
 
 
-def test_the_readme_grpcurl_command_multiplies_matrices(daemon):
-    (command,) = [block for block in blocks(README, "sh") if "grpcurl -" in block]
+@pytest.mark.parametrize(
+    ("page", "values"), [("README.md", [19, 22, 43, 50]), ("docs/daemon.md", [2, 6, 12])]
+)
+def test_the_grpcurl_command_gives_what_its_page_says(daemon, page, values):
+    (command,) = [b for b in blocks((ROOT / page).read_text(), "sh") if "/Execute" in b]
     command = command.replace("./dev exec ", "").replace("127.0.0.1:7460", daemon.address)
-    (reply,) = json.loads(run("bash", "-c", command))["replies"]
-    assert reply["tensor"]["values"] == [19, 22, 43, 50]
+    assert json.loads(run("bash", "-c", command))["replies"][-1]["tensor"]["values"] == values
+
+
+def test_the_examples_of_the_transforms_run(daemon):
+    code = "".join(blocks((ROOT / "docs/transforms.md").read_text(), "python"))
+    printed = run(sys.executable, "-c", code, address=daemon.address).splitlines()
+    assert printed[:3] == re.findall(r"print.*  # (.*)", code) and "matmul" in "".join(printed)
 
 
 def test_grpcurl_finds_the_services_and_their_health(daemon):

@@ -44,7 +44,7 @@ def test_a_steady_training_loop_makes_no_round_trips():
     assert w.abs().sum().item() > 0
 
 
-def test_a_long_chain_makes_one_round_trip_and_one_launch_per_op():
+def test_a_long_chain_makes_one_round_trip_and_few_launches():
     x = td.zeros(16) + 0
     launches = td.stats()["kernel_launches"]
 
@@ -55,7 +55,7 @@ def test_a_long_chain_makes_one_round_trip_and_one_launch_per_op():
         assert x.tolist() == [50_000] * 16
 
     assert round_trips(chain) == 1
-    assert td.stats()["kernel_launches"] == launches + 50_000
+    assert td.stats()["kernel_launches"] < launches + 50_000 / 20
 
 
 def test_an_in_place_op_is_one_launch_and_a_view_is_none():

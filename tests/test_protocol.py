@@ -23,7 +23,20 @@ def literal(**fields):
     return call("tensor", {"literal": fields}, result=2)
 
 
+def define(*commands, program=7, **fields):
+    return {"define": {"program": program, "commands": commands, **fields}}
+
+
 BAD_COMMANDS = [
+    (define(program=1), Code.ALREADY_EXISTS, "handle 1 is in use"),
+    (define(call("neg", X)), Code.INVALID_ARGUMENT, "neither an input"),
+    (define(outputs=[1]), Code.INVALID_ARGUMENT, "neither an input"),
+    (define(inputs=[1, 1]), Code.INVALID_ARGUMENT, "two values named 1"),
+    (define({"release": 1}), Code.INVALID_ARGUMENT, "only calls"),
+    (define(call("call_program", {"integer": 7})), Code.INVALID_ARGUMENT, "cannot call another"),
+    (call("call_program", {"integer": 7}), Code.NOT_FOUND, "no program 7"),
+    (call("vmap_batch", X, {"integer": 0}, X), Code.INVALID_ARGUMENT, "result of vmap_level"),
+    (call("vmap_level", {"integer": 2**62}), Code.INVALID_ARGUMENT, "overflows"),
     (call("frobnicate"), Code.NOT_FOUND, "unknown op 'frobnicate'"),
     (call("é" * 999), Code.NOT_FOUND, "unknown op"),
     (call("neg", {"tensor": 99}), Code.NOT_FOUND, "neg: unknown handle 99"),

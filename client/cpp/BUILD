@@ -5,6 +5,7 @@ cc_library(
         "call.h",
         "connection.cc",
         "connection.h",
+        "program.cc",
         "session.cc",
         "tensor.cc",
     ],

@@ -11,6 +11,7 @@ namespace tensord {
 namespace {
 
 thread_local bool grad_enabled = true;
+thread_local internal::Recording* recording = nullptr;
 
 }  // namespace
 
@@ -109,13 +110,55 @@ absl::StatusOr<const Handle*> Access::HandleOf(const Tensor& tensor) {
                             : tensor.error_;
 }
 
+Recording::Recording(std::shared_ptr<Connection> connection)
+    : connection(std::move(connection)), outer_(std::exchange(recording, this)) {}
+
+Recording::~Recording() { recording = outer_; }
+
+void Recording::NewValues(absl::Span<Tensor> values) {
+  uint64_t id = connection->ReserveHandles(values.size());
+  for (Tensor& value : values) {
+    known_.insert(id);
+    value = Access::Adopt(connection, id++);
+  }
+}
+
+uint64_t Recording::Use(const Tensor& tensor) {
+  const absl::StatusOr<const Handle*> handle = Access::HandleOf(tensor);
+  status.Update(handle.status());
+  if (!handle.ok()) return 0;
+  if ((*handle)->connection != connection)
+    status.Update(absl::InvalidArgumentError("the tensors belong to different sessions"));
+  if (known_.insert((*handle)->id).second) captured.push_back(tensor);
+  return (*handle)->id;
+}
+
+absl::Status CheckNotRecording() {
+  if (recording == nullptr) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "ops do not run inside Session::Define, so their results cannot be waited for; return the "
+      "tensor from the program");
+}
+
 void Invoke(std::shared_ptr<Connection> connection, std::string_view op,
             std::initializer_list<Argument> args, Site site, absl::Span<Tensor> results) {
   if (const absl::Status found = FindConnection(args, connection); !found.ok()) {
     const absl::Status error(found.code(), absl::StrCat(op, ": ", found.message(), " (called at ",
                                                         site.file_name(), ":", site.line(), ")"));
     std::ranges::fill(results, Access::Failed(error));
+    if (recording != nullptr) return recording->status.Update(error);
     if (connection) connection->ReportLate(error);
+    return;
+  }
+  if (recording != nullptr) {
+    for (const Argument& argument : args) {
+      for (const Tensor& tensor : TensorsIn(argument)) recording->Use(tensor);
+    }
+    recording->NewValues(results);
+    v1::Call& call = WriteCall(op, args, results.empty() ? 0 : IdOf(results[0]),
+                               recording->commands.emplace_back());
+    call.set_result_count(results.size());
+    call.set_site(connection->NumberFor(site));
     return;
   }
   const uint64_t first = results.empty() ? 0 : connection->ReserveHandles(results.size());
@@ -127,6 +170,7 @@ void Invoke(std::shared_ptr<Connection> connection, std::string_view op,
 
 absl::StatusOr<std::vector<Tensor>> InvokeAndCount(std::string_view op,
                                                    std::initializer_list<Argument> args) {
+  if (absl::Status allowed = CheckNotRecording(); !allowed.ok()) return allowed;
   std::shared_ptr<Connection> connection;
   if (const absl::Status found = FindConnection(args, connection); !found.ok()) return found;
   const uint64_t first = connection->ReserveHandles(kMaxResults);

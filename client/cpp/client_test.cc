@@ -103,6 +103,47 @@ TEST_F(ClientTest, BackwardAccumulatesUntilCleared) {
   EXPECT_THAT(x.Grad().Describe().status().message(), HasSubstr("None"));
 }
 
+TEST_F(ClientTest, AProgramRunsATrainingStepOnWhatItCaptured) {
+  const Tensor w = Floats({4, 8}, {2}).RequireGrad();
+  const Program step = session_
+                           .Define(1,
+                                   [&](const std::vector<Tensor>& target) {
+                                     const Tensor loss = Sum(Square(w - target[0]));
+                                     loss.Backward();
+                                     const NoGradGuard quiet;
+                                     w -= w.Grad() / 4;
+                                     w.ClearGrad();
+                                     return std::vector{Detach(loss)};
+                                   })
+                           .value();
+  EXPECT_THAT(w.ToVector<float>().value(), ElementsAre(4, 8));
+  EXPECT_EQ(step({Floats({0, 0}, {2})})[0].Item<float>().value(), 80);
+  EXPECT_EQ(step({Floats({2}, {})})[0].Item<float>().value(), 4);
+  EXPECT_THAT(w.ToVector<float>().value(), ElementsAre(2, 3));
+  step({});
+  EXPECT_THAT(session_.Synchronize().message(), HasSubstr("takes 2 tensors, and 1 were given"));
+}
+
+TEST_F(ClientTest, AProgramMayBeLongerThanAMessage) {
+  const Program count = session_
+                            .Define(0,
+                                    [&](const std::vector<Tensor>&) {
+                                      Tensor x = Zeros(session_, {});
+                                      for (int i = 0; i < 100'000; ++i) x = x + 1;
+                                      return std::vector{x};
+                                    })
+                            .value();
+  EXPECT_EQ(count({})[0].Item<float>().value(), 100'000);
+}
+
+TEST_F(ClientTest, MistakesInAProgramAreNamed) {
+  const absl::StatusOr<Program> program = session_.Define(1, [](const std::vector<Tensor>& x) {
+    EXPECT_THAT(x[0].Item<float>().status().message(), HasSubstr("inside Session::Define"));
+    return std::vector{Call("frobnicate", {x[0]})};
+  });
+  EXPECT_THAT(program.status().message(), HasSubstr("unknown op 'frobnicate'"));
+}
+
 TEST_F(ClientTest, NoGradGuardAllowsWritesToLeaves) {
   const Tensor x = Floats({1}, {1}).RequireGrad();
   x -= 1;

@@ -89,6 +89,11 @@ class GrpcConnection final : public Connection {
     return std::move(node.mapped());
   }
 
+  uint64_t NumberFor(Site site) override {
+    absl::MutexLock lock(mutex_);
+    return NumberOf(site);
+  }
+
   void ReportLate(const absl::Status& error) override {
     absl::MutexLock lock(mutex_);
     late_error_.Update(error);

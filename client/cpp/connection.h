@@ -33,6 +33,9 @@ class Connection {
   // Sends a command at once, and waits for its reply. An error in the reply becomes the status.
   virtual absl::StatusOr<v1::Reply> Ask(Writer write) = 0;
 
+  // What stands for `site` in a call.
+  virtual uint64_t NumberFor(Site site) = 0;
+
   // Keeps an error that the client found for the next Ask, unless that asks for stats.
   virtual void ReportLate(const absl::Status& error) = 0;
 

@@ -33,6 +33,7 @@ const Tensor& InPlace(std::string_view op, const Tensor& a, const Operand& b) {
 }  // namespace
 
 absl::StatusOr<Description> Tensor::Describe() const {
+  if (absl::Status allowed = internal::CheckNotRecording(); !allowed.ok()) return allowed;
   const absl::StatusOr<const Handle*> handle = Access::HandleOf(*this);
   if (!handle.ok()) return handle.status();
   const absl::StatusOr<v1::Reply> reply = handle_->connection->Ask([&](v1::Command& command) {
@@ -49,6 +50,7 @@ absl::StatusOr<Description> Tensor::Describe() const {
 
 absl::Status Tensor::Read(DType dtype, int64_t element_bytes,
                           absl::FunctionRef<void*(int64_t)> reserve) const {
+  if (absl::Status allowed = internal::CheckNotRecording(); !allowed.ok()) return allowed;
   if (const absl::StatusOr<const Handle*> handle = Access::HandleOf(*this); !handle.ok())
     return handle.status();
   internal::Connection& connection = *handle_->connection;

@@ -8,6 +8,7 @@
 #include "core/autograd/tape.h"
 #include "core/ops/apply.h"
 #include "core/ops/assign.h"
+#include "core/ops/batching.h"
 #include "core/ops/creation.h"
 #include "core/ops/elementwise.h"
 #include "core/ops/reduction.h"
@@ -31,6 +32,9 @@ class Traversal {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (!RequiresGrad(inputs[i].tensor())) return Invalid("input ", i, " does not require grad");
       targets_.insert(NodeOf(inputs[i].tensor()).get());
+    }
+    for (const std::vector<Expr>* ends : {&pass_.outputs, &pass_.seeds}) {
+      for (const Expr& end : *ends) open_ = Joined(open_, end->batch());
     }
     for (size_t i = 0; i < pass_.outputs.size(); ++i) TD_RETURN_IF_ERROR(Seed(i));
     for (auto node = order_.rbegin(); node != order_.rend(); ++node)
@@ -57,7 +61,11 @@ class Traversal {
   Expr Own(const Tensor& gradient, const Expr& input) {
     const Layout layout = DenseLayoutLike(input.shape(), {&input->layout()});
     const Storage* storage = gradient.storage().get();
+    const Override<Batch> own(context_.batch, gradient.batch());
     if (!pass_.create_graph && storage->serial() >= first_serial_ && gradient.layout() == layout &&
+        storage->bytes() ==
+            layout.numel() * SizeOf(gradient.dtype()) * ExampleCount(gradient.batch()) &&
+        storage->examples() == ExampleCount(gradient.batch()) &&
         gradient.storage_size() == layout.numel() && owned_.insert(storage).second) {
       return {context_, gradient.Alias()};
     }
@@ -86,6 +94,7 @@ class Traversal {
 
   absl::Status Seed(size_t index) {
     const Expr& output = pass_.outputs[index];
+    const Override<Batch> all(context_.batch, open_);
     if (!RequiresGrad(output.tensor())) {
       return Invalid("output ", index,
                      " does not require grad, so there is no graph to go through");
@@ -105,7 +114,8 @@ class Traversal {
     TD_RETURN_IF_ERROR(CheckSameDevice({output, seed}));
     const std::shared_ptr<Node>& node = NodeOf(output.tensor());
     Discover(node);
-    return Deposit(*node, Cast(seed, output.dtype()));
+    return Deposit(*node,
+                   Cast(seed->batch().size() < open_.size() ? Clone(seed) : seed, output.dtype()));
   }
 
   // Appends the nodes behind `root` to the order, each after its inputs.
@@ -141,14 +151,28 @@ class Traversal {
       if (!IsWanted(input)) continue;
       state.propagated = true;
       TD_RETURN_IF_ERROR(saved.Check(i));
-      const Expr share = SumTo(node->primitive->Pullback(saved, gradient, i), input.shape);
-      TD_RETURN_IF_ERROR(Deposit(*input.node, Cast(share, input.dtype)));
+      const Override<Batch> batch(context_.batch, gradient->batch());
+      TD_RETURN_IF_ERROR(
+          Deposit(*input.node, Fitted(node->primitive->Pullback(saved, gradient, i), input)));
     }
     return absl::OkStatus();
   }
 
+  // An input that all examples of a finished vmap shared gets the sum of their gradients.
+  Expr Fitted(Expr share, const Node::Input& input) {
+    TD_CHECK(share);
+    for (const Level& level : Batch(share->batch())) {
+      if (Find(input.batch, level) == nullptr && Find(open_, level) == nullptr)
+        share = SumOverLevel(share, level);
+      TD_CHECK(share);
+    }
+    context_.batch = share->batch();
+    return Cast(SumTo(share, input.shape), input.dtype);
+  }
+
   absl::Status Deposit(const Node& node, const Expr& share) {
     Tensor& total = states_[&node].gradient;
+    if (total) context_.batch = Joined(context_.batch, total.batch());
     const Expr sum = total ? Expr(context_, total) + share : share;
     total = sum.tensor();
     return sum.status();
@@ -158,6 +182,7 @@ class Traversal {
   Context& context_;
   const Override<bool> mode_;
   const uint64_t first_serial_;
+  Batch open_;  // The vmaps that this pass is inside. Each of their examples has its own gradients.
   absl::flat_hash_set<const Node*> targets_;
   absl::flat_hash_map<const Node*, State> states_;
   std::vector<std::shared_ptr<Node>> order_;
@@ -177,6 +202,8 @@ absl::Status CheckCounts(const BackwardPass& pass) {
 
 absl::Status AccumulateGradients(const BackwardPass& pass, const std::vector<Expr>& inputs) {
   TD_RETURN_IF_ERROR(CheckCounts(pass));
+  if (!pass.outputs[0].context().batch.empty())
+    return Invalid("cannot add to .grad inside vmap; use the grad transform");
   Traversal traversal(pass);
   TD_RETURN_IF_ERROR(traversal.Run(inputs));
 
@@ -185,7 +212,7 @@ absl::Status AccumulateGradients(const BackwardPass& pass, const std::vector<Exp
   absl::flat_hash_set<const History*> seen;
   for (const Expr& sink : inputs.empty() ? traversal.Sinks() : inputs) {
     const Tensor gradient = traversal.GradientOf(sink), &earlier = sink->history().grad;
-    if (!gradient || !seen.insert(&sink->history()).second) continue;
+    if (!gradient || !gradient.batch().empty() || !seen.insert(&sink->history()).second) continue;
     Context& context = sink.context();
     updates.emplace_back(sink.tensor(), earlier ? Expr(context, earlier) + Expr(context, gradient)
                                                 : traversal.Own(gradient, sink));

@@ -42,6 +42,7 @@ struct Node {
     std::shared_ptr<Node> node;  // Null if the input does not require grad.
     DType dtype;
     Dims shape;
+    Batch batch;
     SavedTensor saved;
   };
 

@@ -44,38 +44,82 @@ void Patch::CopyFromBlock(const void* block) const {
   });
 }
 
-Evaluator::Evaluator(const Task& task, const Program& program, const Tiling& tiling)
+Evaluator::Evaluator(const Task& task, const MapKernel& kernel, const Tiling& tiling)
     : task_(task),
-      program_(program),
+      program_(kernel.program),
       tiling_(tiling),
-      lines_per_buffer_(CeilDiv(tiling.tile_size() * WidestElement(program), sizeof(CacheLine))),
-      buffers_(lines_per_buffer_ * program.instructions().size()) {
-  for (const Instruction& instruction : program.instructions()) {
-    void* buffer = &buffers_[steps_.size() * lines_per_buffer_];
-    Step& step = steps_.emplace_back(Step{.buffer = buffer, .result = buffer});
+      first_stored_(kernel.combine ? 1 : 0),
+      steps_(program_.instructions().size()) {
+  ChooseOutputs();
+  AssignBuffers();
+  for (size_t r = 0; r < steps_.size(); ++r) {
+    const Instruction& instruction = program_[r];
     if (instruction.opcode == Opcode::kConstant) {
       VisitStoredType(instruction.dtype, [&]<typename T>(T) {
-        std::fill_n(static_cast<T*>(buffer), tiling.tile_size(),
-                    program.constants()[instruction.args[0]].As<T>());
+        std::fill_n(static_cast<T*>(steps_[r].buffer), tiling.tile_size(),
+                    program_.constants()[instruction.args[0]].As<T>());
       });
     } else if (ArityOf(instruction.opcode) > 0) {
-      step.loop = FindLoop(instruction.opcode, program.OperandType(instruction), instruction.dtype);
+      steps_[r].loop =
+          FindLoop(instruction.opcode, program_.OperandType(instruction), instruction.dtype);
     }
   }
 }
 
-const void* Evaluator::Run(const Tile& tile, void* preferred) {
+// Memory that is also an input is written only when all that reads it is done.
+void Evaluator::ChooseOutputs() {
+  for (int o = first_stored_; o < std::ssize(task_.outputs); ++o) {
+    Step& step = steps_[ResultFor(o)];
+    const bool is_input = std::ranges::find(task_.inputs, task_.outputs[o].base, &Strided::base) !=
+                          task_.inputs.end();
+    if (!is_input || task_.outputs.size() == 1) step.output = o;
+    step.copies = task_.outputs.size() > 1;
+  }
+  if (first_stored_ > 0) steps_.back().copies |= task_.outputs.size() > 1;
+}
+
+// A buffer is used again once its value is dead, so that long programs stay in the L1 cache.
+void Evaluator::AssignBuffers() {
+  const Register end = steps_.size();
+  absl::InlinedVector<Register, 16> last_use(end), buffer_of(end), free;
+  for (Register r = 0; r < end; ++r) {
+    for (int a = 0; a < ArityOf(program_[r].opcode); ++a) last_use[program_[r].args[a]] = r;
+  }
+  for (int o = 0; o < std::ssize(task_.outputs); ++o) last_use[ResultFor(o)] = end;
+  Register count = 0;
+  for (Register r = 0; r < end; ++r) {
+    // Constants are written once, for all tiles.
+    const bool fresh = free.empty() || program_[r].opcode == Opcode::kConstant;
+    buffer_of[r] = fresh ? count++ : free.back();
+    if (!fresh) free.pop_back();
+    for (int a = 0; a < ArityOf(program_[r].opcode); ++a) {
+      const Register operand = program_[r].args[a];
+      if (last_use[operand] != r || program_[operand].opcode == Opcode::kConstant) continue;
+      free.push_back(buffer_of[operand]);
+      last_use[operand] = end;
+    }
+  }
+  const int64_t lines = CeilDiv(tiling_.tile_size() * WidestElement(program_), sizeof(CacheLine));
+  buffers_.emplace(lines * count);
+  for (Register r = 0; r < end; ++r)
+    steps_[r].result = steps_[r].buffer = &(*buffers_)[buffer_of[r] * lines];
+}
+
+const void* Evaluator::Run(const Tile& tile) {
   for (size_t r = 0; r < steps_.size(); ++r) {
     const auto& [opcode, dtype, args] = program_[r];
     if (opcode == Opcode::kConstant) continue;
     Step& step = steps_[r];
-    void* out = preferred != nullptr && r == program_.result() ? preferred : step.buffer;
+    void* out = step.buffer;
+    if (step.output >= 0) {
+      if (const Patch patch = OutputPatch(tile, step.output); patch.IsBlock()) out = patch.first;
+    }
     step.result = out;
     if (opcode == Opcode::kLoad) {
       const Patch patch = PatchOf(task_.inputs[args[0]], args[0], tile);
-      if (patch.IsBlock()) {
+      if (patch.IsBlock() && !step.copies) {
         step.result = patch.first;
-      } else {
+      } else if (patch.first != out) {
         patch.CopyToBlock(out);
       }
     } else if (opcode == Opcode::kPosition) {
@@ -84,6 +128,11 @@ const void* Evaluator::Run(const Tile& tile, void* preferred) {
                           out, tile.size())) {
       std::atomic_ref(task_.fault->raised).store(1, std::memory_order_relaxed);
     }
+  }
+  for (int o = first_stored_; o < std::ssize(task_.outputs); ++o) {
+    const Patch patch = OutputPatch(tile, o);
+    if (const void* block = steps_[ResultFor(o)].result; block != patch.first)
+      patch.CopyFromBlock(block);
   }
   return steps_.back().result;
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
@@ -31,15 +32,15 @@ struct Patch {
 // stores know strides, so one loop per opcode and dtype serves every layout.
 class Evaluator {
  public:
-  // The operands of `tiling` are the task's inputs, then its output.
-  Evaluator(const Task& task, const Program& program, const Tiling& tiling);
+  // The operands of `tiling` are the task's inputs, then its outputs.
+  Evaluator(const Task& task, const MapKernel& kernel, const Tiling& tiling);
 
-  // Returns the results as a block, which is valid until the next call. They are in `preferred` if
-  // that is given and saves a copy.
-  const void* Run(const Tile& tile, void* preferred = nullptr);
+  // Writes the outputs, but for one that is reduced. Returns the results for output 0 as a block,
+  // which is valid until the next call.
+  const void* Run(const Tile& tile);
 
-  Patch OutputPatch(const Tile& tile) const {
-    return PatchOf(task_.output(), task_.inputs.size(), tile);
+  Patch OutputPatch(const Tile& tile, int output = 0) const {
+    return PatchOf(task_.outputs[output], task_.inputs.size() + output, tile);
   }
 
  private:
@@ -47,20 +48,27 @@ class Evaluator {
     Loop loop = nullptr;
     void* buffer = nullptr;
     const void* result = nullptr;  // In `buffer`, or in an operand.
+    int output = -1;               // One that it may write directly.
+    bool copies = false;           // Whether a load must not be left in its input.
   };
   struct alignas(64) CacheLine {
     CacheLine() {}  // Left uninitialized.
     std::byte bytes[64];
   };
 
+  Register ResultFor(int output) const {
+    return output == 0 ? program_.result() : program_.side_results()[output - 1];
+  }
+  void ChooseOutputs();
+  void AssignBuffers();
   Patch PatchOf(const Strided& operand, int index, const Tile& tile) const;
   void WritePositions(int input, const Tile& tile, int64_t* block) const;
 
   const Task& task_;
   const Program& program_;
   const Tiling& tiling_;
-  const int64_t lines_per_buffer_;
-  absl::FixedArray<CacheLine, 1024> buffers_;
+  const int first_stored_;
+  std::optional<absl::FixedArray<CacheLine, 1024>> buffers_;
   absl::InlinedVector<Step, 8> steps_;
 };
 

@@ -17,20 +17,18 @@ namespace {
 // A reduction with few results is split into about this many jobs at most.
 constexpr int64_t kMaxPartialResults = 128;
 constexpr int64_t kTilesPerFold = 64;
+// With more instructions, the blocks of a full tile would not all fit in the L1 cache.
+constexpr size_t kLongProgram = 6;
 
 int64_t TilesPerJob(const Tiling& tiling) { return kElementsPerJob / tiling.tile_size(); }
 
-void RunElementwise(const Task& task, const Program& program, const Tiling& tiling,
+void RunElementwise(const Task& task, const MapKernel& kernel, const Tiling& tiling,
                     const Workers& workers) {
   const int64_t tiles = tiling.kept_count(), per_job = TilesPerJob(tiling);
   workers.ForEach(CeilDiv(tiles, per_job), [&](int64_t job) {
-    Evaluator evaluator(task, program, tiling);
-    for (int64_t t = job * per_job; t < std::min(tiles, (job + 1) * per_job); ++t) {
-      const Tile tile = tiling.At(t);
-      const Patch output = evaluator.OutputPatch(tile);
-      const void* block = evaluator.Run(tile, output.IsBlock() ? output.first : nullptr);
-      if (block != output.first) output.CopyFromBlock(block);
-    }
+    Evaluator evaluator(task, kernel, tiling);
+    for (int64_t t = job * per_job; t < std::min(tiles, (job + 1) * per_job); ++t)
+      evaluator.Run(tiling.At(t));
   });
 }
 
@@ -84,7 +82,7 @@ class Reduction {
  public:
   Reduction(const Task& task, const MapKernel& kernel, const Tiling& tiling, const Workers& workers)
       : task_(task),
-        program_(kernel.program),
+        kernel_(kernel),
         tiling_(tiling),
         workers_(workers),
         size_(SizeOf(task.output().dtype)),
@@ -100,7 +98,7 @@ class Reduction {
 
     const int64_t per_job = CeilDiv(TilesPerJob(tiling_), length);
     workers_.ForEach(CeilDiv(kept, per_job), [&](int64_t job) {
-      Evaluator evaluator(task_, program_, tiling_);
+      Evaluator evaluator(task_, kernel_, tiling_);
       Cascade cascade = NewCascade(length);
       for (int64_t k = job * per_job; k < std::min(kept, (job + 1) * per_job); ++k) {
         Results(evaluator, k).CopyFromBlock(Reduce(evaluator, cascade, k, 0, length));
@@ -115,13 +113,13 @@ class Reduction {
     std::vector<std::byte> partial(kept * segments * stride);
     workers_.ForEach(kept * segments, [&](int64_t job) {
       const int64_t k = job / segments, begin = job % segments * segment;
-      Evaluator evaluator(task_, program_, tiling_);
+      Evaluator evaluator(task_, kernel_, tiling_);
       Cascade cascade = NewCascade(segment);
       std::memcpy(&partial[job * stride],
                   Reduce(evaluator, cascade, k, begin, std::min(length, begin + segment)),
                   Width(tiling_.At(k)) * size_);
     });
-    const Evaluator evaluator(task_, program_, tiling_);
+    const Evaluator evaluator(task_, kernel_, tiling_);
     Cascade cascade = NewCascade(segments);
     for (int64_t k = 0; k < kept; ++k) {
       const int64_t width = Width(tiling_.At(k));
@@ -135,7 +133,8 @@ class Reduction {
   const std::byte* Reduce(Evaluator& evaluator, Cascade& cascade, int64_t kept, int64_t begin,
                           int64_t end) const {
     int64_t width = 0;
-    const bool only_loads = program_.result() == 0 && program_[0].opcode == Opcode::kLoad;
+    const bool only_loads = kernel_.program.result() == 0 &&
+                            kernel_.program[0].opcode == Opcode::kLoad && task_.outputs.size() == 1;
     for (int64_t r = begin; r < end && !workers_.cancelled.load(std::memory_order_relaxed);) {
       const Tile tile = tiling_.At(kept, r);
       const auto* block = static_cast<const std::byte*>(evaluator.Run(tile));
@@ -193,7 +192,7 @@ class Reduction {
   Cascade NewCascade(int64_t count) const { return {combine_, tiling_.tile_size() * size_, count}; }
 
   const Task& task_;
-  const Program& program_;
+  const MapKernel& kernel_;
   const Tiling& tiling_;
   const Workers& workers_;
   const int64_t size_;
@@ -206,12 +205,14 @@ class Reduction {
 void Run(const MapKernel& kernel, const Task& task, const Workers& workers) {
   absl::InlinedVector<const Layout*, 4> layouts;
   for (const Strided& input : task.inputs) layouts.push_back(&input.layout);
-  layouts.push_back(&task.output().layout);
-  const Tiling tiling(layouts, kernel.reduced);
+  for (const Strided& output : task.outputs) layouts.push_back(&output.layout);
+  // A reduction's tiles set its order, so they are the same whatever has been fused with it.
+  const bool is_long = !kernel.combine && kernel.program.instructions().size() > kLongProgram;
+  const Tiling tiling(layouts, kernel.reduced, is_long ? kTileElements / 4 : kTileElements);
   if (kernel.combine) {
     Reduction(task, kernel, tiling, workers).Run();
   } else {
-    RunElementwise(task, kernel.program, tiling, workers);
+    RunElementwise(task, kernel, tiling, workers);
   }
 }
 

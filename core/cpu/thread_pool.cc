@@ -1,13 +1,26 @@
 #include "core/cpu/thread_pool.h"
 
+#include <chrono>
+
 namespace tensord::cpu {
+namespace {
+
+// Sleeping and waking costs about this much. Yielding leaves the core to any thread that wants it.
+constexpr std::chrono::microseconds kLinger(50);
+
+void LingerUntil(absl::FunctionRef<bool()> ready) {
+  const auto deadline = std::chrono::steady_clock::now() + kLinger;
+  while (!ready() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+}
+
+}  // namespace
 
 struct ThreadPool::Job {
   const int64_t count;
   const std::atomic<bool>& stop;
   const absl::FunctionRef<void(int64_t)> body;
   std::atomic<int64_t> next = 0;
-  int helpers = 0;  // Guarded by the pool's mutex.
+  std::atomic<int> helpers = 0;  // Changed under the pool's mutex.
 
   // Returns false if nothing was left.
   bool RunOne() {
@@ -43,6 +56,7 @@ void ThreadPool::ParallelFor(int64_t count, const std::atomic<bool>& stop,
   }
   if (!shared) return;
   auto deserted = [&] { return job.helpers == 0; };
+  LingerUntil(deserted);
   absl::MutexLock lock(mutex_);
   std::erase(jobs_, &job);
   mutex_.Await(absl::Condition(&deserted));
@@ -65,6 +79,11 @@ void ThreadPool::Work() {
     mutex_.lock();
     if (!unfinished) std::erase(jobs_, &job);
     --job.helpers;
+    if (!jobs_.empty()) continue;
+    const uint64_t seen = arrivals_;
+    mutex_.unlock();
+    LingerUntil([&] { return arrivals_ != seen; });
+    mutex_.lock();
   }
 }
 

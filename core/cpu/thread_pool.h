@@ -12,8 +12,8 @@
 
 namespace tensord::cpu {
 
-// The one pool that all kernels of all sessions share. Idle workers sleep and never spin, because a
-// client may be using the same cores.
+// The one pool that all kernels of all sessions share. Idle workers yield for a moment and then
+// sleep, because a client may be using the same cores.
 class ThreadPool {
  public:
   // The caller of ParallelFor counts as one of the `threads`.

@@ -12,14 +12,14 @@ constexpr int64_t kTransposedCols = 64;
 
 }  // namespace
 
-Tiling::Tiling(absl::Span<const Layout* const> operands, DimMask reduced) {
+Tiling::Tiling(absl::Span<const Layout* const> operands, DimMask reduced, int64_t tile_elements) {
   for (const Layout* operand : operands) offsets_.push_back(operand->offset);
   for (Axis& axis : PlanLoops(operands, reduced)) axes_.push_back({std::move(axis)});
   while (axes_.size() < 2) axes_.push_back({{.strides = Dims(operands.size(), 0)}});
 
-  const int64_t width = ChooseRows();
+  const int64_t width = ChooseRows(tile_elements);
   axes_[0].step = std::min(cols().size, width);
-  axes_[1].step = std::min(rows().size, kTileElements / cols().step);
+  axes_[1].step = std::min(rows().size, tile_elements / cols().step);
   for (TiledAxis& axis : axes_) {
     axis.count = axis.size == axis.step ? 1 : CeilDiv(axis.size, axis.step);
     counts_[axis.reduced] *= axis.count;
@@ -45,7 +45,7 @@ int64_t Tiling::AdjacentTiles(int64_t reduced) const {
   return cols().size / cols().step - reduced % cols().count;
 }
 
-int64_t Tiling::ChooseRows() {
+int64_t Tiling::ChooseRows(int64_t tile_elements) {
   for (size_t operand = 0; operand < offsets_.size(); ++operand) {
     if (std::abs(cols().strides[operand]) <= 1) continue;
     const auto adjacent = std::find_if(axes_.begin() + 1, axes_.end(), [&](const Axis& axis) {
@@ -53,9 +53,9 @@ int64_t Tiling::ChooseRows() {
     });
     if (adjacent == axes_.end()) continue;
     std::rotate(axes_.begin() + 1, adjacent, adjacent + 1);
-    return std::max(kTransposedCols, kTileElements / rows().size);
+    return std::max(kTransposedCols, tile_elements / rows().size);
   }
-  return kTileElements;
+  return tile_elements;
 }
 
 }  // namespace tensord::cpu

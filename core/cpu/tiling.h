@@ -26,7 +26,8 @@ struct Tile {
 // Cuts the loops that PlanLoops gives into tiles.
 class Tiling {
  public:
-  explicit Tiling(absl::Span<const Layout* const> operands, DimMask reduced = 0);
+  explicit Tiling(absl::Span<const Layout* const> operands, DimMask reduced = 0,
+                  int64_t tile_elements = kTileElements);
 
   // Tiles form a grid, with one coordinate for the dimensions that are kept and one for the
   // reduced.
@@ -53,7 +54,7 @@ class Tiling {
   const TiledAxis& cols() const { return axes_[0]; }
   const TiledAxis& rows() const { return axes_[1]; }
   // Chooses the axis for the rows of a tile, and returns how many columns a tile should have.
-  int64_t ChooseRows();
+  int64_t ChooseRows(int64_t tile_elements);
 
   absl::InlinedVector<TiledAxis, 3> axes_;  // Innermost first; at least two.
   Dims offsets_;

@@ -14,6 +14,8 @@ cc_library(
         "fourier.h",
         "gpu.cc",
         "gpu.h",
+        "graph_cache.cc",
+        "graph_cache.h",
         "kernel_cache.cc",
         "kernel_cache.h",
         "solver.cc",

@@ -43,7 +43,8 @@ class CudaDevice final : public Backend {
   std::unique_ptr<Stream> NewStream() override { return cuda::NewStream(*this); }
 
  private:
-  Allocator allocator_{std::make_unique<GpuMemory>(gpu()), Capacity(gpu())};
+  Allocator allocator_{std::make_unique<GpuMemory>(gpu()), Capacity(gpu()),
+                       Allocator::Choice::kLowest};
 };
 
 absl::StatusOr<int> CountGpus(const Driver& driver) {

@@ -6,9 +6,10 @@
 #include <string>
 #include <utility>
 #include <variant>
+#include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/functional/overload.h"
+#include "core/cuda/graph_cache.h"
 #include "core/cuda/plan.h"
 #include "core/runtime/work_queue.h"
 
@@ -17,6 +18,8 @@ namespace {
 
 // The feeder looks for finished work once this much is in flight.
 constexpr size_t kFlightsBeforePoll = 64;
+// The GPU starts on a long program before all of it has been dispatched.
+constexpr size_t kMaxCollected = 512;
 
 // A thread of its own feeds the CUDA stream. So compiling a kernel, staging a copy or waiting for
 // the CPU never holds up the session's commands. Each job ends in a marker, by which its ticket is
@@ -32,26 +35,24 @@ class CudaStream final : public Stream {
   }
 
   Event Run(Task&& task, bool /*awaited*/) override {
-    return Add([this, task = std::move(task)] {
-      return std::visit(
-          absl::Overload{
-              [&](const auto& kernel) { return Launch(Plan(kernel, task, workspace_)); },
-              [&](const MatmulKernel& kernel) {
-                if (IsInexact(task.output().dtype)) return lane_->blas.Multiply(kernel, task);
-                return Launch(Plan(kernel, task, workspace_));
-              },
-              [&](const MatrixKernel& kernel) {
-                if (kernel.routine == MatrixKernel::Routine::kSolveTriangular)
-                  return lane_->blas.SolveTriangular(kernel, task);
-                TD_RETURN_IF_ERROR(lane_->solver.Run(kernel, task, stopped_));
-                return Launch(Plan(kernel, task, workspace_));
-              },
-              [&](const FourierKernel& kernel) {
-                return backend_.fourier().Run(kernel, task, lane_->stream);
-              },
-              [&](const TransferKernel& kernel) { return Transfer(kernel, task); },
-          },
-          task.kernel);
+    return Add([this, task = std::move(task)] { return Issue(task, launched_); });
+  }
+
+  Event Collect(Task&& task) override {
+    if (!GraphCache::CanCapture(task)) return Run(std::move(task), /*awaited=*/false);
+    if (collected_.size() >= kMaxCollected) EndCollection();
+    collected_.push_back(std::move(task));
+    return {this, queue_.added() + 1};
+  }
+
+  void EndCollection() override {
+    if (collected_.empty()) return;
+    Enqueue([this, tasks = std::exchange(collected_, {})] {
+      auto issue = [&](Kernels& kernels) {
+        for (const Task& task : tasks) TD_RETURN_IF_ERROR(Issue(task, kernels));
+        return absl::OkStatus();
+      };
+      return graphs_.Launch(tasks, lane_->stream, workspace_, issue, launched_);
     });
   }
 
@@ -71,6 +72,7 @@ class CudaStream final : public Stream {
 
   // This holds even once the stream has stopped, because memory is reused on the strength of it.
   void WaitFor(Event event) override {
+    EndCollection();
     queue_.Add([this, event, ticket = queue_.added() + 1] {
       auto* other = dynamic_cast<CudaStream*>(event.stream);
       const Gpu::Marker marker =
@@ -122,7 +124,7 @@ class CudaStream final : public Stream {
   }
 
  private:
-  using Kernels = absl::InlinedVector<LoadedKernel, 2>;
+  using Kernels = std::vector<LoadedKernel>;
 
   // A job that has been handed to the GPU.
   struct Flight {
@@ -133,6 +135,12 @@ class CudaStream final : public Stream {
 
   template <typename Job>
   Event Add(Job job) {
+    EndCollection();
+    return Enqueue(std::move(job));
+  }
+
+  template <typename Job>
+  Event Enqueue(Job job) {
     const uint64_t ticket = queue_.added() + 1;
     queue_.Add([this, ticket, job = std::move(job)] {
       if (stopped_ || !Note(TakeLane())) return;
@@ -153,13 +161,35 @@ class CudaStream final : public Stream {
     return absl::OkStatus();
   }
 
-  absl::Status Launch(Launches launches) {
+  absl::Status Issue(const Task& task, Kernels& used) {
+    return std::visit(
+        absl::Overload{
+            [&](const auto& kernel) { return Launch(Plan(kernel, task, workspace_), used); },
+            [&](const MatmulKernel& kernel) {
+              if (IsInexact(task.output().dtype)) return lane_->blas.Multiply(kernel, task);
+              return Launch(Plan(kernel, task, workspace_), used);
+            },
+            [&](const MatrixKernel& kernel) {
+              if (kernel.routine == MatrixKernel::Routine::kSolveTriangular)
+                return lane_->blas.SolveTriangular(kernel, task);
+              TD_RETURN_IF_ERROR(lane_->solver.Run(kernel, task, stopped_));
+              return Launch(Plan(kernel, task, workspace_), used);
+            },
+            [&](const FourierKernel& kernel) {
+              return backend_.fourier().Run(kernel, task, lane_->stream);
+            },
+            [&](const TransferKernel& kernel) { return Transfer(kernel, task); },
+        },
+        task.kernel);
+  }
+
+  absl::Status Launch(Launches launches, Kernels& used) {
     for (KernelLaunch& launch : launches) {
       TD_ASSIGN(LoadedKernel kernel, backend_.kernels().Get(launch.variant));
       TD_RETURN_IF_ERROR(TD_CU(gpu_, cuLaunchKernel, kernel.get(), launch.blocks, launch.shares, 1,
                                kThreads, 1, 1, 0, lane_->stream, launch.arguments.Pointers().data(),
                                nullptr));
-      launched_.push_back(std::move(kernel));
+      used.push_back(std::move(kernel));
     }
     return absl::OkStatus();
   }
@@ -219,10 +249,12 @@ class CudaStream final : public Stream {
 
   Backend& backend_;
   Gpu& gpu_;
-  // These three belong to the feeder thread.
+  std::vector<Task> collected_;
+  // These four belong to the feeder thread.
   std::unique_ptr<Lane> lane_;
   Workspace workspace_ = {};
   Kernels launched_;
+  GraphCache graphs_{gpu_};
 
   std::atomic<bool> stopped_ = false;
   std::atomic<uint64_t> reached_ = 0;

@@ -2,6 +2,7 @@
 // seeded sample; `./dev bazel test //core/cuda:nvrtc_test --test_env=ALL_KERNELS=1` takes them all.
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
 #include <random>
 #include <set>
 #include <string>
@@ -36,7 +37,8 @@ class Catalog {
  public:
   template <typename K>
   void Add(const K& kernel, const std::vector<Strided>& inputs, const Strided& output) {
-    const Task task = {kernel, {inputs.begin(), inputs.end()}, {output, output, output, output}};
+    const Task task = {
+        kernel, {inputs.begin(), inputs.end()}, {output, At(output.dtype, kFlat), output, output}};
     for (const KernelLaunch& launch : Plan(kernel, task, {reinterpret_cast<std::byte*>(4096)})) {
       if (keys_.insert(KeyOf(launch.variant)).second) variants.push_back(launch.variant);
     }
@@ -68,6 +70,16 @@ class Catalog {
       map.reduced = reduced;
       Add(map, {At(dtype, layout)}, At(Widened(dtype), {kFlat.shape, strides}));
     }
+  }
+
+  // y = tanh(a) * b, and tanh(a) on the side.
+  void AddFused(const Layout& layout, std::optional<Opcode> combine) {
+    MapKernel map = {.combine = combine, .reduced = combine ? DimMask{3} : 0};
+    const Register side = map.program.Emit(kTanh, {map.program.Load(0, kFloat32)});
+    map.program.AlsoStore(side);
+    map.program.Emit(kMul, {side, map.program.Load(1, kFloat32)});
+    Add(map, {At(kFloat32, kFlat), At(kFloat32, layout)},
+        At(kFloat32, combine ? Layout{kFlat.shape, {0, 0}} : kFlat));
   }
 
   void AddSoftmaxes(DType dtype) {
@@ -162,6 +174,8 @@ TEST_P(NvrtcTest, HotKernelsStayInRegisters) {
   for (const Opcode combine : {kAdd, kMaximum}) hot.AddReductions(combine, kFloat32, kFlat);
   hot.AddReductions(kAdd, kBFloat16, kFlat);
   hot.AddSoftmaxes(kFloat32);
+  for (const Layout& layout : {kFlat, kTransposed}) hot.AddFused(layout, {});
+  hot.AddFused(kFlat, kAdd);
   for (const Variant& variant : hot.variants) {
     EXPECT_THAT(Compile(variant),
                 HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"))

@@ -12,6 +12,8 @@ namespace {
 // Below this, a launch costs more than its accesses, so one general kernel serves all layouts.
 constexpr int64_t kTunedElements = 4096;
 constexpr int kTileSide = 32;
+// More tiles of complex128 would not fit in a block's shared memory.
+constexpr int kMaxStaged = 2;
 
 int64_t Count(const LoopNest& axes) {
   int64_t count = 1;
@@ -52,15 +54,18 @@ void Fit(Variant& variant, const LoopNest& axes) {
 // Plans the launches of one program. The output is its last operand.
 class ProgramPlanner {
  public:
-  ProgramPlanner(const Program& program, absl::Span<const Strided> inputs, const Strided& output,
-                 Fault* fault)
+  ProgramPlanner(const Program& program, absl::Span<const Strided> inputs,
+                 absl::Span<const Strided> outputs, Fault* fault)
       : operands_(inputs.begin(), inputs.end()),
         fault_(fault),
-        variant_{.dtype = output.dtype, .program = program} {
-    operands_.push_back(output);
+        variant_{.dtype = outputs[0].dtype, .program = program} {
+    const auto sides = outputs.subspan(1, program.side_results().size());
+    operands_.insert(operands_.end(), sides.begin(), sides.end());
+    operands_.push_back(outputs[0]);
     for (const Strided& input : inputs) {
       variant_.inputs.push_back(input.base == nullptr ? Access::kPosition : Access::kPack);
     }
+    variant_.inputs.resize(operands_.size() - 1, Access::kStore);
   }
 
   LoopNest Loops(DimMask reduced) const {
@@ -133,7 +138,7 @@ class ProgramPlanner {
     if (shares == 1) return;
     Program load;
     load.Load(0, output.dtype);
-    ProgramPlanner(load, {operands_.back()}, output, nullptr)
+    ProgramPlanner(load, {operands_.back()}, {output}, nullptr)
         .Reduce(std::move(again), combine, {nullptr, workspace.stop}, launches);
   }
 
@@ -174,13 +179,13 @@ class ProgramPlanner {
     };
     for (size_t a = 1; a < axes.size(); ++a) {
       if (std::min(axes[0].size, axes[a].size) < kTileSide / 2) continue;
-      bool staged = false;
-      for (size_t i = 0; i < variant_.inputs.size(); ++i) {
+      int staged = 0;
+      for (size_t i = 0; i < variant_.inputs.size() && staged < kMaxStaged; ++i) {
         if (!runs_along(i, axes[a])) continue;
         variant_.inputs[i] = Access::kStaged;
-        staged = true;
+        ++staged;
       }
-      if (!staged) continue;
+      if (staged == 0) continue;
       const LoopNest plane = {axes[0], axes[a]};
       axes.erase(axes.begin() + a);
       axes.erase(axes.begin());
@@ -242,7 +247,7 @@ Launches PlanIndexed(Form form, const Task& task, IndexedDim along, Opcode combi
 }  // namespace
 
 Launches Plan(const MapKernel& kernel, const Task& task, Workspace workspace) {
-  ProgramPlanner planner(kernel.program, task.inputs, task.output(), task.fault.get());
+  ProgramPlanner planner(kernel.program, task.inputs, task.outputs, task.fault.get());
   Launches launches;
   if (kernel.combine) {
     planner.Reduce(planner.Loops(kernel.reduced), *kernel.combine, workspace, launches);
@@ -278,7 +283,7 @@ Launches Plan(const MatmulKernel& /*kernel*/, const Task& task, Workspace worksp
   product.Emit(Opcode::kMul,
                {product.Load(0, task.output().dtype), product.Load(1, task.output().dtype)});
   Launches launches;
-  ProgramPlanner(product, task.inputs, task.output(), nullptr)
+  ProgramPlanner(product, task.inputs, task.outputs, nullptr)
       .Reduce(std::move(axes), Opcode::kAdd, workspace, launches);
   return launches;
 }

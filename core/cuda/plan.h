@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -34,6 +35,10 @@ class Arguments {
     starts_.push_back(words_.size());
     words_.resize(words_.size() + (bytes + 7) / 8);
     std::memcpy(&words_[starts_.back()], value, bytes);
+  }
+
+  std::string_view bytes() const {
+    return {reinterpret_cast<const char*>(words_.data()), words_.size() * 8};
   }
 
   absl::InlinedVector<void*, 12> Pointers() {

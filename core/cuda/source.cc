@@ -99,6 +99,7 @@ std::string_view Formula(Opcode opcode) {
 }
 
 std::string CastFormula(DType from, DType to) {
+  if (from == to) return "$0";
   std::string value = from == DType::kBool ? "($0 != 0)" : "$0";
   if (from == DType::kFloat16) value = "HalfToFloat($0.bits)";
   if (from == DType::kBFloat16) value = "__uint_as_float(uint32_t{$0.bits} << 16)";
@@ -112,7 +113,7 @@ std::string CastFormula(DType from, DType to) {
 }
 
 // Register r is the variable r<r>. Inputs are named by their index, x<i>, and constants c<i>.
-std::string Statements(const Program& program) {
+std::string Statements(const Program& program, size_t first_store) {
   std::string text;
   for (Register r = 0; r <= program.result(); ++r) {
     const auto& [opcode, dtype, args] = program[r];
@@ -126,13 +127,16 @@ std::string Statements(const Program& program) {
                          StrCat(prefix, args[2])),
               ";\n");
   }
+  for (const Register r : program.side_results())
+    StrAppend(&text, "  x", first_store++, " = r", r, ";\n");
   return StrCat(text, "  return r", program.result(), ";\n");
 }
 
 // Defines Compute, and the macros that kernels/common.cuh and kernels/transpose.cuh describe.
 std::string ProgramText(const Variant& variant) {
   std::vector<std::string> input_types(variant.inputs.size());
-  std::string parameters, formals, actuals, load, tiles, stage;
+  std::string parameters, formals, actuals, load, store, tiles, stage;
+  const size_t first_store = variant.inputs.size() - variant.program.side_results().size();
   for (const Instruction& instruction : variant.program.instructions()) {
     const std::string type = TypeName(instruction.dtype);
     const int index = instruction.args[0];
@@ -153,9 +157,18 @@ std::string ProgramText(const Variant& variant) {
     auto add = [&](std::string& text, std::string_view form) {
       StrAppend(&text, Substitute(form, input_types[i], i));
     };
+    add(actuals, "x$1.lanes[lane], ");
+    if (access == Access::kStore) {
+      input_types[i] =
+          TypeName(variant.program[variant.program.side_results()[i - first_store]].dtype);
+      add(parameters, "$0* side$1, ");
+      add(formals, "$0& x$1, ");
+      add(load, "Pack<$0> x$1; ");
+      add(store, "*reinterpret_cast<Pack<$0>*>(side$1 + at.of[$1]) = x$1; ");
+      continue;
+    }
     add(parameters, access == Access::kPosition ? "const $0 in$1, " : "const $0* in$1, ");
     add(formals, "const $0 x$1, ");
-    add(actuals, "x$1.lanes[lane], ");
     add(load, StrCat("const Pack<$0> x$1 = ", kReads[static_cast<int>(access)], "; "));
     if (access != Access::kStaged) continue;
     // The odd width puts a column's elements in different banks.
@@ -164,9 +177,10 @@ std::string ProgramText(const Variant& variant) {
   }
   return Substitute(
       "#define PARAMETERS $0\n#define LOAD(at) $1\n#define TILES $2\n#define STAGE(at) $3\n"
-      "#define COMPUTE(lane) Compute($4fault)\n"
+      "#define COMPUTE(lane) Compute($4fault)\n#define STORE(at) $7\n"
       "inline Result Compute($5Fault* fault) {\n$6}\n",
-      parameters, load, tiles, stage, actuals, formals, Statements(variant.program));
+      parameters, load, tiles, stage, actuals, formals, Statements(variant.program, first_store),
+      store);
 }
 
 std::string_view Identity(Opcode combine, DType dtype) {
@@ -252,6 +266,7 @@ std::string KeyOf(const Variant& v) {
       static_cast<uint16_t>(v.inputs.size()));
   for (Access access : v.inputs) add(access);
   for (const Instruction& i : v.program.instructions()) add(i.opcode, i.dtype, i.args);
+  for (const Register r : v.program.side_results()) add(r);
   return key;
 }
 

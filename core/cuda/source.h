@@ -34,6 +34,7 @@ enum class Access : uint8_t {
   kSplat,     // One element for all lanes.
   kStaged,    // Through shared memory.
   kPosition,  // It has no memory.
+  kStore,     // It is not an input, but takes one of the program's side results.
 };
 
 // All that a kernel's source depends on. Sizes, strides and constants are passed when it runs.

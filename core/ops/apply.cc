@@ -79,7 +79,8 @@ absl::StatusOr<std::shared_ptr<Node>> Record(std::shared_ptr<const Primitive> pr
   node->op = context.origin.op;
   Needs needs = kNothing;
   for (int i = 0; i < std::ssize(inputs); ++i) {
-    node->inputs.push_back({NodeOf(inputs[i].tensor()), inputs[i].dtype(), inputs[i].shape()});
+    node->inputs.push_back(
+        {NodeOf(inputs[i].tensor()), inputs[i].dtype(), inputs[i].shape(), inputs[i]->batch()});
     if (node->inputs[i].node) needs |= primitive->NeedsFor(i);
   }
   for (int i = 0; i < kMaxSavedInputs; ++i) {

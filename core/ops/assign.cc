@@ -57,9 +57,12 @@ Expr Write(const Expr& destination, const Expr& value, bool derived) {
   const Tensor& root = RootOf(destination.tensor());
   const Region region = destination->region();
   const bool shares = value->storage() == destination->storage();
-  const bool in_place = shares && value->region() == region;
+  const bool in_place =
+      shares && value->region() == region && value->batch() == destination->batch();
   const Expr source =
-      shares && !in_place && RangesIntersect(value->region(), region) ? Packed(value) : value;
+      shares && !in_place && (!context.batch.empty() || RangesIntersect(value->region(), region))
+          ? Packed(value)
+          : value;
   TD_CHECK(source);
 
   const Expr base(context, root);
@@ -140,6 +143,13 @@ absl::Status CheckWritable(const Expr& destination) {
     return Invalid(
         root.Is(destination.tensor()) ? "a leaf" : "a view of a leaf",
         " that requires grad cannot be changed in place; do it under no_grad(), or to a clone");
+  }
+  if (const Batch& batch = destination->batch();
+      batch.size() < destination.context().batch.size() ||
+      ExampleCount(batch) != destination->storage()->examples()) {
+    return Invalid(
+        "inside vmap, only a tensor that was computed from all that is mapped can be changed in "
+        "place; use an op that is not in place, or x.at[...]");
   }
   if (destination->layout().OverlapsItself()) {
     return Invalid("cannot write to a tensor of shape ", Show(destination.shape()), " and strides ",

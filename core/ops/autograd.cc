@@ -5,7 +5,9 @@
 
 #include "core/autograd/backward.h"
 #include "core/autograd/tape.h"
+#include "core/ops/apply.h"
 #include "core/ops/assign.h"
+#include "core/ops/creation.h"
 #include "core/ops/families.h"
 #include "core/ops/placement.h"
 #include "core/ops/view.h"
@@ -37,6 +39,37 @@ absl::StatusOr<Results> Grad(const List& outputs, const List& inputs,
   return Results(gradients.begin(), gradients.end());
 }
 
+// Unlike with Grad, what the results are follows from the signature, so a client need never ask.
+Several Pullback(const List& outputs, const List& inputs, const List& cotangents,
+                 bool create_graph) {
+  if (cotangents.size() != outputs.size())
+    return Invalid("there are ", outputs.size(), " outputs and ", cotangents.size(), " cotangents");
+  BackwardPass pass = {.retain_graph = true, .create_graph = create_graph};
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!RequiresGrad(outputs[i].tensor())) continue;
+    pass.outputs.push_back(outputs[i]);
+    pass.seeds.push_back(cotangents[i]);
+  }
+  std::vector<Tensor> found(inputs.size());
+  if (!pass.outputs.empty()) {
+    TD_ASSIGN(found, ComputeGradients(pass, inputs, /*allow_unused=*/true));
+  }
+  Exprs results;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Context& context = inputs[i].context();
+    const Override<bool> recording(context.grad_enabled, create_graph);
+    Expr gradient = found[i] ? Expr(context, found[i]) : FullLike(inputs[i], 0);
+    TD_CHECK(gradient);
+    if (create_graph && !RequiresGrad(gradient.tensor())) {
+      gradient = WithDerivative(
+          {inputs[i]}, [&] { return gradient; }, kNothing,
+          [](const Saved&, const Expr& grad, int) { return FullLike(grad, 0); });
+    }
+    results.push_back(gradient);
+  }
+  return results;
+}
+
 // A `grad` is never a tensor that a client holds, so no tensor can come to own itself.
 Tensor Twin(const Tensor& tensor) {
   if (!tensor) return tensor;
@@ -56,6 +89,7 @@ absl::Status SetGrad(const Expr& x, const std::optional<Expr>& grad) {
     return Invalid("the elements of a grad must not share memory; clone it first");
   }
   if (grad) TD_RETURN_IF_ERROR(CheckSameDevice({x, *grad}));
+  if (!x.context().batch.empty()) return Invalid("inside vmap, a tensor cannot be given a grad");
   x->history().grad = grad ? Twin(grad->tensor()) : Tensor();
   return absl::OkStatus();
 }
@@ -79,6 +113,7 @@ void AddAutogradOps(OpList& ops) {
   ops.Add("detach(input)", &Detached, "The same elements, cut off from autograd.");
   ops.Add("backward(tensors, grad_tensors=None, retain_graph=None, create_graph=False, inputs=None)", &Backward, "Adds the gradients of the tensors to the grad of each leaf.");
   ops.Add("grad(outputs, inputs, grad_outputs=None, retain_graph=None, create_graph=False, allow_unused=False)", &Grad, "Returns the gradient of the outputs by each input.");
+  ops.Add("pullback(outputs, inputs, cotangents, create_graph=False) -> *", &Pullback, "Like grad, with zeros for unused inputs. The graph is kept.");
   ops.Add("get_grad(input)", &GetGrad, "The tensor's accumulated gradient, or None.");
   ops.Add("set_grad(input, grad)", &SetGrad, "Replaces the accumulated gradient, or drops it.");
   ops.Add("retain_grad(input)", &RetainGrad, "Makes a computed tensor keep its gradient, as a leaf does.");

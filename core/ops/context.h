@@ -2,11 +2,14 @@
 #define CORE_OPS_CONTEXT_H_
 
 #include <cstdint>
+#include <memory>
 #include <utility>
+#include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "core/base/status.h"
 #include "core/runtime/scheduler.h"
-#include "core/tensor/dtype.h"
+#include "core/tensor/tensor.h"
 
 namespace tensord {
 
@@ -16,16 +19,30 @@ struct Generator {
   int64_t drawn = 0;
 };
 
+struct Context;
+
+// A program that a client has registered.
+class Callable {
+ public:
+  virtual ~Callable() = default;
+  virtual absl::StatusOr<std::vector<Tensor>> Run(Context& context,
+                                                  absl::Span<const Tensor> inputs) const = 0;
+};
+
 // All the state that ops depend on. Each session has its own.
 struct Context {
   Scheduler& scheduler;
   Generator generator;
   bool allow_tf32 = false;
+  uint64_t levels_made = 0;
+  absl::flat_hash_map<uint64_t, std::unique_ptr<const Callable>> programs;
 
   // These are set for each command.
   Origin origin;
   bool grad_enabled = true;
   DType default_dtype = DType::kFloat32;
+  bool in_program = false;
+  Batch batch;  // The hidden dimensions of new tensors.
 
   // The storage that the current in-place op is about to write. Autograd saves copies of its views.
   const Storage* overwriting = nullptr;
@@ -35,14 +52,15 @@ struct Context {
 template <typename T>
 class Override {
  public:
-  Override(T& variable, T value) : variable_(variable), previous_(std::exchange(variable, value)) {}
+  Override(T& variable, T value)
+      : variable_(variable), previous_(std::exchange(variable, std::move(value))) {}
   Override(const Override&) = delete;
   Override& operator=(const Override&) = delete;
-  ~Override() { variable_ = previous_; }
+  ~Override() { variable_ = std::move(previous_); }
 
  private:
   T& variable_;
-  const T previous_;
+  T previous_;
 };
 
 }  // namespace tensord

@@ -8,6 +8,7 @@ namespace tensord {
 
 void AddAssignmentOps(OpList& ops);
 void AddAutogradOps(OpList& ops);
+void AddBatchingOps(OpList& ops);
 void AddComplexOps(OpList& ops);
 void AddContractionOps(OpList& ops);
 void AddCreationOps(OpList& ops);

@@ -1,14 +1,53 @@
 #include "core/ops/kernel.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
 namespace tensord {
+namespace {
+
+// Products of many matrices or vectors with one matrix are a single product.
+void FoldProducts(Launch& launch) {
+  Task& task = launch.task;
+  auto is_shared = [](const Layout& x) {
+    return std::all_of(x.strides.begin(), x.strides.end() - 2,
+                       [](int64_t stride) { return stride == 0; });
+  };
+  auto transposed = [](Layout x) {
+    std::iter_swap(x.shape.end() - 1, x.shape.end() - 2);
+    std::iter_swap(x.strides.end() - 1, x.strides.end() - 2);
+    return x;
+  };
+  if (task.output().layout.numel() == 0) return;
+  const bool swaps = !is_shared(task.inputs[1].layout) && task.output().layout.shape.back() == 1;
+  const Layout many = swaps ? transposed(task.inputs[1].layout) : task.inputs[0].layout;
+  const Layout one = swaps ? transposed(task.inputs[0].layout) : task.inputs[1].layout;
+  const std::optional<Layout> rows =
+      Reshaped(many, {many.numel() / many.shape.back(), many.shape.back()});
+  if (!is_shared(one) || !rows || !MatrixOrderOf(*rows)) return;
+  if (swaps) {
+    std::swap(task.inputs[0], task.inputs[1]);
+    std::swap(launch.reads[0], launch.reads[1]);
+  }
+  task.inputs[0].layout = *rows;
+  task.inputs[1].layout = {{one.shape.end() - 2, one.shape.end()},
+                           {one.strides.end() - 2, one.strides.end()},
+                           one.offset};
+  task.outputs[0].layout = ContiguousLayout({rows->shape[0], one.shape.back()});
+}
+
+}  // namespace
 
 Expr Allocate(Context& context, Device& device, DType dtype, Layout layout) {
+  Batch batch = context.batch;
+  if (!batch.empty()) TD_RETURN_IF_ERROR(CheckShape(Revealed(layout, dtype, {}, batch).shape));
+  int64_t bytes = layout.numel() * SizeOf(dtype);
+  for (auto level = batch.rbegin(); level != batch.rend(); ++level)
+    level->stride = std::exchange(bytes, bytes * level->size);
   TD_ASSIGN(std::shared_ptr<Storage> storage,
-            context.scheduler.NewStorage(device, layout.numel() * SizeOf(dtype)));
-  return {context, Tensor(std::move(storage), dtype, std::move(layout))};
+            context.scheduler.NewStorage(device, bytes, ExampleCount(batch)));
+  return {context, Tensor(std::move(storage), dtype, std::move(layout), std::move(batch))};
 }
 
 Expr Allocate(Context& context, Device& device, DType dtype, const Dims& shape) {
@@ -16,31 +55,39 @@ Expr Allocate(Context& context, Device& device, DType dtype, const Dims& shape) 
   return Allocate(context, device, dtype, ContiguousLayout(shape));
 }
 
-Launcher::Launcher(const Expr& output, Layout layout) : context_(output.context()) {
-  launch_.task.outputs.push_back({{output.dtype(), std::move(layout)}});
+Launcher::Launcher(const Expr& output, Layout layout)
+    : context_(output.context()), batch_(output->batch()) {
+  launch_.task.outputs.push_back(
+      {{output.dtype(), Revealed(std::move(layout), output.dtype(), batch_, batch_)}});
   launch_.writes.push_back(output->storage());
   launch_.origin = context_.origin;
+  launch_.recurs = context_.in_program;
 }
 
 void Launcher::Write(const Expr& output) {
-  launch_.task.outputs.push_back({output->region()});
+  launch_.task.outputs.push_back(
+      {{output.dtype(), Revealed(output->layout(), output.dtype(), batch_, batch_)}});
   launch_.writes.push_back(output->storage());
 }
 
 int Launcher::Read(const Tensor& input, Layout layout) {
-  launch_.task.inputs.push_back({{input.dtype(), std::move(layout)}});
+  launch_.task.inputs.push_back(
+      {{input.dtype(), Revealed(std::move(layout), input.dtype(), input.batch(), batch_)}});
   launch_.reads.push_back(input.storage());
   return static_cast<int>(launch_.reads.size()) - 1;
 }
 
 Register Launcher::Load(const Tensor& input, DType dtype) {
   if (input.is_number()) return program().Constant(input.number(), dtype);
-  const int index = Read(input, Broadcast(input.layout(), launch_.task.output().layout.shape));
+  const Dims& all = launch_.task.output().layout.shape;
+  const int index =
+      Read(input, Broadcast(input.layout(), Dims(all.begin() + batch_.size(), all.end())));
   return program().Cast(program().Load(index, input.dtype()), dtype);
 }
 
 Register Launcher::Position(Layout layout) {
-  launch_.task.inputs.push_back({{DType::kInt64, std::move(layout)}});
+  launch_.task.inputs.push_back(
+      {{DType::kInt64, Revealed(std::move(layout), DType::kInt64, {}, batch_)}});
   launch_.reads.push_back(nullptr);
   return program().Position(static_cast<int>(launch_.reads.size()) - 1);
 }
@@ -52,11 +99,14 @@ void Launcher::Map() {
 void Launcher::Reduce(Opcode combine, DimMask reduced) {
   auto& map = std::get<MapKernel>(launch_.task.kernel);
   map.combine = combine;
-  map.reduced = reduced;
+  map.reduced = reduced << batch_.size();
   Map();
 }
 
 void Launcher::Run(Kernel kernel) {
+  if (auto* gather = std::get_if<GatherKernel>(&kernel)) gather->dim += std::ssize(batch_);
+  if (auto* scatter = std::get_if<ScatterKernel>(&kernel)) scatter->dim += std::ssize(batch_);
+  if (std::holds_alternative<MatmulKernel>(kernel) && !batch_.empty()) FoldProducts(launch_);
   launch_.task.kernel = std::move(kernel);
   Map();
 }
@@ -67,9 +117,11 @@ absl::Status Launcher::RunWithScratch(Kernel kernel) {
   Device& device = launch_.writes[0]->device();
   TD_ASSIGN(const int64_t bytes, device.ScratchBytes(launch_.task));
   if (bytes > 0) {
+    const Override<Batch> once(context_.batch, {});
     const Expr scratch = Allocate(context_, device, DType::kUInt8, Dims{bytes});
     TD_CHECK(scratch);
-    Write(scratch);
+    launch_.task.outputs.push_back({scratch->region()});
+    launch_.writes.push_back(scratch->storage());
   }
   Map();
   return absl::OkStatus();
@@ -89,7 +141,10 @@ Expr Packed(const Expr& x, std::optional<DType> dtype) {
 }
 
 Expr AsRows(const Expr& x, DType dtype) {
-  return x.ok() && x.dtype() == dtype && x->layout().IsContiguous() ? x : Packed(x, dtype);
+  TD_CHECK(x);
+  const bool suits = x.dtype() == dtype &&
+                     Revealed(x->layout(), dtype, x->batch(), x.context().batch).IsContiguous();
+  return suits ? x : Packed(x, dtype);
 }
 
 }  // namespace tensord

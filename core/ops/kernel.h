@@ -45,6 +45,7 @@ class Launcher {
 
  private:
   Context& context_;
+  const Batch batch_;  // The output's hidden dimensions, which all operands get as their first.
   Launch launch_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "core/ops/apply.h"
 #include "core/ops/assign.h"
+#include "core/ops/batching.h"
 #include "core/ops/complex.h"
 #include "core/ops/creation.h"
 #include "core/ops/elementwise.h"
@@ -203,7 +204,7 @@ Expr MatrixExp(const Expr& a) {
   if (a.numel() == 0) return Clone(a);
   const Expr norm = AsMatrices(MatrixNorm(Detached(a), "1"));
   const Expr halvings = Where(IsFinite(norm) & (norm > 1), Ceil(Log(norm) / std::numbers::ln2), 0);
-  TD_ASSIGN(const int64_t most, ReadCount(Cast(Max(halvings), DType::kInt64)));
+  TD_ASSIGN(const int64_t most, ReadCount(MaxOverExamples(Cast(halvings, DType::kInt64))));
   const Expr small = a * Pow(0.5, halvings), identity = Identity(a, a.size(-1));
   Expr sum = identity + small / 18;
   for (int term = 17; term > 0; --term) sum = identity + Matmul(small, sum) / term;

@@ -18,8 +18,9 @@ Dims Joined(Dims batch, int64_t rows, int64_t cols) {
   return batch;
 }
 
-bool SuitsBlas(const Layout& layout) {
-  return MatrixOrderOf(layout) && layout.begin() == layout.offset;
+bool SuitsBlas(const Tensor& x) {
+  return MatrixOrderOf(x.layout()) &&
+         Revealed(x.layout(), x.dtype(), x.batch(), x.batch()).begin() == x.layout().offset;
 }
 
 // Takes matrices, or batches of them that broadcast.
@@ -30,6 +31,10 @@ class MatmulPrimitive final : public Primitive {
     TD_ASSIGN(const Dims batch, BroadcastShapes(BatchOf(a.shape()), BatchOf(b.shape())));
     const Dims shape = Joined(batch, a.size(a.rank() - 2), b.shape().back());
     if (a.numel() == 0 || b.numel() == 0) return NewFull(a, shape, 0);
+    if (a.size(-1) == 1) {  // Outer products are a map, which can be fused.
+      const Override<bool> off_tape(context.grad_enabled, false);
+      return AsRows(a * b, a.dtype());
+    }
     const DType dtype =
         a->device().is_host() || IsInteger(a.dtype()) ? Widened(a.dtype()) : a.dtype();
     Expr output = Allocate(context, a->device(), dtype, shape);
@@ -37,7 +42,7 @@ class MatmulPrimitive final : public Primitive {
     Launcher launcher(output);
     for (const Expr& input : inputs) {
       const Expr operand =
-          input.dtype() == dtype && SuitsBlas(input->layout()) ? input : Packed(input, dtype);
+          input.dtype() == dtype && SuitsBlas(input.tensor()) ? input : Packed(input, dtype);
       TD_CHECK(operand);
       const Dims full = Joined(batch, operand.size(operand.rank() - 2), operand.shape().back());
       launcher.Read(operand.tensor(), Broadcast(operand->layout(), full));

@@ -74,6 +74,7 @@ OpList& OpList::Declare(std::string_view signature, std::string_view summary,
   Op op{std::string(name), std::string(summary), {}, std::move(body), variadic};
   op.results =
       absl::StrSplit(Halves(absl::StrSplit(signature, " -> ")).second, ", ", absl::SkipEmpty());
+  op.has_effect = effects_;
   bool keyword_only = false;
   const auto* type = types.begin();
   for (std::string_view text : absl::StrSplit(list, ", ", absl::SkipEmpty())) {
@@ -106,6 +107,7 @@ void OpList::AndInPlace() {
 
 void OpList::MakesLeaf() {
   Op& op = ops_.back();
+  op.has_effect = true;
   op.parameters.push_back(ParseParameter("requires_grad=False", Type::kFlag, false, true));
   op.body = [plain = op.body](Context& context, absl::Span<const Value> values) {
     absl::StatusOr<Results> results = plain(context, values);

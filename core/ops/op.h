@@ -61,6 +61,8 @@ struct Op {
   bool variadic = false;
   // The names of several results, or "*" for a list, or "?" for a number that the arguments choose.
   std::vector<std::string_view> results;
+  // Whether two equal calls may differ, or be told apart, though they write to no argument.
+  bool has_effect = false;
   bool data_dependent = false;  // Whether the shapes of the results depend on elements.
 
   bool in_place() const { return name.back() == '_'; }
@@ -164,6 +166,9 @@ class OpList {
   void MakesLeaf();
   void DependsOnData() { ops_.back().data_dependent = true; }
 
+  // Whether the ops added from now on have effects.
+  void SetEffects(bool effects) { effects_ = effects; }
+
   std::vector<Op> Take() { return std::move(ops_); }
 
  private:
@@ -190,6 +195,7 @@ class OpList {
                   std::initializer_list<std::pair<Type, bool>> types, Op::Body body, bool variadic);
 
   std::vector<Op> ops_;
+  bool effects_ = false;
 };
 
 }  // namespace tensord

@@ -20,7 +20,8 @@ class TransferPrimitive final : public Primitive {
     const Expr& x = inputs[0];
     const Layout layout = DenseLayoutLike(x.shape(), {&x->layout()});
     // What travels is one run of bytes, so a tensor with gaps or repeats is packed first.
-    const Expr source = x->layout().IsDense() ? x : CopyAs(Detached(x), x.dtype(), layout);
+    const Expr source =
+        x->layout().IsDense() && context.batch.empty() ? x : CopyAs(Detached(x), x.dtype(), layout);
     TD_CHECK(source);
     Expr output = Allocate(context, to_, x.dtype(), layout);
     TD_CHECK(output);

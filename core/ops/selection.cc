@@ -200,6 +200,8 @@ Expr RepeatInterleave(const Expr& input, const Expr& repeats, MaybeDim dim,
 Expr FlatNonzero(const Expr& x) {
   TD_CHECK(x);
   if (x.numel() == 0) return Iota(x, 0);
+  // A mask that is the same for all examples has one count.
+  const Override<Batch> own(x.context().batch, x->batch());
   const Expr mask = Flatten(Cast(Detached(x), DType::kBool)),
              ranks = Scan(Opcode::kAdd, Cast(mask, DType::kInt64), 0);
   TD_ASSIGN(const int64_t count, ReadCount(Select(ranks, 0, -1)));

@@ -17,6 +17,23 @@ namespace {
 
 using Values = absl::InlinedVector<Value, 6>;
 
+Several CallProgram(Context& context, int64_t id, const std::optional<Exprs>& inputs) {
+  const auto found = context.programs.find(id);
+  if (found == context.programs.end())
+    return absl::NotFoundError(absl::StrCat("there is no program ", id, " in this session"));
+  std::vector<Tensor> tensors;
+  for (const Expr& input : inputs.value_or(Exprs())) tensors.push_back(input.tensor());
+  TD_ASSIGN(tensors, found->second->Run(context, tensors));
+  Exprs outputs;
+  for (const Tensor& tensor : tensors) outputs.emplace_back(context, tensor);
+  return outputs;
+}
+
+void AddProgramOps(OpList& ops) {
+  ops.Add("call_program(program, inputs=None) -> *", &CallProgram,
+          "Runs a program that `define` has registered.");
+}
+
 struct Table {
   Table() {
     OpList list;
@@ -26,7 +43,9 @@ struct Table {
                      AddViewOps,          AddSplitOps,      AddShapeOps,       AddIndexingOps,
                      AddSelectionOps,     AddAssignmentOps, AddPlacementOps,   AddNeuralOps,
                      AddFactorizationOps, AddLinalgOps,     AddNormOps,        AddFftOps,
-                     AddAutogradOps}) {
+                     AddAutogradOps,      AddBatchingOps,   AddProgramOps}) {
+      list.SetEffects(add == AddRandomOps || add == AddPlacementOps || add == AddAutogradOps ||
+                      add == AddBatchingOps);
       add(list);
     }
     ops = list.Take();
@@ -138,13 +157,31 @@ absl::Status Bind(const Context& context, const Op& op, absl::Span<const Argumen
   return absl::OkStatus();
 }
 
-bool IsStorageOfAny(const Storage* storage, const Values& values) {
-  auto views = [&](const Tensor& tensor) { return tensor.storage().get() == storage; };
-  return std::ranges::any_of(values, [&](const Value& value) {
+template <typename Visit>
+void ForEachTensor(const Values& values, Visit visit) {
+  for (const Value& value : values) {
+    if (const auto* one = std::get_if<Tensor>(&value)) visit(*one);
     if (const auto* list = std::get_if<std::vector<Tensor>>(&value))
-      return std::ranges::any_of(*list, views);
-    return std::holds_alternative<Tensor>(value) && views(std::get<Tensor>(value));
+      std::ranges::for_each(*list, visit);
+  }
+}
+
+bool IsStorageOfAny(const Storage* storage, const Values& values) {
+  bool found = false;
+  ForEachTensor(values, [&](const Tensor& tensor) { found |= tensor.storage().get() == storage; });
+  return found;
+}
+
+absl::Status JoinBatches(Context& context, const Values& values) {
+  ForEachTensor(values, [&](const Tensor& tensor) {
+    if (!tensor.batch().empty()) context.batch = Joined(context.batch, tensor.batch());
   });
+  absl::Status status;
+  if (context.batch.empty()) return status;
+  ForEachTensor(values, [&](const Tensor& tensor) {
+    status.Update(CheckShape(Revealed(tensor.layout(), tensor.dtype(), {}, context.batch).shape));
+  });
+  return status;
 }
 
 // Clients know of aliasing only between a result and the first argument. So a result that shares
@@ -157,6 +194,7 @@ absl::Status SetApart(Context& context, const Values& values, Results& results) 
     if (!result || (first != nullptr && first->storage() == result.storage())) continue;
     const Storage* storage = result.storage().get();
     if (IsStorageOfAny(storage, values) || (results.size() > 1 && !seen.insert(storage).second)) {
+      const Override<Batch> own(context.batch, result.batch());
       const Expr copy = Clone({context, result});
       TD_CHECK(copy);
       result = copy.tensor();
@@ -194,6 +232,9 @@ absl::StatusOr<Results> Call(Context& context, const Op& op, absl::Span<const Ar
   if (absl::Status bound = Bind(context, op, arguments, values); !bound.ok())
     return Blame(bound, context.origin);
 
+  const Override<Batch> batch(context.batch, {});
+  if (absl::Status joined = JoinBatches(context, values); !joined.ok())
+    return Blame(joined, context.origin);
   const uint64_t mark = context.scheduler.submitted();
   const Generator generator = context.generator;
   absl::StatusOr<Results> results = op.body(context, values);

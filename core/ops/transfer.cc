@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/resize_and_overwrite.h"
+#include "core/ops/batching.h"
 #include "core/ops/kernel.h"
 
 namespace tensord {
@@ -59,6 +60,7 @@ absl::Status Uploader::Mismatch(int64_t given) const {
 }
 
 absl::StatusOr<std::string> ReadPiece(const Expr& x, int64_t first, int64_t limit) {
+  TD_RETURN_IF_ERROR(CheckUnbatched(x.tensor()));
   Expr piece(x.context(), Tensor(x->storage(), x.dtype(), PieceOf(x->layout(), first, limit)));
   if (!piece->layout().IsContiguous()) piece = Packed(piece);
   TD_CHECK(piece);
@@ -72,6 +74,7 @@ absl::StatusOr<std::string> ReadPiece(const Expr& x, int64_t first, int64_t limi
 
 absl::StatusOr<int64_t> ReadCount(const Expr& count) {
   TD_CHECK(count);
+  TD_RETURN_IF_ERROR(CheckUnbatched(count.tensor()));
   const absl::StatusOr<std::string> bytes = ReadPiece(count, 0, 1);
   if (!bytes.ok()) {
     // The failure that spoiled the count is reported now, and so not again.

@@ -15,6 +15,21 @@
 namespace tensord {
 namespace {
 
+absl::StatusOr<Tensor> AliasAt(const Context& context, const Tensor& input, const Region& region) {
+  const auto& [dtype, layout] = region;
+  TD_RETURN_IF_ERROR(CheckLayout(layout, input.storage()->bytes() / SizeOf(dtype)));
+  if (const Batch all = Joined(input.batch(), context.batch); !all.empty()) {
+    TD_RETURN_IF_ERROR(CheckLayout(Revealed(layout, dtype, input.batch(), all),
+                                   input.storage()->bytes() / SizeOf(dtype)));
+    if (std::ranges::any_of(input.batch(), [&](const Level& level) {
+          return level.stride % SizeOf(region.dtype) != 0;
+        }))
+      return Invalid("the examples of this vmap do not line up with ", dtype,
+                     " elements; clone the tensor first");
+  }
+  return Tensor(input.storage(), dtype, layout, input.batch());
+}
+
 // `Inverse` turns the view's gradient into that of its input, given the input's shape.
 template <typename Inverse>
 class ViewPrimitive final : public Primitive {
@@ -24,9 +39,7 @@ class ViewPrimitive final : public Primitive {
 
   Expr Forward(Context& context, Inputs inputs) const override {
     const Tensor& input = inputs[0].tensor();
-    TD_RETURN_IF_ERROR(
-        CheckLayout(region_.layout, input.storage()->bytes() / SizeOf(region_.dtype)));
-    Tensor view(input.storage(), region_.dtype, region_.layout);
+    TD_ASSIGN(Tensor view, AliasAt(context, input, region_));
     if (context.grad_enabled) {
       view.history().base = RootOf(input);
       view.history().epoch = RootOf(input).history().epoch;
@@ -204,7 +217,7 @@ const std::shared_ptr<Node>& NodeOf(const Tensor& tensor) {
       node = std::make_shared<Node>();
       node->primitive =
           std::make_shared<ViewPrimitive<decltype(inverse)>>(tensor.region(), inverse);
-      node->inputs.push_back({base.history().node, base.dtype(), base.shape()});
+      node->inputs.push_back({base.history().node, base.dtype(), base.shape(), base.batch()});
     }
     Rebase(tensor, std::move(node));
   }
@@ -372,8 +385,8 @@ Expr ViewAsComplex(const Expr& x) {
 Expr Reinterpreted(const Expr& x, DType dtype) {
   TD_CHECK(x);
   TD_ASSIGN(Layout layout, Regrouped(x->region(), dtype));
-  TD_RETURN_IF_ERROR(CheckLayout(layout, x->storage()->bytes() / SizeOf(dtype)));
-  return {x.context(), Tensor(x->storage(), dtype, std::move(layout))};
+  TD_ASSIGN(Tensor alias, AliasAt(x.context(), x.tensor(), {dtype, std::move(layout)}));
+  return {x.context(), std::move(alias)};
 }
 
 void AddViewOps(OpList& ops) {

@@ -31,13 +31,20 @@ cc_library(
     name = "scheduler",
     srcs = [
         "fault_log.cc",
-        "launch.cc",
+        "fusion.cc",
+        "grouping.cc",
+        "grouping.h",
+        "profiler.cc",
         "scheduler.cc",
+        "window.cc",
     ],
     hdrs = [
         "fault_log.h",
+        "fusion.h",
         "launch.h",
+        "profiler.h",
         "scheduler.h",
+        "window.h",
     ],
     deps = [
         ":device",

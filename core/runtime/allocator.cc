@@ -9,6 +9,9 @@
 namespace tensord {
 namespace {
 
+// Keeping more of one size in order would make freeing very many slow.
+constexpr ptrdiff_t kSortedBlocks = 256;
+
 // Eight sizes to each doubling, so that a block is at most an eighth too large.
 int64_t BlockSize(int64_t bytes) {
   const int64_t step = std::max<int64_t>(64, std::bit_floor<uint64_t>(bytes) / 8);
@@ -22,8 +25,8 @@ void DropReached(Events& events) {
 
 }  // namespace
 
-Allocator::Allocator(std::unique_ptr<MemorySource> source, int64_t capacity)
-    : source_(std::move(source)), capacity_(capacity) {}
+Allocator::Allocator(std::unique_ptr<MemorySource> source, int64_t capacity, Choice choice)
+    : source_(std::move(source)), capacity_(capacity), choice_(choice) {}
 
 Allocator::~Allocator() {
   absl::MutexLock lock(mutex_);
@@ -53,7 +56,12 @@ absl::Status Allocator::OutOfMemory(int64_t bytes) const {
 void Allocator::Free(std::byte* data, int64_t bytes, Events accesses) {
   const int64_t size = BlockSize(bytes);
   absl::MutexLock lock(mutex_);
-  cache_[size].push_back({data, std::move(accesses)});
+  std::vector<Block>& blocks = cache_[size];
+  auto place = blocks.end();
+  const auto limit =
+      place - std::min(std::ssize(blocks), choice_ == Choice::kLowest ? kSortedBlocks : 0);
+  while (place != limit && std::prev(place)->data < data) --place;
+  blocks.insert(place, {data, std::move(accesses)});
   live_ -= bytes;
   cached_ += size;
 }
@@ -110,7 +118,6 @@ std::optional<Allocator::Grant> Allocator::Reuse(int64_t size, Stream& stream) {
   if (found == cache_.end()) return std::nullopt;
   std::vector<Block>& blocks = found->second;
   auto usable = [&](Event event) { return event.stream == &stream || event.Reached(); };
-  // The block freed last is the likeliest to be in the processor's cache.
   for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
     if (!std::all_of(block->accesses.begin(), block->accesses.end(), usable)) continue;
     Grant grant{block->data};

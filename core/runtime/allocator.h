@@ -36,8 +36,15 @@ class Allocator {
     Events accesses;  // Earlier uses of the block that the asking stream has yet to finish.
   };
 
+  // Which of several free blocks to hand out.
+  enum class Choice : uint8_t {
+    kLatest,  // It is the likeliest to be in the processor's cache.
+    kLowest,  // A steady loop then gets the same addresses in each turn.
+  };
+
   // Never holds more than `capacity` bytes of `source`.
-  Allocator(std::unique_ptr<MemorySource> source, int64_t capacity);
+  Allocator(std::unique_ptr<MemorySource> source, int64_t capacity,
+            Choice choice = Choice::kLatest);
   ~Allocator();
 
   // Never waits. If it fails, it may succeed once queued work has finished with freed blocks.
@@ -76,6 +83,7 @@ class Allocator {
 
   const std::unique_ptr<MemorySource> source_;
   const int64_t capacity_;
+  const Choice choice_;
 
   mutable absl::Mutex mutex_;
   absl::flat_hash_map<int64_t, std::vector<Block>> cache_ ABSL_GUARDED_BY(mutex_);  // By size.

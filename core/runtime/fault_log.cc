@@ -66,14 +66,12 @@ absl::Status FaultLog::TakeError() { return std::exchange(error_, absl::OkStatus
 
 FaultLog::Entry& FaultLog::Append(const Launch& launch) {
   Entry& entry = entries_.emplace_back();
-  for (const std::shared_ptr<Storage>& storage : launch.reads) {
-    if (storage) entry.reads.push_back(storage->poison_cell());
-  }
+  for (const std::shared_ptr<Storage>& storage : launch.reads)
+    entry.reads.push_back(storage ? storage->poison_cell() : nullptr);
   for (size_t i = 0; i < launch.writes.size(); ++i) {
-    const auto& [dtype, layout] = static_cast<const Region&>(launch.task.outputs[i]);
     entry.writes.push_back(
-        {launch.writes[i]->poison_cell(),
-         layout.numel() * SizeOf(dtype) == launch.writes[i]->bytes() && layout.IsDense()});
+        {launch.writes[i]->poison_cell(), Covers(launch.task.outputs[i], *launch.writes[i])});
+    if (!launch.sources.empty()) entry.writes.back().sources = launch.sources[i];
   }
   entry.origin = launch.origin;
   return entry;
@@ -91,14 +89,21 @@ void FaultLog::ReplayOldest() {
     entry.complaint.Update(Invalid("integer division by zero"));
     entry.error = Blame(entry.complaint, entry.origin);
   }
-  absl::Status outcome;
-  for (const Cell& read : entry.reads) outcome.Update(*read);
-  if (outcome.ok()) {
-    outcome = entry.error;
-    error_.Update(entry.error);
-  }
-  for (const auto& [cell, whole] : entry.writes) {
-    if (whole || cell->ok()) *cell = outcome;
+  // A storage may be both read and written, so all outcomes are found before any is kept.
+  auto inherited = [&](uint64_t sources) {
+    absl::Status status;
+    for (size_t i = 0; i < entry.reads.size(); ++i) {
+      if (entry.reads[i] && (sources >> i & 1)) status.Update(*entry.reads[i]);
+    }
+    return status;
+  };
+  absl::Status own = inherited(entry.error.ok() ? 0 : ~uint64_t{0});
+  if (own.ok()) error_.Update(own = entry.error);
+  absl::InlinedVector<absl::Status, 1> outcomes;
+  for (const Write& write : entry.writes)
+    outcomes.push_back(own.ok() ? inherited(write.sources) : own);
+  for (size_t i = 0; i < outcomes.size(); ++i) {
+    if (entry.writes[i].whole || entry.writes[i].cell->ok()) *entry.writes[i].cell = outcomes[i];
   }
 }
 

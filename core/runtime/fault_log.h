@@ -43,7 +43,8 @@ class FaultLog {
 
   struct Write {
     Cell cell;
-    bool whole = false;  // Writing all of a storage cures it.
+    bool whole = false;               // Writing all of a storage cures it.
+    uint64_t sources = ~uint64_t{0};  // A bit for each read that matters to it.
   };
 
   struct Entry {

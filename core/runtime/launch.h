@@ -1,8 +1,8 @@
 #ifndef CORE_RUNTIME_LAUNCH_H_
 #define CORE_RUNTIME_LAUNCH_H_
 
+#include <cstdint>
 #include <memory>
-#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "core/base/status.h"
@@ -18,13 +18,22 @@ struct Launch {
   absl::InlinedVector<std::shared_ptr<Storage>, 2> reads;
   absl::InlinedVector<std::shared_ptr<Storage>, 1> writes;  // One for each output.
   Origin origin;
+  bool recurs = false;     // Whether it is a registered program's.
   absl::Status complaint;  // What to report if a program's requirement is not met.
+  // For each output of a fused launch, a bit for each input that it is computed from.
+  absl::InlinedVector<uint64_t, 1> sources;
+
+  // Frees dead operands for the very next launch.
+  void LetGo() {
+    reads.clear();
+    writes.clear();
+  }
 };
 
-// If `copy` does no more than move the result of `producer` to another place, and nothing else can
-// see that result, makes `producer` write there itself and returns true. That is how an in-place
-// op, which is its plain op and a copy, becomes one pass over memory.
-bool AbsorbCopy(Launch& producer, const Launch& copy);
+// Whether `region` is all of `storage`.
+inline bool Covers(const Region& region, const Storage& storage) {
+  return region.layout.numel() * SizeOf(region.dtype) == storage.bytes() && region.layout.IsDense();
+}
 
 }  // namespace tensord
 

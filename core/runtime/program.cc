@@ -45,6 +45,10 @@ Register Program::Emit(Opcode opcode, std::initializer_list<Register> args) {
   return Append(instruction);
 }
 
+void Program::Return(Register value) {
+  if (value != result()) Append({Opcode::kCast, (*this)[value].dtype, {value}});
+}
+
 DType Program::OperandType(const Instruction& instruction) const {
   return (*this)[instruction.args[ArityOf(instruction.opcode) - 1]].dtype;
 }

@@ -120,9 +120,11 @@ struct Instruction {
   Opcode opcode;
   DType dtype;  // Of the result, which is rounded to it.
   std::array<Register, 3> args;
+
+  bool operator==(const Instruction&) const = default;
 };
 
-// Computes one element, which is the result of the last instruction.
+// Computes one element, which is the result of the last instruction, and maybe some on the side.
 class Program {
  public:
   Register Load(int input, DType dtype);
@@ -131,6 +133,14 @@ class Program {
   Register Cast(Register value, DType dtype);
   Register Emit(Opcode opcode, std::initializer_list<Register> args);
 
+  // These serve fusion. `Append` takes an instruction as it is.
+  Register Append(Instruction instruction);
+  void SetConstant(int index, Scalar value) { constants_[index] = value; }
+  void AlsoStore(Register value) { side_results_.push_back(value); }
+  void Return(Register value);
+
+  // What goes to outputs 1 and up, which have the whole shape even if output 0 is reduced.
+  const auto& side_results() const { return side_results_; }
   const auto& instructions() const { return instructions_; }
   const Instruction& operator[](Register r) const { return instructions_[r]; }
   Register result() const { return instructions_.size() - 1; }
@@ -144,12 +154,12 @@ class Program {
   bool CanFail() const;
 
  private:
-  Register Append(Instruction instruction);
   const Scalar* ConstantIn(Register r) const;
   Register Pow(Register base, Register exponent);
 
   absl::InlinedVector<Instruction, 6> instructions_;
   absl::InlinedVector<Scalar, 1> constants_;
+  absl::InlinedVector<Register, 4> side_results_;
 };
 
 }  // namespace tensord

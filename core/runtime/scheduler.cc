@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 
 namespace tensord {
 namespace {
@@ -12,14 +13,44 @@ namespace {
 // A long backward pass should not leave its list's memory with the session for good.
 constexpr size_t kKeptListCapacity = 4096;
 
+// The device starts on a long batch before all of it has been read.
+constexpr size_t kMaxPending = Window::kMaxLaunches * 3 / 4;
+
+// A pass over this much memory takes about as long as a client does to send its next ops.
+constexpr int64_t kBytesWorthWaiting = 4 << 20;
+
+using Donors = absl::InlinedVector<Storage*, 2>;
+
+// For each new output of a map, an input that dies with the map and can hand over its memory, which
+// is in the cache already. `holders` counts the pointers to a storage that go with the launch.
+Donors FindDonors(const Launch& launch, absl::FunctionRef<int64_t(const Storage*)> holders) {
+  Donors donors(launch.writes.size());
+  const auto* map = std::get_if<MapKernel>(&launch.task.kernel);
+  for (size_t o = map && map->combine; map != nullptr && o < launch.writes.size(); ++o) {
+    const Storage& output = *launch.writes[o];
+    for (size_t i = 0; i < launch.reads.size() && output.data() == nullptr && !donors[o]; ++i) {
+      Storage* input = launch.reads[i].get();
+      if (input != nullptr && input->bytes() == output.bytes() && !input->adopted() &&
+          static_cast<const Region&>(launch.task.inputs[i]) == launch.task.outputs[o] &&
+          launch.reads[i].use_count() == holders(input) && std::ranges::count(donors, input) == 0) {
+        donors[o] = input;
+      }
+    }
+  }
+  return donors;
+}
+
+bool IsMap(const Launch& launch) { return std::holds_alternative<MapKernel>(launch.task.kernel); }
+
 bool LacksMemory(const std::shared_ptr<Storage>& storage) {
   return storage && storage->data() == nullptr;
 }
 
 }  // namespace
 
-Scheduler::Scheduler(absl::Span<Device* const> devices)
+Scheduler::Scheduler(absl::Span<Device* const> devices, bool fuses)
     : devices_(devices.begin(), devices.end()), accounts_(devices.size()) {
+  if (fuses) fuser_.emplace();
   for (Device* device : devices_) {
     streams_.push_back({device->NewStream(), device->NewStream(), device->NewStream()});
   }
@@ -36,13 +67,22 @@ Scheduler::~Scheduler() {
   }
 }
 
-absl::StatusOr<std::shared_ptr<Storage>> Scheduler::NewStorage(Device& device, int64_t bytes) {
+absl::StatusOr<std::shared_ptr<Storage>> Scheduler::NewStorage(Device& device, int64_t bytes,
+                                                               int64_t examples) {
   if (const int64_t capacity = device.allocator().capacity(); bytes > capacity) {
     return absl::ResourceExhaustedError(absl::StrCat("out of memory: cannot allocate ", bytes,
                                                      " bytes on ", device.name(), ", which has ",
                                                      capacity));
   }
-  return std::make_shared<Storage>(device, bytes, next_serial_++, accounts_[IndexOf(device)]);
+  return std::make_shared<Storage>(device, bytes, examples, next_serial_++,
+                                   accounts_[IndexOf(device)]);
+}
+
+bool Scheduler::IsWorthWaiting() const {
+  if (!fuser_ || pending_.empty()) return false;
+  const Launch& last = pending_.back();
+  return (IsMap(last) && last.writes[0]->bytes() >= kBytesWorthWaiting) ||
+         (latest_.stream == &StreamFor(last) && !latest_.Reached());
 }
 
 void Scheduler::Withdraw(uint64_t mark) {
@@ -50,22 +90,44 @@ void Scheduler::Withdraw(uint64_t mark) {
 }
 
 void Scheduler::FlushFor(const Storage& storage) {
-  DispatchPending(!pending_.empty() && pending_.back().writes[0].get() == &storage);
+  DispatchPending(pending_.size(),
+                  !pending_.empty() && pending_.back().writes[0].get() == &storage);
 }
 
-void Scheduler::DispatchPending(bool awaited) {
-  for (size_t i = 0; i < pending_.size(); ++i) {
-    Launch& launch = pending_[i];
-    while (i + 1 < pending_.size() && AbsorbCopy(launch, pending_[i + 1])) {
-      pending_[++i].reads.clear();
-      pending_[i].writes.clear();
-    }
-    Dispatch(launch, awaited);
-    // Letting go now frees dead operands for the very next launch.
-    launch.reads.clear();
-    launch.writes.clear();
+void Scheduler::FlushIfFull() {
+  if (pending_.size() < kMaxPending) return;
+  DispatchPending(CutBefore(pending_.size() - kMaxPending, pending_.size()), /*awaited=*/false);
+}
+
+// Few groups reach across a launch that is no map. And as such cuts depend on the work alone, a
+// steady loop comes to repeat its windows, and so their plans.
+size_t Scheduler::CutBefore(size_t first, size_t limit) const {
+  for (size_t cut = limit - 1; cut > first + Window::kMaxLaunches / 8; --cut) {
+    if (!IsMap(pending_[cut])) return cut;
   }
-  pending_.clear();
+  return limit;
+}
+
+void Scheduler::DispatchPending(size_t count, bool awaited) {
+  for (size_t first = 0, end = 0; first < count; first = end) {
+    end = count - first <= Window::kMaxLaunches ? count
+                                                : CutBefore(first, first + Window::kMaxLaunches);
+    const absl::Span<Launch> window = absl::MakeSpan(pending_).subspan(first, end - first);
+    auto dispatch = [&](Launch& launch, absl::Span<const int> members) {
+      return Dispatch(launch, awaited, window, members);
+    };
+    if (fuser_) {
+      fuser_->Run(window, dispatch);
+      fusion_plans_.store(fuser_->plans_made(), std::memory_order_relaxed);
+      continue;
+    }
+    for (int i = 0; i < std::ssize(window); ++i) {
+      dispatch(window[i], {i});
+      window[i].LetGo();
+    }
+  }
+  EndCollection();
+  pending_.erase(pending_.begin(), pending_.begin() + static_cast<ptrdiff_t>(count));
   if (pending_.capacity() > kKeptListCapacity) pending_.shrink_to_fit();
   faults_.Advance();
 }
@@ -116,9 +178,20 @@ absl::Status Scheduler::TakeLateError() {
 }
 
 absl::Status Scheduler::Drain() {
-  DispatchPending(/*awaited=*/true);
+  DispatchPending(pending_.size(), /*awaited=*/true);
   DrainStreams();
   return health();
+}
+
+void Scheduler::StartProfile() {
+  StopProfile();
+  profiler_ = std::make_unique<Profiler>();
+}
+
+std::unique_ptr<Profiler> Scheduler::StopProfile() {
+  Flush();
+  DrainStreams();
+  return std::move(profiler_);
 }
 
 void Scheduler::Cancel() {
@@ -146,13 +219,19 @@ Stream& Scheduler::StreamFor(const Launch& launch) const {
                                  : *StreamsOf(*transfer->to).upload;
 }
 
-void Scheduler::DrainStreams() const {
+// Only the stream that was used last can be holding tasks back.
+void Scheduler::EndCollection() {
+  if (latest_.stream != nullptr) latest_.stream->EndCollection();
+}
+
+void Scheduler::DrainStreams() {
+  EndCollection();
   for (const Streams& streams : streams_) {
     for (Stream* stream : streams.all()) stream->Drain();
   }
 }
 
-absl::Status Scheduler::Bind(Storage& storage, Stream& stream) const {
+absl::Status Scheduler::Bind(Storage& storage, Stream& stream) {
   if (storage.Bind(stream).ok()) return absl::OkStatus();
   // Freed blocks may only be waiting for this session's own work.
   DrainStreams();
@@ -161,39 +240,82 @@ absl::Status Scheduler::Bind(Storage& storage, Stream& stream) const {
   return bound.ok() || health().ok() ? bound : health();
 }
 
-void Scheduler::Dispatch(Launch& launch, bool awaited) {
-  Stream& stream = StreamFor(launch);
+absl::Status Scheduler::BindOperands(Launch& launch, Stream& stream,
+                                     absl::Span<const Launch> window,
+                                     absl::Span<const int> members) {
   // An input lacks memory if the launch that should have written it was skipped, so it is poisoned.
-  absl::Status ready;
   if (std::ranges::any_of(launch.reads, LacksMemory))
-    ready = absl::InternalError("an input was never computed");
-  for (const std::shared_ptr<Storage>& output : launch.writes) {
-    if (ready.ok()) ready = Bind(*output, stream);
+    return absl::InternalError("an input was never computed");
+  auto holders = [&](const Storage* storage) {
+    int64_t count = 1;
+    for (size_t m = 0; m < members.size() && members.size() > 1; ++m)
+      count +=
+          std::ranges::count(window[members[m]].reads, storage, &std::shared_ptr<Storage>::get);
+    return count;
+  };
+  const Donors donors = fuser_ ? FindDonors(launch, holders) : Donors(launch.writes.size());
+  absl::InlinedVector<Storage*, 2> fresh;
+  for (size_t o = 0; o < donors.size(); ++o) {
+    Storage& output = *launch.writes[o];
+    if (donors[o] != nullptr || output.data() != nullptr) continue;
+    if (absl::Status bound = Bind(output, stream); !bound.ok()) {
+      std::ranges::for_each(fresh, &Storage::Unbind);
+      return bound;
+    }
+    fresh.push_back(&output);
   }
-  if (!ready.ok()) return faults_.NoteSkipped(launch, ready);
-
-  Task& task = launch.task;
   for (size_t i = 0; i < launch.reads.size(); ++i) {
     if (!launch.reads[i]) continue;
     launch.reads[i]->OrderRead(stream);
-    task.inputs[i].base = launch.reads[i]->data();
+    launch.task.inputs[i].base = launch.reads[i]->data();
   }
-  for (size_t i = 0; i < launch.writes.size(); ++i) {
-    launch.writes[i]->OrderWrite(stream);
-    task.outputs[i].base = launch.writes[i]->data();
+  for (size_t o = 0; o < donors.size(); ++o) {
+    if (donors[o] != nullptr) launch.writes[o]->Inherit(*donors[o]);
+    launch.writes[o]->OrderWrite(stream);
+    launch.task.outputs[o].base = launch.writes[o]->data();
   }
+  return absl::OkStatus();
+}
 
+bool Scheduler::Dispatch(Launch& launch, bool awaited, absl::Span<const Launch> window,
+                         absl::Span<const int> members) {
+  Stream& stream = StreamFor(launch);
+  if (&stream != latest_.stream) EndCollection();
+  if (const absl::Status bound = BindOperands(launch, stream, window, members); !bound.ok()) {
+    if (members.size() == 1) faults_.NoteSkipped(launch, bound);
+    return false;
+  }
+  Task& task = launch.task;
   const bool can_fail = FaultLog::CanFail(launch);
   if (can_fail) task.fault = stream.NewFault();
   faults_.Note(launch);
-  const Event event = stream.Run(std::move(task), awaited);
+  const bool collects = launch.recurs && !launch.writes[0]->device().is_host();
+  auto run = [&] {
+    return collects ? stream.Collect(std::move(task)) : stream.Run(std::move(task), awaited);
+  };
+  auto name = [&](std::string* text, int member) { text->append(window[member].origin.op); };
+  const Event event =
+      profiler_ ? profiler_->Time(absl::StrJoin(members, " ", name), NameOf(stream), stream, run)
+                : run();
   if (can_fail) faults_.Started(event);
 
   for (const std::shared_ptr<Storage>& input : launch.reads) {
     if (input) input->NoteRead(event);
   }
   for (const std::shared_ptr<Storage>& output : launch.writes) output->NoteWrite(event);
+  latest_ = event;
   kernel_launches_.fetch_add(1, std::memory_order_relaxed);
+  return true;
+}
+
+std::string Scheduler::NameOf(const Stream& stream) const {
+  static constexpr std::array kPurposes = {" compute", " upload", " download"};
+  for (size_t d = 0; d < devices_.size(); ++d) {
+    for (size_t s = 0; s < kPurposes.size(); ++s) {
+      if (streams_[d].all()[s] == &stream) return absl::StrCat(devices_[d]->name(), kPurposes[s]);
+    }
+  }
+  return "";
 }
 
 }  // namespace tensord

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,9 @@
 #include "absl/types/span.h"
 #include "core/runtime/device.h"
 #include "core/runtime/fault_log.h"
+#include "core/runtime/fusion.h"
 #include "core/runtime/launch.h"
+#include "core/runtime/profiler.h"
 #include "core/tensor/storage.h"
 
 namespace tensord {
@@ -22,18 +25,19 @@ namespace tensord {
 // Turns one session's launches into work on streams, ordered by what each reads and writes.
 //
 // Launches first wait in a pending list. There, those of a refused command can be withdrawn, and
-// results that were released in the meantime can be left out.
+// the rest are fused, now that it is known which results were released in the meantime.
 //
 // Not thread-safe, except where noted. It must outlive its storages.
 class Scheduler {
  public:
-  explicit Scheduler(absl::Span<Device* const> devices);
+  explicit Scheduler(absl::Span<Device* const> devices, bool fuses = true);
   ~Scheduler();
 
   absl::Span<Device* const> devices() const { return devices_; }
 
   // Refuses a size that the device could never hold.
-  absl::StatusOr<std::shared_ptr<Storage>> NewStorage(Device& device, int64_t bytes);
+  absl::StatusOr<std::shared_ptr<Storage>> NewStorage(Device& device, int64_t bytes,
+                                                      int64_t examples = 1);
   uint64_t next_serial() const { return next_serial_; }
 
   void Submit(Launch&& launch) {
@@ -42,10 +46,15 @@ class Scheduler {
   }
   uint64_t submitted() const { return submitted_; }
   size_t pending() const { return pending_.size(); }
+  // Whether it pays to see what comes next: the pending work is large, or its device is busy
+  // anyway.
+  bool IsWorthWaiting() const;
   // Withdraws the launches that came after `submitted` was `mark`, if they are still pending.
   void Withdraw(uint64_t mark);
   // Dispatches the pending launches. Blocks only while a stream is full or memory is short.
-  void Flush() { DispatchPending(/*awaited=*/false); }
+  void Flush() { DispatchPending(pending_.size(), /*awaited=*/false); }
+  // Likewise if many are pending, but for some at the end that may fuse with what comes next.
+  void FlushIfFull();
   // Likewise, when the caller will next wait for `storage`.
   void FlushFor(const Storage& storage);
 
@@ -66,6 +75,11 @@ class Scheduler {
   // Waits for all work.
   absl::Status Drain();
 
+  // Times all work from now on.
+  void StartProfile();
+  // Waits for all work. Null if there was no profile.
+  std::unique_ptr<Profiler> StopProfile();
+
   // Abandons all work, now and later, so that every wait soon ends. Thread-safe.
   void Cancel();
   // Not OK after Cancel or the failure of a stream, when no result can be trusted. Thread-safe.
@@ -74,6 +88,7 @@ class Scheduler {
   // Thread-safe.
   const Account& account(const Device& device) const { return accounts_[IndexOf(device)]; }
   int64_t kernel_launches() const { return kernel_launches_; }
+  int64_t fusion_plans() const { return fusion_plans_; }
 
  private:
   // Transfers have streams of their own, so that they overlap computation.
@@ -86,19 +101,32 @@ class Scheduler {
   size_t IndexOf(const Device& device) const;
   const Streams& StreamsOf(const Device& device) const { return streams_[IndexOf(device)]; }
   Stream& StreamFor(const Launch& launch) const;
-  void DrainStreams() const;
-  absl::Status Bind(Storage& storage, Stream& stream) const;
-  void DispatchPending(bool awaited);
-  void Dispatch(Launch& launch, bool awaited);
+  void EndCollection();
+  void DrainStreams();
+  absl::Status Bind(Storage& storage, Stream& stream);
+  // Where to end a window that lies in [first, limit), if more launches follow.
+  size_t CutBefore(size_t first, size_t limit) const;
+  void DispatchPending(size_t count, bool awaited);
+  // `members` of `window` are the launches that this one stands for. Returns whether it runs.
+  bool Dispatch(Launch& launch, bool awaited, absl::Span<const Launch> window,
+                absl::Span<const int> members);
+  // Gives each its address, and orders it on the stream. Nothing is changed if this fails.
+  absl::Status BindOperands(Launch& launch, Stream& stream, absl::Span<const Launch> window,
+                            absl::Span<const int> members);
+  std::string NameOf(const Stream& stream) const;
 
   const std::vector<Device*> devices_;
   std::vector<Streams> streams_;   // For each device.
   std::vector<Account> accounts_;  // Likewise.
   std::atomic<bool> cancelled_ = false;
   std::atomic<int64_t> kernel_launches_ = 0;
+  std::atomic<int64_t> fusion_plans_ = 0;
   uint64_t next_serial_ = 0;
   uint64_t submitted_ = 0;
   std::vector<Launch> pending_;
+  Event latest_;  // Of the launch that was dispatched last.
+  std::optional<Fuser> fuser_;
+  std::unique_ptr<Profiler> profiler_;
   FaultLog faults_;
 };
 

@@ -36,6 +36,10 @@ class Stream {
   // `awaited` says that the caller will next wait for the task, so it may as well be run right
   // here.
   virtual Event Run(Task&& task, bool awaited) = 0;
+  // Like Run, for tasks that are likely to come again in the same order. The stream may hold them
+  // back, to start them as one, so call EndCollection before anything waits for them.
+  virtual Event Collect(Task&& task) { return Run(std::move(task), /*awaited=*/false); }
+  virtual void EndCollection() {}
   virtual Event Upload(std::string bytes, std::byte* destination) = 0;
   // `destination` must stay valid until the event is reached.
   virtual Event Download(const std::byte* source, absl::Span<char> destination) = 0;

@@ -9,6 +9,7 @@ cc_library(
         "layout.cc",
     ],
     hdrs = [
+        "batch.h",
         "complex_math.h",
         "dtype.h",
         "element.h",

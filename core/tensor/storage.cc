@@ -15,11 +15,11 @@ void Order(Stream& stream, Event earlier) {
 
 Storage::~Storage() {
   if (data_ == nullptr) return;
-  account_.live -= bytes_;
   if (!adopted_) {
-    device_.allocator().Free(data_, bytes_, std::move(accesses_));
+    Unbind();
     return;
   }
+  account_.live -= bytes_;
   AwaitAccesses();
   device_.allocator().Refund(bytes_);
 }
@@ -31,6 +31,16 @@ absl::Status Storage::Bind(Stream& stream) {
   accesses_ = std::move(grant.accesses);
   CountLive();
   return absl::OkStatus();
+}
+
+void Storage::Unbind() {
+  account_.live -= bytes_;
+  device_.allocator().Free(std::exchange(data_, nullptr), bytes_, std::exchange(accesses_, {}));
+}
+
+void Storage::Inherit(Storage& dying) {
+  data_ = std::exchange(dying.data_, nullptr);
+  accesses_ = std::move(dying.accesses_);
 }
 
 absl::Status Storage::Adopt(std::shared_ptr<std::byte> memory) {

@@ -26,14 +26,17 @@ struct Account {
 class Storage {
  public:
   // `account` counts the bytes while the storage has memory, and must outlive it.
-  Storage(Device& device, int64_t bytes, uint64_t serial, Account& account)
-      : device_(device), bytes_(bytes), serial_(serial), account_(account) {}
+  Storage(Device& device, int64_t bytes, int64_t examples, uint64_t serial, Account& account)
+      : device_(device), bytes_(bytes), examples_(examples), serial_(serial), account_(account) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage();
 
   Device& device() const { return device_; }
   int64_t bytes() const { return bytes_; }
+  // Inside vmap, a new storage has a part for each example.
+  int64_t examples() const { return examples_; }
+  int64_t example_bytes() const { return bytes_ / examples_; }
   // Storages that a session creates later have higher numbers.
   uint64_t serial() const { return serial_; }
 
@@ -45,7 +48,11 @@ class Storage {
   std::byte* data() const { return data_; }
   // Gets memory that `stream` may write at once, unless the storage has it already.
   absl::Status Bind(Stream& stream);
+  // Undoes that.
+  void Unbind();
 
+  // Takes the memory of a storage of the same size, which nothing else will use.
+  void Inherit(Storage& dying);
   // Makes `memory` the storage's for good, in place of a block of the allocator. The caller has
   // copied the contents, if there were any, and no kernel is using them.
   absl::Status Adopt(std::shared_ptr<std::byte> memory);
@@ -69,6 +76,7 @@ class Storage {
 
   Device& device_;
   const int64_t bytes_;
+  const int64_t examples_;
   const uint64_t serial_;
   Account& account_;
   uint64_t version_ = 0;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/tensor/batch.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
 #include "core/tensor/scalar.h"
@@ -24,7 +25,7 @@ class Tensor {
   class Weak;
 
   Tensor() = default;
-  Tensor(std::shared_ptr<Storage> storage, DType dtype, Layout layout);
+  Tensor(std::shared_ptr<Storage> storage, DType dtype, Layout layout, Batch batch = {});
   explicit Tensor(Scalar number);
 
   explicit operator bool() const { return impl_ != nullptr; }
@@ -36,17 +37,21 @@ class Tensor {
 
   const std::shared_ptr<Storage>& storage() const;
   Device& device() const { return storage()->device(); }
-  int64_t storage_size() const { return storage()->bytes() / SizeOf(dtype()); }
+  int64_t storage_size() const { return storage()->example_bytes() / SizeOf(dtype()); }
   DType dtype() const;
   const Layout& layout() const;
   const Dims& shape() const { return layout().shape; }
   int rank() const { return layout().rank(); }
   Region region() const { return {dtype(), layout()}; }
 
+  const Batch& batch() const;
+
   History& history() const;
 
   // Another tensor over the same elements, with no history.
-  Tensor Alias() const { return is_number() ? *this : Tensor(storage(), dtype(), layout()); }
+  Tensor Alias() const {
+    return is_number() ? *this : Tensor(storage(), dtype(), layout(), batch());
+  }
 
  private:
   struct Impl;
@@ -85,21 +90,24 @@ struct Tensor::Impl {
   std::shared_ptr<Storage> storage;
   DType dtype;
   Layout layout;
+  Batch batch;
   Scalar number;
   History history;
 };
 
-inline Tensor::Tensor(std::shared_ptr<Storage> storage, DType dtype, Layout layout)
-    : impl_(std::make_shared<Impl>(std::move(storage), dtype, std::move(layout))) {}
+inline Tensor::Tensor(std::shared_ptr<Storage> storage, DType dtype, Layout layout, Batch batch)
+    : impl_(
+          std::make_shared<Impl>(std::move(storage), dtype, std::move(layout), std::move(batch))) {}
 
 inline Tensor::Tensor(Scalar number)
-    : impl_(
-          std::make_shared<Impl>(nullptr, number.NaturalType(DType::kFloat64), Layout{}, number)) {}
+    : impl_(std::make_shared<Impl>(nullptr, number.NaturalType(DType::kFloat64), Layout{}, Batch{},
+                                   number)) {}
 
 inline Scalar Tensor::number() const { return impl_->number; }
 inline const std::shared_ptr<Storage>& Tensor::storage() const { return impl_->storage; }
 inline DType Tensor::dtype() const { return impl_->dtype; }
 inline const Layout& Tensor::layout() const { return impl_->layout; }
+inline const Batch& Tensor::batch() const { return impl_->batch; }
 inline History& Tensor::history() const { return impl_->history; }
 
 }  // namespace tensord

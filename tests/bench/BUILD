@@ -3,3 +3,9 @@ cc_binary(
     srcs = ["echo_server.cc"],
     deps = ["//proto:service"],
 )
+
+cc_binary(
+    name = "chain",
+    srcs = ["chain.cc"],
+    deps = ["//client/cpp:tensord"],
+)

@@ -6,66 +6,84 @@ the rounds' ratios.
 """
 
 import argparse
+import contextlib
+import functools
 import importlib
 import multiprocessing
 import os
 import re
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+import chart
 import gpu_workloads
+import growth
+import headline
 import numpy as np
-from workloads import ROWS
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from daemon_process import DaemonProcess
+from workloads import ROWS
 
 # Long enough for the threads of the previous contender to stop spinning.
 PAUSE_SECONDS = 0.1
+NAMES = {"torch": "PyTorch", "jax": "JAX", "numpy": "NumPy"}
+
+
+def load(name, device):
+    """Returns a library, and the function that waits for a result of it."""
+    library = importlib.import_module(name.partition(" ")[0])
+    if name == "jax":
+        return library, library.block_until_ready
+    if name == "numpy":
+        return library, lambda result: None
+    library.set_default_device(None if device == "cpu" else device)
+    if name == "torch":
+        return library, lambda result: library.get_device_module(device).synchronize()
+    return library, lambda result: library.synchronize()
 
 
 def serve(name, device, pipe):
-    library = importlib.import_module(name)
-    library.set_default_device(None if device == "cpu" else device)
-    ours = name == "tensord"
-    synchronize = library.synchronize if ours else library.get_device_module(device).synchronize
+    library, wait = load(name, device)
     work = result = None
+
+    def round_trips():
+        return library.stats()["round_trips"] if name == "tensord" else 0
+
     for request, argument in iter(pipe.recv, None):
         if request == "prepare":
             work = result = None
             work = argument(library)
-            synchronize()
-            pipe.send(None)
+            pipe.send(wait(None))
         elif request == "time":
             calls, reads, batched = argument
-            trips = library.stats()["round_trips"] if ours else 0
+            trips = round_trips()
             start = time.perf_counter()
             for remaining in reversed(range(calls)):
                 result = None
                 result = work()
-                if not reads and not (batched and remaining) and (ours or device != "cpu"):
-                    synchronize()
-            seconds = (time.perf_counter() - start) / calls
-            pipe.send((seconds, library.stats()["round_trips"] - trips if ours else 0))
+                if not reads and not (batched and remaining):
+                    wait(result)
+            pipe.send(((time.perf_counter() - start) / calls, round_trips() - trips))
         else:
             pipe.send(sample(result))
 
 
 def sample(result):
-    """Up to about 2^24 evenly spread elements, on the host."""
-    if isinstance(result, list):
-        return np.array(result)
-    return np.asarray(result.reshape(-1)[:: result.numel() >> 24 | 1].real.float().cpu())
+    """Up to about 2^24 evenly spread elements, on the host. Of several results, the last."""
+    if isinstance(result, tuple):
+        return sample(result[-1])
+    if not hasattr(result, "numel"):
+        return np.array(result).reshape(-1)
+    spread = result.detach().reshape(-1)[:: result.numel() >> 24 | 1]
+    return np.asarray(spread.real.float().cpu())
 
 
 class Contender:
     def __init__(self, name, device):
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=serve, args=(name, device, theirs), daemon=True)
+        self.process = context.Process(target=serve, args=(name, device, theirs))
         self.process.start()
         theirs.close()
 
@@ -77,38 +95,52 @@ class Contender:
         time.sleep(PAUSE_SECONDS)
         return self.ask("time", (row.calls, row.reads, row.batched))
 
+    def close(self):
+        with contextlib.suppress(BrokenPipeError):
+            self.pipe.send(None)
+        self.process.join()
 
-def measure(row, ours, theirs, rounds):
+
+def measure(row, contender, rounds):
+    """Returns the name of the fastest peer, and for each round tensord's time and that peer's."""
+    ours, peers = contender("tensord"), {name: contender(name) for name in row.libraries}
     ours.ask("prepare", row.ours)
-    theirs.ask("prepare", row.theirs)
-    times = [(ours.time(row), theirs.time(row)) for _ in range(rounds + 1)][1:]
-    if row.tolerance is not None:
-        want = theirs.ask("result")
+    for peer in peers.values():
+        peer.ask("prepare", row.theirs)
+    table = [[each.time(row) for each in (ours, *peers.values())] for _ in range(rounds + 1)][1:]
+    for peer in peers.values() if row.tolerance is not None else ():
+        want = peer.ask("result")
         np.testing.assert_allclose(
             ours.ask("result"), want, rtol=0, atol=row.tolerance * abs(want).max()
         )
+    our_column, *columns = zip(*table)
     if row.trips and any(
-        trips != row.trips * (1 if row.batched else row.calls) for (_, trips), _ in times
+        trips != row.trips * (1 if row.batched else row.calls) for _, trips in our_column
     ):
         raise AssertionError(f"{row.title}: there were more round trips than waits")
-    return [(a, b * row.weight) for (a, _), (b, _) in times]
+    name, best = min(zip(peers, columns), key=lambda pair: statistics.median(t for t, _ in pair[1]))
+    return row.peer or NAMES[name], [
+        (a, b * row.weight) for (a, _), (b, _) in zip(our_column, best)
+    ]
 
 
 def duration(seconds):
     return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.0f} us"
 
 
-def report(row, times):
+def report(row, peer, times):
+    """Prints a line, and returns how many times the peer's speed tensord has."""
     ratios = [ours / theirs if row.at_most else theirs / ours for ours, theirs in times]
     ratio = statistics.median(ratios)
     ours, theirs = (duration(statistics.median(column)) for column in zip(*times))
-    line = f"{row.title:34} {ours:>9}  {row.peer:13} {theirs:>9}  {ratio:5.2f}x"
+    line = f"{row.title:38} {ours:>9}  {peer:13} {theirs:>9}  {ratio:5.2f}x"
     line += f" {'time' if row.at_most else 'speed':5} ({min(ratios):.2f} to {max(ratios):.2f})"
     if row.at_least:
         line += f"  target >= {row.at_least} {'met' if ratio >= row.at_least else 'MISSED'}"
     if row.at_most:
         line += f"  target <= {row.at_most} {'met' if ratio <= row.at_most else 'MISSED'}"
     print(line, flush=True)
+    return 1 / ratio if row.at_most else ratio
 
 
 def main():
@@ -123,27 +155,38 @@ def main():
         action="store_true",
         help="for emulated GPUs: tiny sizes, and PyTorch on the CPU",
     )
+    parser.add_argument("--chart", type=Path, help="draws the README's rows in this SVG file")
     args = parser.parse_args()
     their_device = "cpu" if args.rehearse else args.device
-    rows = ROWS
+    rows = ROWS + headline.ROWS
     if args.device == "cuda":
         rows = gpu_workloads.rows(128 if args.rehearse else 1, f"PyTorch {their_device}")
-    with (
-        DaemonProcess() as daemon,
-        tempfile.TemporaryDirectory() as folder,
-        DaemonProcess(address=f"unix:{folder}/s") as local,
-    ):
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        daemon = stack.enter_context(DaemonProcess())
+        local = stack.enter_context(DaemonProcess(address=f"unix:{folder}/s"))
+        unfused = stack.enter_context(DaemonProcess("--nofusion"))
         os.environ["TENSORD_LOCAL_ADDRESS"] = local.address
         print(*(line.partition(" info ")[2] for line in daemon.log.splitlines()[:-1]), sep="\n")
-        os.environ["TENSORD_ADDRESS"] = daemon.address
-        ours, theirs = Contender("tensord", args.device), Contender("torch", their_device)
-        print(f"{'work':34} {'tensord':>9}  {'peer':13} {'':9}  ratio (range over the rounds)")
+
+        @functools.cache
+        def contender(name):
+            os.environ["TENSORD_ADDRESS"] = (unfused if "unfused" in name else daemon).address
+            started = Contender(name, args.device if name == "tensord" else their_device)
+            stack.callback(started.close)
+            return started
+
+        print(f"{'work':38} {'tensord':>9}  {'peer':13} {'':9}  ratio (range over the rounds)")
+        bars = []
         for row in rows:
             if re.search(args.k, row.title):
-                report(row, measure(row, ours, theirs, args.rounds or row.rounds))
-        for contender in (ours, theirs):
-            contender.pipe.send(None)
-            contender.process.join()
+                peer, times = measure(row, contender, args.rounds or row.rounds)
+                speed = report(row, peer, times)
+                bars += [(row.title, peer, speed)] * row.charted
+    if args.chart:
+        args.chart.write_text(chart.draw(bars))
+    if args.device == "cpu" and re.search(args.k, "memory and growth"):
+        growth.report()
 
 
 if __name__ == "__main__":

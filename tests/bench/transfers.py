@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-ECHO_SERVER = Path(__file__).resolve().parents[2] / "bazel-bin/tests/bench/echo_server"
+BINARIES = Path(__file__).resolve().parents[2] / "bazel-bin/tests/bench"
 SERVICE = "/tensord.v1.TensorService/"
 MIB = 2**20
 COUNT = 2**28  # 1 GiB of float32.
@@ -19,7 +19,9 @@ def bare_channel():
     """Python's gRPC client against a C++ server, which is faster than a Python one."""
     import grpc
 
-    server = subprocess.Popen([ECHO_SERVER], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    server = subprocess.Popen(
+        [BINARIES / "echo_server"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
     address = f"127.0.0.1:{int(server.stdout.readline())}"
     channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
     channel.server = server  # It stops when this is dropped.
@@ -87,21 +89,22 @@ def download(t):
     return t.ones(COUNT).numpy
 
 
+class InSession:
+    """Work with a session of its own, which closes when the work is dropped."""
+
+    def __init__(self, t, address, prepare):
+        self.session = t.connect(address)
+        self.run = prepare()
+
+    def __call__(self):
+        return self.run()
+
+    def __del__(self):
+        self.session.close()
+
+
 def over_unix_socket(t, prepare):
-    """The session closes when the work is dropped."""
-
-    class Work:
-        def __init__(self):
-            self.session = t.connect(os.environ["TENSORD_LOCAL_ADDRESS"])
-            self.run = prepare()
-
-        def __call__(self):
-            return self.run()
-
-        def __del__(self):
-            self.session.close()
-
-    return Work()
+    return InSession(t, os.environ["TENSORD_LOCAL_ADDRESS"], prepare)
 
 
 def shared_upload(t):

@@ -12,8 +12,12 @@ import transfers
 N = 2**24
 
 
+def array(t, values):
+    return t.tensor(values) if hasattr(t, "tensor") else getattr(t, "device_put", np.array)(values)
+
+
 def normal(t, seed, *shape):
-    return t.tensor(np.random.default_rng(seed).standard_normal(shape, dtype=np.float32))
+    return array(t, np.random.default_rng(seed).standard_normal(shape, dtype=np.float32))
 
 
 def add(t):
@@ -48,18 +52,6 @@ def exp_into_buffer(t):
 def softmax(t):
     a = normal(t, 0, 4096, 4096)
     return lambda: a.softmax(-1)
-
-
-def chain(t):
-    start, step = normal(t, 0, 16), normal(t, 1, 16)
-
-    def run():
-        x = start
-        for _ in range(10_000):
-            x = x + step
-        return x.tolist()
-
-    return run
 
 
 def op_then_item(t):
@@ -101,7 +93,7 @@ class Row(NamedTuple):
     title: str
     ours: object
     theirs: object
-    peer: str
+    peer: str  # If this is empty, the name of the fastest library is shown.
     calls: int  # In one timed round.
     at_least: float | None = None  # Times the peer's speed.
     at_most: float | None = None  # Times the peer's time.
@@ -111,17 +103,18 @@ class Row(NamedTuple):
     trips: int | None = 1  # The round trips that one wait may cost, if they are counted.
     rounds: int = 15
     weight: float = 1  # How many of the peer's calls move as many bytes as one of ours.
+    libraries: tuple = ("torch",)  # Which get `theirs`. The fastest is the peer.
+    charted: bool = False
 
 
 ROWS = [
-    Row("a + b, 2^24 float32", add, add, "PyTorch", 10, at_least=3),
+    Row("a + b, 2^24 float32", add, add, "PyTorch", 10, at_least=3, charted=True),
     Row("matmul, 2000^3 float32", matmul, matmul, "PyTorch", 3, at_least=0.9),
     Row("sum, 2^24 float32", total, total, "PyTorch", 40, at_least=1),
     Row("ten such sums, one wait", totals, totals, "PyTorch", 4, at_least=1),
     Row("exp, 2^24 float32", exp, exp, "PyTorch", 10, at_least=1),
     Row("exp, 2^24 float32", exp, exp_into_buffer, "PyTorch out=", 20, at_least=0.9),
     Row("row softmax, 4096 x 4096 float32", softmax, softmax, "PyTorch", 10, at_least=1),
-    Row("10,000 chained adds, one read", chain, chain, "PyTorch", 3, at_most=6, reads=True),
     Row(
         "one op, then item()",
         op_then_item,

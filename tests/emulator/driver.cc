@@ -6,6 +6,7 @@
 #include <cstring>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/emulator/host_kernel.h"
@@ -34,6 +35,12 @@ struct CUfunc_st {
 
 struct CUmod_st : CUfunc_st {};
 
+struct CUgraph_st {
+  std::vector<emulator::Work> nodes;
+};
+
+struct CUgraphExec_st : CUgraph_st {};
+
 namespace {
 
 constexpr int kMaxParameterBytes = 4096;
@@ -50,6 +57,18 @@ CUresult Give(T* out, Value value) {
 
 CUresult InContext(const std::function<CUresult(Machine&)>& body) {
   return Machine::Current() < 0 ? CUDA_ERROR_INVALID_CONTEXT : Machine::Call(body);
+}
+
+// For the calls that a captured stream does not allow.
+CUresult Uncaptured(CUstream stream, const std::function<CUresult(Machine&)>& body) {
+  return InContext([&](Machine& machine) {
+    return Of(stream).captured ? machine.Violation("a captured stream takes part in a wait")
+                               : body(machine);
+  });
+}
+
+void LogGraph(const char* what) {
+  if (Setting("LOG_GRAPHS")) std::fprintf(stderr, "emulated GPU: graph %s\n", what);
 }
 
 CUresult CopyWithHost(CUstream stream, const Use& device, void* host) {
@@ -177,14 +196,14 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return InContext([&](Machine& machine) {
+  return Uncaptured(stream, [&](Machine& machine) {
     machine.Reach(Of(stream).clock, /*wait=*/true);
     return CUDA_SUCCESS;
   });
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
-  return InContext([&](Machine& machine) {
+  return Uncaptured(stream, [&](Machine& machine) {
     if (!Setting("IGNORE_WAITS")) machine.Order(Of(stream), event->clock);
     return CUDA_SUCCESS;
   });
@@ -200,7 +219,7 @@ CUresult cuEventDestroy(CUevent event) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  return InContext([&](Machine& machine) {
+  return Uncaptured(stream, [&](Machine& machine) {
     if (event->device != Of(stream).device)
       return machine.Violation("an event is recorded in another context");
     return Give(&event->clock, Of(stream).clock);
@@ -218,6 +237,58 @@ CUresult cuEventSynchronize(CUevent event) {
     machine.Reach(event->clock, /*wait=*/true);
     return CUDA_SUCCESS;
   });
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  return Uncaptured(stream, [&](Machine& machine) {
+    if (mode == CU_STREAM_CAPTURE_MODE_GLOBAL)
+      return machine.Violation("a capture would restrict other threads");
+    Of(stream).captured.emplace();
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return InContext([&](Machine&) {
+    std::optional<std::vector<emulator::Work>> nodes = std::exchange(Of(stream).captured, {});
+    if (!nodes) return CUDA_ERROR_STREAM_CAPTURE_UNMATCHED;
+    if (Setting("SPOIL_CAPTURES")) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+    LogGraph("captured");
+    return Give(graph, new CUgraph_st{*std::move(nodes)});
+  });
+}
+
+CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned long long /*flags*/) {
+  return InContext([&](Machine&) { return Give(executable, new CUgraphExec_st{*graph}); });
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph,
+                           CUgraphExecUpdateResultInfo* /*info*/) {
+  return InContext([&](Machine&) {
+    if (executable->nodes.size() != graph->nodes.size())
+      return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+    LogGraph("updated");
+    return Give(&executable->nodes, graph->nodes);
+  });
+}
+
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  return Uncaptured(stream, [&](Machine& machine) {
+    LogGraph("launched");
+    for (const auto& [uses, run, admit] : executable->nodes)
+      machine.Enqueue(Of(stream), uses, run, admit);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  delete graph;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  delete executable;
+  return CUDA_SUCCESS;
 }
 
 // The image is the kernel's source. See nvrtc.cc.
@@ -255,15 +326,19 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     if (grid_z != 1 || block_y != 1 || block_z != 1 || block_x % 32 != 0 || shared_bytes != 0) {
       return machine.Violation("this form of launch is not emulated");
     }
-    if (function->unloaded || function->device != Machine::Current()) {
-      return machine.Violation("a kernel is launched that is not loaded in this context");
-    }
+
     Captured captured = Capture(machine, *function, arguments);
     if (captured.bytes > kMaxParameterBytes)
       return machine.Violation("a kernel's parameters are too large");
-    ++function->queued;
+    auto admit = [function, &machine] {
+      ++function->queued;
+      return function->unloaded || function->device != Machine::Current()
+                 ? machine.Violation("a kernel is launched that is not loaded in this context")
+                 : CUDA_SUCCESS;
+    };
     return machine.Enqueue(
-        Of(stream), captured.uses, [=, &machine, values = std::move(captured.values)]() mutable {
+        Of(stream), captured.uses,
+        [=, &machine, values = std::move(captured.values)]() mutable {
           --function->queued;
           if (--launches_to_fault == 0) return machine.Fail(CUDA_ERROR_LAUNCH_FAILED);
           std::vector<void*> pointers;
@@ -272,6 +347,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
           if (!function->kernel.Run({grid_x, grid_y}, block_x, pointers.data(), random)) {
             machine.Violation("the threads of a block disagree about a barrier or a shuffle");
           }
-        });
+        },
+        admit);
   });
 }

@@ -92,8 +92,14 @@ Stream* Machine::NewStream() {
   return &streams_.emplace_back(Stream{streams_.size(), Current(), Clock(streams_.size() + 1)});
 }
 
-CUresult Machine::Enqueue(Stream& stream, const std::vector<Use>& uses, std::function<void()> run) {
+CUresult Machine::Enqueue(Stream& stream, const std::vector<Use>& uses, std::function<void()> run,
+                          const std::function<CUresult()>& admit) {
   if (stream.device != Current()) return Violation("a stream is used outside its context");
+  if (stream.captured) {
+    stream.captured->push_back({uses, std::move(run), admit});
+    return CUDA_SUCCESS;
+  }
+  if (admit && admit() != CUDA_SUCCESS) return sticky_;
   Merge(stream.clock, host_);
   ++stream.clock[stream.id];
   Clock now(stream.id + 1);

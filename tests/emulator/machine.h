@@ -14,6 +14,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <random>
 #include <string>
 #include <vector>
@@ -28,6 +29,21 @@ int64_t Setting(const char* name, int64_t fallback = 0);
 // For each stream, how much of its work is known to come first.
 using Clock = std::vector<uint64_t>;
 
+// Some bytes of device memory that a step reads or writes.
+struct Use {
+  uintptr_t address;
+  int64_t bytes;
+  bool writes;
+  int device;  // Where they must be.
+};
+
+// Work as the program hands it over. `admit`, if set, is called each time that it is queued.
+struct Work {
+  std::vector<Use> uses;
+  std::function<void()> run;
+  std::function<CUresult()> admit;
+};
+
 struct Stream {
   struct Step {
     std::function<void()> run;
@@ -39,14 +55,7 @@ struct Stream {
   Clock clock;
   uint64_t done = 0;
   std::deque<Step> queue;
-};
-
-// Some bytes of device memory that a step reads or writes.
-struct Use {
-  uintptr_t address;
-  int64_t bytes;
-  bool writes;
-  int device;  // Where they must be.
+  std::optional<std::vector<Work>> captured;  // While it is being captured, work goes here.
 };
 
 class Machine {
@@ -67,7 +76,8 @@ class Machine {
   bool IsPinned(const void* data, int64_t bytes) const;
 
   Stream* NewStream();
-  CUresult Enqueue(Stream& stream, const std::vector<Use>& uses, std::function<void()> run);
+  CUresult Enqueue(Stream& stream, const std::vector<Use>& uses, std::function<void()> run,
+                   const std::function<CUresult()>& admit = {});
   void Order(Stream& stream, const Clock& after);
   // Returns whether everything in `clock` has run. If not `wait`, only a little more work is done.
   bool Reach(const Clock& clock, bool wait);

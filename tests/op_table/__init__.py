@@ -1,6 +1,6 @@
 """At least one row for each op of the daemon. test_ops.py runs each against PyTorch."""
 
-from op_table import creation, elementwise, indexing, linalg, neural, reductions, shapes
+from op_table import creation, elementwise, indexing, linalg, neural, reductions, shapes, transforms
 from op_table.rows import ROWS
 
 __all__ = [
@@ -12,4 +12,5 @@ __all__ = [
     "neural",
     "reductions",
     "shapes",
+    "transforms",
 ]

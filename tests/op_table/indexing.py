@@ -2,6 +2,7 @@
 
 from op_table.rows import (
     CUBE,
+    DYNAMIC,
     FLOATS,
     MASK,
     NUMBERS,
@@ -110,7 +111,11 @@ for how in "prod amax".split():  # Zeros and ties.
         orders=1,
     )
 row(
-    "one_hot", lambda t, i: (F(t).one_hot(i, 6), F(t).one_hot(i)), index(4, 2, 3), dtypes=("int64",)
+    "one_hot",
+    lambda t, i: (F(t).one_hot(i, 6), F(t).one_hot(i)),
+    index(4, 2, 3),
+    dtypes=("int64",),
+    **DYNAMIC,
 )
 
 KEYS = [
@@ -134,23 +139,27 @@ def assigned(x, key):
     return y, z
 
 
-for key in KEYS:
+for number, key in enumerate(KEYS):
+    # The last four have masks, and the very last the same one for each example.
+    refusing = {"refused_by": (("jit", "vmap") if number < 8 else ("jit",)) if number > 4 else ()}
     operands = CUBE, index(2, 4, 1), index(3, 3), MASK
-    row("index", lambda t, x, *picks, key=key: x[key(*picks)], *operands)
+    row("index", lambda t, x, *picks, key=key: x[key(*picks)], *operands, **refusing)
     row(
         "index_put_",
         lambda t, x, *picks, key=key: assigned(x, key(*picks)),
         *operands,
         dtypes=("float64", "uint8"),
+        **refusing,
     )
 row(
     "nonzero",
     lambda t, x: (x.nonzero(), x.nonzero(as_tuple=True), t.where(x)),
     Operand((2, 3, 4), dtype="bool"),
     dtypes=("bool",),
+    **DYNAMIC,
 )
-row("nonzero", lambda t, x: (x - 2).nonzero(), shaped(9), dtypes=NUMBERS)
-method("masked_select", CUBE, MASK)
+row("nonzero", lambda t, x: (x - 2).nonzero(), shaped(9), dtypes=NUMBERS, **DYNAMIC)
+method("masked_select", CUBE, MASK, **DYNAMIC)
 method("repeat_interleave", args=(2,))
 method("repeat_interleave", args=(3, 0))
 row(
@@ -158,4 +167,5 @@ row(
     lambda t, x, n: (x.repeat_interleave(n, 1), t.repeat_interleave(n)),
     X,
     index(3, 4),
+    **DYNAMIC,
 )

@@ -47,10 +47,10 @@ def accumulated(t, x):
 method("detach")
 row(
     "grad",
-    lambda t, x: t.autograd.grad(x.requires_grad_().cos().sum(), x),
+    lambda t, x: t.autograd.grad((y := x.detach().requires_grad_()).cos().sum(), y),
     X,
     dtypes=FLOATS,
     grad=False,
 )
 for name in "requires_grad_ backward get_grad set_grad retain_grad".split():
-    row(name, accumulated, X, dtypes=FLOATS)
+    row(name, accumulated, X, dtypes=FLOATS, refused_by=("vmap",))

@@ -3,6 +3,7 @@
 from op_table.rows import (
     CUBE,
     DISTINCT,
+    DYNAMIC,
     FLOATS,
     INEXACT,
     NUMBERS,
@@ -96,6 +97,7 @@ row(
     dtypes=FLOATS,
     but=("empty",),
     grad=False,
+    **DYNAMIC,
 )
 row("histc", lambda t, x: (x.histc(5), x.histc(3, -1, 2)), CUBE, dtypes=FLOATS, grad=False)
 
@@ -153,6 +155,7 @@ for name in "unique unique_consecutive".split():
             CUBE,
             dtypes=REALS,
             grad=False,
+            **DYNAMIC,
         )
     row(
         name,
@@ -161,6 +164,7 @@ for name in "unique unique_consecutive".split():
         ),
         shaped(12, 3),
         dtypes=("int64",),
+        **DYNAMIC,
     )
 row(
     "isin",

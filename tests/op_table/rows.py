@@ -27,6 +27,7 @@ class Row(NamedTuple):
     operands: tuple
     dtypes: tuple
     grad: bool = True
+    refused_by: tuple = ()  # The transforms that must refuse it.
     orders: int = 2  # How many derivatives PyTorch has.
     but: tuple = ()  # Layouts for which PyTorch has no answer, or an arbitrary one.
 
@@ -39,6 +40,7 @@ DISTINCT = Operand((3, 5), "distinct")
 MASK = Operand(dtype="bool")
 CUBE = Operand((2, 3, 4))
 ROWS = []
+DYNAMIC = {"refused_by": ("jit", "vmap")}  # For a row in which values decide a shape.
 
 
 def shaped(*shape):

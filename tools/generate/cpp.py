@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from table import NOTICE, Op, Parameter
 
-# These are members of Tensor or Session, as are the ops that drive autograd.
-BY_HAND = {"tensor", "requires_grad_"}
+# These are members of Tensor, Session or Program, as are the ops that drive autograd.
+BY_HAND = {"tensor", "requires_grad_", "call_program"}
 
 TYPES = {
     "tensor": "Tensor",

@@ -12,7 +12,8 @@ from table import NOTICE, Op, Parameter
 BY_HAND = set(
     """tensor clock to select slice as_strided view view_dtype requires_grad_ max min
     median nanmedian split tensor_split index nonzero repeat_interleave one_hot where
-    einsum tensordot polygamma normal randint randint_like""".split()
+    einsum tensordot polygamma normal randint randint_like vmap_level vmap_batch vmap_unbatch
+    pullback call_program""".split()
 )
 # As in PyTorch, these are only in nn.functional, and those only methods.
 FUNCTIONAL = {"linear", "mse_loss", "nll_loss", "cross_entropy", "pad"}

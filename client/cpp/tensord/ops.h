@@ -2345,6 +2345,31 @@ inline Tensor Detach(const Tensor& input, Site site = Site::current()) {
   return Call("detach", {input}, site);
 }
 
+// Like grad, with zeros for unused inputs. The graph is kept.
+inline absl::StatusOr<std::vector<Tensor>> Pullback(const std::vector<Tensor>& outputs,
+                                                    const std::vector<Tensor>& inputs,
+                                                    const std::vector<Tensor>& cotangents,
+                                                    bool create_graph = false) {
+  return CallAndCount("pullback", {outputs, inputs, cotangents, create_graph});
+}
+
+// Begins a vmap. The result is each example's index, and names the vmap in the next two ops.
+inline Tensor VmapLevel(const Session& session, int64_t size, Site site = Site::current()) {
+  return session.Call("vmap_level", {size}, site);
+}
+
+// Hides a dimension, so that ops work on each slice along it.
+inline Tensor VmapBatch(const Tensor& input, int64_t dim, const Tensor& level,
+                        Site site = Site::current()) {
+  return Call("vmap_batch", {input, dim, level}, site);
+}
+
+// Stacks each example's result along a dimension. With None for that, they must share it.
+inline Tensor VmapUnbatch(const Tensor& input, std::optional<int64_t> dim, const Tensor& level,
+                          Site site = Site::current()) {
+  return Call("vmap_unbatch", {input, dim, level}, site);
+}
+
 }  // namespace tensord
 
 #endif  // CLIENT_CPP_TENSORD_OPS_H_

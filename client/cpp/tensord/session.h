@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "tensord/program.h"
 #include "tensord/tensor.h"
 #include "tensord/types.h"
 
@@ -41,6 +42,10 @@ class Session {
   // Like tensord::Call, for an op that takes no tensor.
   Tensor Call(std::string_view op, std::initializer_list<Argument> args,
               Site site = Site::current()) const;
+
+  // Registers the ops that `body` calls on this thread, without running them. It is given `inputs`
+  // tensors that stand for the arguments. Other tensors that it uses are held by reference.
+  absl::StatusOr<Program> Define(int inputs, Program::Body body) const;
 
   void ManualSeed(int64_t seed, Site site = Site::current()) const;
 

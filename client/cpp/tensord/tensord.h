@@ -3,6 +3,7 @@
 #define CLIENT_CPP_TENSORD_TENSORD_H_
 
 #include "tensord/ops.h"      // IWYU pragma: export
+#include "tensord/program.h"  // IWYU pragma: export
 #include "tensord/session.h"  // IWYU pragma: export
 #include "tensord/tensor.h"   // IWYU pragma: export
 #include "tensord/types.h"    // IWYU pragma: export

@@ -4,6 +4,7 @@
 from tensord._tensor import Tensor  # isort: skip
 
 from tensord import _ops, _types, autograd, backends, cuda, fft, linalg, nn
+from tensord._differentiate import grad, hessian, jacfwd, jacrev, jvp, value_and_grad, vjp
 from tensord._dlpack import from_dlpack
 from tensord._errors import OutOfMemoryError, OutOfRangeError, SessionError
 from tensord._explain import explain
@@ -36,8 +37,10 @@ from tensord._functions import (
     where,
 )
 from tensord._indexing import as_strided, narrow, select
+from tensord._jit import jit
 from tensord._numpy import as_tensor, from_numpy
 from tensord._ops import *
+from tensord._profile import profile
 from tensord._promotion import can_cast, finfo, iinfo, promote_types, result_type
 from tensord._session import Session, connect, stats, synchronize
 from tensord._shapes import (
@@ -62,6 +65,7 @@ from tensord._types import (
     set_default_device,
     set_default_dtype,
 )
+from tensord._vmap import vmap
 from tensord.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from tensord.linalg import det, matrix_exp, matrix_power, slogdet
 from tensord.linalg import inv as inverse
@@ -102,6 +106,7 @@ __all__ = [
     "get_default_device", "get_default_dtype", "set_default_device", "set_default_dtype",
     "set_float32_matmul_precision", "manual_seed", "normal", "randint", "randint_like",
     "enable_grad", "is_grad_enabled", "no_grad", "set_grad_enabled",
+    "grad", "hessian", "jacfwd", "jacrev", "jit", "jvp", "value_and_grad", "vjp", "vmap", "profile",
     "is_complex", "is_floating_point", "is_tensor", "numel",
     "as_strided", "atleast_1d", "atleast_2d", "atleast_3d", "broadcast_shapes", "broadcast_tensors",
     "meshgrid", "narrow", "ravel", "select", "split", "tensor_split",

@@ -31,6 +31,7 @@ class Spec:
         "device",
         "dtype",
         "is_view",
+        "layout",
         "pipeline",
         "session",
         "shape",
@@ -56,6 +57,7 @@ class Spec:
         self.storage_size = storage_size
         self.device = _types.device(device)
         self.is_view = is_view
+        self.layout = f"{code} {shape} {strides} {device}"  # A string keeps its hash.
 
     def as_base(self) -> Spec:
         layout = tuple(self.shape), self.strides, self.storage_size
@@ -116,6 +118,9 @@ def call(op: Op, *args: Any, ask: bool = False, session: _session.Session | None
     session = tensors[0]._spec.session if tensors else session or _session.current()
     key = tuple(signature)
     plan = None if ask else session._plans.get(key)
+    trace = mode.trace
+    if trace is not None:
+        trace.before_call(op, tensors, ask)
     handle = next(session._handles)
     blanks += (handle, _sites.current())
     try:
@@ -136,9 +141,22 @@ def call(op: Op, *args: Any, ask: bool = False, session: _session.Session | None
     else:
         results = [_realize(op, each, handle + i, tensors) for i, each in enumerate(plan.results)]
         returned = tuple(results) if len(results) > 1 else results[0] if results else None
+    if trace is not None:
+        blanks[-2] = 0 if plan.returns_argument else handle
+        trace.after_call(plan.template.fill(blanks), returned)
     if session._windows and _may_touch_an_array(op, tensors):
         session.synchronize()
     return returned
+
+
+def twin_of(tensor: Tensor) -> Tensor:
+    """The same tensor under another handle."""
+    session = tensor._spec.session
+    twin = new_tensor(next(session._handles), tensor._spec)
+    twin._offset, twin._slot = tensor._offset, tensor._own_slot()
+    twin._state, twin._storage = tensor._own_state(), tensor._own_storage()
+    session._pipeline.submit(_wire.SAME.fill((tensor._handle, twin._handle, _sites.current())))
+    return twin
 
 
 def as_tuple(returned: Any) -> tuple[Tensor, ...]:
@@ -162,7 +180,7 @@ def store(result: Tensor, out: Tensor) -> Tensor:
 
 def _may_touch_an_array(op: Op, tensors: list[Tensor]) -> bool:
     """A backward pass also uses tensors that are not among its arguments."""
-    return op.name in ("backward", "grad") or any(
+    return op.name in ("backward", "grad", "pullback", "call_program") or any(
         t._storage and t._storage.windows for t in tensors
     )
 

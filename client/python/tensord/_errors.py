@@ -49,3 +49,10 @@ def from_reply(error: Any, source_line: str | None = None) -> Exception:
 
 def from_rpc(error: grpc.RpcError) -> Exception:
     return _BY_CODE.get(error.code().value[0], RuntimeError)(error.details())
+
+
+def untraceable(what: str) -> TypeError:
+    return TypeError(
+        f"jit: {what}, which later calls could not repeat. Use tensord.where in place of a branch "
+        "or a mask, return the tensor and read it outside, or name the argument in static_argnums"
+    )

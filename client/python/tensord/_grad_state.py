@@ -13,12 +13,15 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tensord._tensor import Tensor
+    from tensord._trace import Trace
 
 PLAIN, LEAF, COMPUTED = range(3)
 
 
 class Mode(threading.local):
     enabled = True
+    trace: Trace | None = None  # While jit records this thread's commands.
+    transforms = 0  # How many calls of vmap and traces of jit it is inside.
 
 
 mode = Mode()
@@ -46,6 +49,9 @@ class GradSlot:
     def hold(self, tensor: Tensor | None, epoch: int) -> None:
         self.knowledge, self.tensor, self.epoch = Knowledge.HELD, tensor, epoch
 
+    def forget(self) -> None:
+        self.knowledge, self.tensor = Knowledge.UNKNOWN, None
+
     def note_backward(self, predictable: bool, before: int, after: int) -> None:
         """Notes a pass that reached this slot. `before` and `after` are the epochs around it."""
         if not predictable or self.epoch != before:
@@ -66,6 +72,8 @@ class Leaf:
 
 # Stands for a history that only the daemon knows, such as that of a gradient.
 OPAQUE = Leaf(None)
+# Says that a history may reach only some of its leaves.
+PARTIAL = Leaf(None)
 
 History = Leaf | tuple["History", ...]
 

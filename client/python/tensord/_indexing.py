@@ -14,6 +14,7 @@ import numpy as np
 from tensord import _table, _tensor, _transfer, _types
 from tensord._dispatch import call
 from tensord._errors import OutOfRangeError
+from tensord._grad_state import mode
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -56,7 +57,11 @@ def as_strided(
 ) -> Tensor:
     """Any view that lies within the storage."""
     offset = input._offset if storage_offset is None else storage_offset
-    view: Tensor = call(_table.AS_STRIDED, input, size, stride, offset)
+    # In the signature, the offset gets a bad view refused at once. A program's inputs bring their
+    # own.
+    view: Tensor = call(
+        _table.AS_STRIDED, input, size, stride, storage_offset if mode.trace else offset
+    )
     view._offset = offset
     return view
 
@@ -76,6 +81,15 @@ def _advanced(self: Tensor, index: Any) -> Any:
 
 def _is_mask(index: Any) -> bool:
     return isinstance(index, _tensor.Tensor) and index.dtype._kind == 0
+
+
+def may_repeat(key: Any) -> bool:
+    """Whether an index can choose an element twice."""
+    indices = key if isinstance(key, tuple) else (key,)
+    return any(
+        isinstance(i, (list, tuple, np.ndarray, _tensor.Tensor)) and not _is_mask(i)
+        for i in indices
+    )
 
 
 def _resolve(self: Tensor, key: Any) -> tuple[Tensor, list[Tensor], list[int]]:
@@ -108,10 +122,11 @@ def _resolve(self: Tensor, key: Any) -> tuple[Tensor, list[Tensor], list[int]]:
             dim += 1
         elif index is ...:
             dim += skipped
-        elif _is_mask(index) or (
-            isinstance(index, _tensor.Tensor) and (index.ndim or index.dtype._kind > 1)
+        # A 0-d integer is read and gives a view, except where it has no one value to read.
+        elif isinstance(index, _tensor.Tensor) and (
+            index.ndim or index.dtype._kind != 1 or mode.transforms
         ):
-            if index.ndim == 0:
+            if index.ndim == 0 and index.dtype._kind != 1:
                 view, index = view.unsqueeze(dim), index.unsqueeze(0)
             tensors.append(index)
             dims.append(dim)

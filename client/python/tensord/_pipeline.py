@@ -6,6 +6,7 @@ import bisect
 import itertools
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -24,6 +25,8 @@ IDLE_SECONDS = 0.002  # Fewer commands leave after this long.
 IDLE_ROUNDS = 50  # After this many with nothing to send, the sender sleeps until it is woken.
 OPEN_SECONDS = 10
 
+_WAITS = {"tensor": "wait for a value", "results": "wait for a shape"}
+
 Mailbox = queue.SimpleQueue[Any]
 
 
@@ -38,6 +41,7 @@ class Pipeline:
         self.pending: list[bytes] = []
         self.alarm = 1  # The length of `pending` at which a caller must call `attend`.
         self.opened: Any = None  # The daemon's Opened.
+        self.waits: list[tuple[str, int, int]] | None = None  # While they are profiled.
         self._address = address
         self._bell: Mailbox = queue.SimpleQueue()
         self._progress = threading.Condition()
@@ -92,10 +96,18 @@ class Pipeline:
 
     def answer(self, mailbox: Mailbox) -> Any:
         """Waits for a Reply. Ctrl-C interrupts this, and leaves the stream as it was."""
+        start = 0 if self.waits is None else time.perf_counter_ns()
         reply = mailbox.get()
         if reply is None:
             self.check()
+        if start:
+            self.note(_WAITS.get(reply.WhichOneof("kind"), "wait for the daemon"), start)
         return reply
+
+    def note(self, name: str, start: int) -> None:
+        """Tells the profile, if there is one, what this thread has done since `start`."""
+        if (waits := self.waits) is not None:
+            waits.append((name, start, time.perf_counter_ns()))
 
     def check(self) -> None:
         if self._failure is not None:

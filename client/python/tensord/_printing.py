@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensord import _transfer, _types
+from tensord._grad_state import mode
 from tensord._promotion import complex_of
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ def _edges(tensor: Tensor) -> NDArray[Any]:
 
 
 def describe(tensor: Tensor) -> str:
+    if mode.transforms:
+        return f"{PREFIX}<traced>, size={tuple(tensor.shape)}, dtype={tensor.dtype})"
     large = tensor.numel() > THRESHOLD
     text = np.array2string(
         _edges(tensor) if large else _transfer.download(tensor),

@@ -11,6 +11,7 @@ from typing import Any
 import grpc
 
 from tensord import _errors, _shared, _sites, _wire
+from tensord._grad_state import mode
 from tensord._pipeline import Mailbox, Pipeline
 from tensord._private_daemon import PrivateDaemon
 
@@ -93,8 +94,18 @@ class Session:
     def _usage(self) -> Any:
         return self._pipeline.answer(self._pipeline.ask(_wire.STATS)).usage
 
+    def _request(self, template: _wire.Template) -> Any:
+        """Sends a command that has a reply, and no part in late errors."""
+        self._round_trips += 1
+        reply = self._pipeline.answer(self._pipeline.ask(template))
+        if reply.HasField("error"):
+            raise _errors.from_reply(reply.error)
+        return reply
+
     def _wait(self, template: _wire.Template, *blanks: int) -> Any:
         """Sends a `read`, a `share` or a `synchronize`, which are where late errors are raised."""
+        if mode.trace is not None and blanks:
+            raise _errors.untraceable("the function reads the value of a tensor")
         self._round_trips += 1
         # The reply to an interrupted wait may carry an error that nobody has seen.
         earlier, self._abandoned = self._abandoned, []

@@ -25,8 +25,9 @@ from tensord import (
     autograd,
     linalg,
 )
+from tensord._at import At
 from tensord._errors import OutOfRangeError
-from tensord._grad_state import LEAF, PLAIN, SHARED_PLAIN, GradSlot, GradState, Leaf
+from tensord._grad_state import LEAF, PLAIN, SHARED_PLAIN, GradSlot, GradState, Leaf, mode
 from tensord._methods import Methods
 from tensord._op import Op
 from tensord._storage import StorageRecord, UntypedStorage
@@ -294,7 +295,7 @@ class Tensor(Methods):
     def __format__(self, format_spec: str) -> str:
         return (
             format(self.item(), format_spec)
-            if self.ndim == 0
+            if self.ndim == 0 and (format_spec or not mode.transforms)
             else object.__format__(self, format_spec)
         )
 
@@ -371,6 +372,11 @@ class Tensor(Methods):
 
     H = mH
     real, imag = _part(_ops.real), _part(_ops.imag)
+
+    @property
+    def at(self) -> At:
+        """For updates that return a copy, such as `x.at[index].add(values)`."""
+        return At(self)
 
     def resolve_conj(self) -> Tensor:
         """The tensor itself, as `conj` is never put off."""

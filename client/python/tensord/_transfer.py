@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensord import _dispatch, _errors, _session, _table, _tensor, _types, _wire
+from tensord._grad_state import mode
 from tensord._promotion import complex_of
 from tensord._signature import Inline
 
@@ -28,6 +30,17 @@ def tensor(
     """Copies a number, nested lists, an array or a tensor. The source may change afterwards."""
     session = data._spec.session if isinstance(data, _tensor.Tensor) else _session.current()
     return create(session, data, dtype, device, requires_grad)
+
+
+def as_leaf(value: Any, like: Tensor | None = None) -> Tensor:
+    """What a transform makes of a leaf of a tree. A Python number takes after `like`."""
+    if isinstance(value, _tensor.Tensor):
+        return value
+    if not isinstance(value, (int, float, complex, np.generic, np.ndarray)):
+        raise TypeError(f"a transform needs tensors or numbers, and got a {type(value).__name__}")
+    if like is None:
+        return tensor(value)
+    return create(like._spec.session, value, None if _is_typed(value) else like.dtype, like.device)
 
 
 def create(
@@ -135,9 +148,12 @@ def upload(
     strides = tuple(math.prod(shape[d + 1 :]) for d in range(len(shape)))
     spec = _dispatch.shared_spec(session, dtype._code, shape, strides, count, device, False)
     result = _dispatch.new_tensor(next(session._handles), spec)
+    start = time.perf_counter_ns()
     if device != "cpu" or not session._memory.fill(result, pieces):
         _stream(result, pieces)
-    return result
+    session._pipeline.note("upload", start)
+    # To a program it is a captured tensor, which no run may change for the next.
+    return result if mode.trace is None else result.clone()
 
 
 def _stream(result: Tensor, pieces: Iterable[Any]) -> None:
@@ -179,8 +195,11 @@ def fetch(source: Tensor) -> Iterator[bytes | memoryview]:
     if source.nbytes <= _wire.PIECE_BYTES:
         yield session._wait(_wire.READ, source._handle).tensor.data
         return
+    if mode.trace is not None:
+        raise _errors.untraceable("the function reads the value of a tensor")
     session.synchronize()
     session._round_trips += 1
+    start = time.perf_counter_ns()
     request = _wire.DownloadRequest(session=session._pipeline.opened.session, tensor=source._handle)
     method: Any = session._channel.unary_stream(_wire.SERVICE + "Download")
     responses = method(request.SerializeToString())
@@ -190,6 +209,7 @@ def fetch(source: Tensor) -> Iterator[bytes | memoryview]:
         raise _errors.from_rpc(error) from None
     finally:
         responses.cancel()
+        session._pipeline.note("download", start)
 
 
 def download(source: Tensor) -> NDArray[Any]:

@@ -32,6 +32,7 @@ SessionResponse = _message_class("SessionResponse")
 Argument = _message_class("Argument")
 Literal = _message_class("Literal")
 Call = _message_class("Call")
+Define = _message_class("Define")
 Share = _message_class("Share")
 UploadRequest = _message_class("UploadRequest")
 DownloadRequest = _message_class("DownloadRequest")
@@ -135,6 +136,18 @@ _TAG = _fixed(15)
 READ = Template([*_nested(3, [*_fixed(1), b"\x10\x01"]), *_TAG])  # Of a handle, and raw.
 SYNCHRONIZE = Template([*_nested(4, []), *_TAG])
 STATS = Template([*_nested(5, []), *_TAG])
+SAME = call([TENSOR], op="to")  # Gives a tensor a second handle.
+
+
+def define(commands: list[bytes], **fields: Any) -> Template:
+    """The commands are as they would be in a batch. The one blank is the tag."""
+    return Template(
+        [*_nested(7, [Define(**fields).SerializeToString(), b"".join(commands)]), *_TAG]
+    )
+
+
+def profile(on: bool) -> Template:
+    return Template([*_nested(8, [b"\x08\x01" * on]), *_TAG])
 
 
 def share(**fields: Any) -> Template:

@@ -8,9 +8,19 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from tensord import _table, _tensor
 from tensord._dispatch import call
-from tensord._grad_state import OPAQUE, Knowledge, history_of, leaves_of, mode
+from tensord._grad_state import (
+    OPAQUE,
+    PARTIAL,
+    GradSlot,
+    History,
+    Knowledge,
+    history_of,
+    leaves_of,
+    mode,
+)
 
 if TYPE_CHECKING:
+    from tensord._session import Session
     from tensord._tensor import Tensor
 
 __all__ = ["backward", "enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
@@ -100,12 +110,19 @@ def backward(
     wanted = None if inputs is None else _listed(inputs)
     seeds = _seeds(outputs, grad_tensors)
     call(_table.BACKWARD, outputs, seeds, retain_graph, create_graph, wanted)
+    _note_backward(outputs[0]._spec.session, history_of(outputs), wanted, create_graph)
+    if mode.trace is not None:
+        mode.trace.note_backward(history_of(outputs), wanted, create_graph)
 
-    session = outputs[0]._spec.session
-    leaves = leaves_of(history_of(outputs))
+
+def _note_backward(
+    session: Session, history: History, wanted: list[Tensor] | None, create_graph: bool
+) -> None:
+    leaves = leaves_of(history)
     epoch = session._grad_epoch
     session._grad_epoch += OPAQUE in leaves
-    reached = {leaf.slot: not create_graph for leaf in leaves if leaf.slot is not None}
+    plain = not create_graph and PARTIAL not in leaves
+    reached = {leaf.slot: plain for leaf in leaves if leaf.slot is not None}
     if wanted is not None:
         slots = [tensor._own_slot() for tensor in wanted]
         reached = {slot: reached.get(slot, False) for slot in slots}
@@ -134,29 +151,50 @@ def grad(
     )
     # Whether a gradient is None, or requires grad itself, depends on the graph.
     results = call(_table.GRAD, *arguments, ask=create_graph or unused)
-    return tuple(map(_opaque, results if isinstance(results, tuple) else (results,)))
+    return tuple(map(_partial, results if isinstance(results, tuple) else (results,)))
 
 
-def _opaque(gradient: Tensor | None) -> Tensor | None:
+def _partial(gradient: Tensor | None) -> Tensor | None:
     if gradient is not None and gradient.requires_grad:
-        gradient._state.history = OPAQUE
+        gradient._state.history = (PARTIAL, gradient._state.history)
     return gradient
+
+
+def _is_known(slot: GradSlot, session: Session) -> bool:
+    is_current = slot.epoch == session._grad_epoch and not slot.retained
+    return is_current and slot.knowledge is not Knowledge.UNKNOWN
+
+
+def _has_grad(self: Tensor) -> bool:
+    slot = self._slot
+    if slot is not None and _is_known(slot, self._spec.session):
+        return slot.knowledge is Knowledge.FRESH or slot.tensor is not None
+    return _get_grad(self) is not None
 
 
 def _get_grad(self: Tensor) -> Tensor | None:
     """The gradient that backward passes have added up for this tensor, or None."""
-    slot, epoch = self._slot, self._spec.session._grad_epoch
-    if slot is None:
-        return None
-    ask = slot.knowledge is Knowledge.UNKNOWN or slot.retained or slot.epoch != epoch
-    if ask or slot.knowledge is Knowledge.FRESH:
-        gradient = _opaque(call(_table.GET_GRAD, self, ask=ask))
-        if gradient is not None and slot.tensor is not None and not gradient.requires_grad:
-            gradient._storage = slot.tensor._own_storage()  # It was added to in place.
-        slot.hold(gradient, epoch)
-    return slot.tensor
+    slot, trace = self._slot, mode.trace
+    gradient = None if slot is None else slot.tensor
+    if slot is not None:
+        ask = not _is_known(slot, self._spec.session)
+        # A program must fetch the grad for itself, as it may be another tensor by then.
+        is_traced = trace is not None and gradient is not None
+        if ask or is_traced or slot.knowledge is Knowledge.FRESH:
+            gradient = call(_table.GET_GRAD, self, ask=ask or is_traced)
+            if gradient is not None and gradient.requires_grad:
+                gradient._state.history = OPAQUE
+            elif gradient is not None and slot.tensor is not None:
+                gradient._storage = slot.tensor._own_storage()  # It was added to in place.
+            if trace is None:
+                slot.hold(gradient, self._spec.session._grad_epoch)
+    if trace is not None:
+        trace.note_grad_read(self, gradient is None)
+    return gradient
 
 
 def _set_grad(self: Tensor, tensor: Tensor | None) -> None:
     call(_table.SET_GRAD, self, tensor)
     self._own_slot().hold(tensor, self._spec.session._grad_epoch)
+    if mode.trace is not None:
+        mode.trace.note_grad_set(self, tensor is None)

@@ -4,6 +4,7 @@
 //   PARAMETERS      the inputs and constants, with a final comma
 //   LOAD(at)        reads kLanes elements of each input, at the offsets `at`
 //   COMPUTE(lane)   the result for one of them
+//   STORE(at)       writes the side results of all lanes
 
 // Moves as one access of up to 16 bytes.
 template <typename T>

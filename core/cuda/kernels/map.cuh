@@ -6,6 +6,7 @@ KERNEL(PARAMETERS Result* out, Fault* fault, const Axes axes) {
     Pack<Result> results;
 #pragma unroll
     for (int lane = 0; lane < kLanes; ++lane) results.lanes[lane] = COMPUTE(lane);
+    STORE(at)
     *reinterpret_cast<Pack<Result>*>(out + at.of[kOperands - 1]) = results;
   }
 }

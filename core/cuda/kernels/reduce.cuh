@@ -34,6 +34,7 @@ KERNEL(PARAMETERS Result* out, Fault* fault, const Axes kept, const Axes reduced
         LOAD(at)
 #pragma unroll
         for (int lane = 0; lane < kLanes; ++lane) run = Combine(run, COMPUTE(lane));
+        STORE(at)
       };
       if (r + (kRun - 1) * step < reduced.count) {
         // With no test between them, several loads are in flight at once.

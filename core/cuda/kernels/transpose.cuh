@@ -39,6 +39,7 @@ KERNEL(PARAMETERS Result* out, Fault* fault, const Axes plane, const Axes rest) 
       const Offsets at = locate(row, col);
       LOAD(at)
       out[at.of[kOperands - 1]] = COMPUTE(0);
+      STORE(at)
     }
     __syncthreads();
   }
