@@ -23,6 +23,8 @@ DEVICE_TESTS = {
     "kernels",
     "linalg",
     "math",
+    "models",
+    "nn",
     "ops",
     "parity",
     "profile",
@@ -36,22 +38,23 @@ def pytest_addoption(parser):
         "--device", default="cpu", help="with cuda, runs the tests of the GPU back end"
     )
     parser.addoption("--huge", action="store_true", help="also run cases above 2^31 elements")
+    parser.addoption("--pretrained", action="store_true", help="also download and run real models")
     parser.addoption("--programs", type=int, default=300, help="how many random programs to run")
-    parser.addoption(
-        "--large", action="store_true", help="also run cases above 2^24 elements on a GPU"
-    )
+    parser.addoption("--large", action="store_true", help="also run the large cases on a GPU")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "huge: has more than 2^31 elements")
+    config.addinivalue_line("markers", "pretrained: downloads a model from Hugging Face")
     config.addinivalue_line("markers", "cuda: needs a GPU, real or emulated")
     config.addinivalue_line("markers", "emulator: needs the emulated GPUs")
-    config.addinivalue_line("markers", "large: has more than 2^24 elements")
+    config.addinivalue_line("markers", "large: too much work for an emulated GPU")
 
 
 def belongs_in_run(item, config):
-    if item.get_closest_marker("huge"):
-        return config.getoption("--huge")
+    for marker in ("huge", "pretrained"):
+        if item.get_closest_marker(marker):
+            return config.getoption(f"--{marker}")
     if config.getoption("--device") == "cpu":
         return not item.get_closest_marker("cuda")
     if item.get_closest_marker("emulator"):

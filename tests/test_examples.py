@@ -31,6 +31,18 @@ def test_the_digits_are_learned():
     assert float(re.fullmatch(r"test accuracy: (.*)%", last_line)[1]) >= 95
 
 
+def test_the_convolutional_network_learns_them_better():
+    last_line = run(sys.executable, ROOT / "examples/cnn.py").splitlines()[-1]
+    assert float(re.fullmatch(r"test accuracy: (.*)%", last_line)[1]) >= 97
+
+
+@pytest.mark.parametrize("page", ["nn.md", "pytorch.md"])
+def test_the_examples_of_a_page_print_what_it_says(daemon, page):
+    code = "".join(blocks((ROOT / "docs" / page).read_text(), "python"))
+    printed = run(sys.executable, "-c", code, address=daemon.address).splitlines()
+    assert printed == re.findall(r"print.*  # (.*)", code)
+
+
 @pytest.mark.cuda
 def test_the_digits_are_learned_on_a_gpu():
     last_line = run(sys.executable, ROOT / "examples/digits.py", "--device=cuda").splitlines()[-1]

@@ -9,7 +9,7 @@ import inspect
 import pytest
 import torch
 from compare import assert_same, builtin_class, flatten
-from parity import arrays, basics, faults
+from parity import arrays, basics, faults, layers
 
 import tensord as td
 
@@ -21,7 +21,7 @@ CASES = [
         marks=[pytest.mark.large]
         * (case in (faults.float32_long_column_mean, faults.view_over_2_31_elements)),
     )
-    for module in (arrays, basics, faults)
+    for module in (arrays, basics, faults, layers)
     for name, case in vars(module).items()
     if inspect.isfunction(case) and not name.startswith("_")
 ]

@@ -23,6 +23,7 @@ cc_library(
 cc_library(
     name = "kernels",
     srcs = [
+        "convolution.cc",
         "evaluator.cc",
         "evaluator.h",
         "fourier.cc",
@@ -36,13 +37,17 @@ cc_library(
         "tiling.cc",
         "tiling.h",
     ],
-    hdrs = ["kernels.h"],
+    hdrs = [
+        "convolution.h",
+        "kernels.h",
+    ],
     copts = ["-O3"],
     deps = [
         ":blas",
         ":loops",
         ":thread_pool",
         "//core/runtime:device",
+        "@conda//:onednn",
     ],
 )
 

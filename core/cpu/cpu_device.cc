@@ -10,6 +10,7 @@
 #include "absl/functional/overload.h"
 #include "absl/strings/str_cat.h"
 #include "core/cpu/blas.h"
+#include "core/cpu/convolution.h"
 #include "core/cpu/host_memory.h"
 #include "core/cpu/kernels.h"
 #include "core/cpu/loops.h"
@@ -30,6 +31,7 @@ int64_t Nanoseconds() {
 }
 
 bool IsShort(const Task& task) {
+  if (std::holds_alternative<ConvolutionKernel>(task.kernel)) return false;
   double elements = task.output().layout.numel();
   if (std::holds_alternative<SortKernel>(task.kernel)) elements = task.inputs[0].layout.numel();
   if (std::holds_alternative<MatmulKernel>(task.kernel)) {
@@ -107,12 +109,16 @@ class CpuDevice final : public Device {
     const auto* sort = std::get_if<SortKernel>(&task.kernel);
     return sort != nullptr ? cpu::ScratchBytes(*sort, task) : 0;
   }
+  std::shared_ptr<const ConvolutionPlan> PlanFor(const Convolution& convolution) override {
+    return convolutions_.PlanFor(convolution);
+  }
   Allocator& allocator() override { return allocator_; }
   std::unique_ptr<Stream> NewStream() override { return std::make_unique<CpuStream>(pool_); }
 
  private:
   ThreadPool pool_;
   Allocator allocator_;
+  ConvolutionPlanner convolutions_{pool_.threads()};
 };
 
 }  // namespace

@@ -109,6 +109,7 @@ Loop FindFloatLoop(Opcode opcode) {
     case Opcode::kCos:      return &VectorLoop<T, Cos>;
     case Opcode::kTanh:     return &VectorLoop<T, Tanh>;
     case Opcode::kSigmoid:  return &VectorLoop<T, Sigmoid>;
+    case Opcode::kErf:      return sizeof(T) == 4 ? &VectorLoop<float, Erf> : nullptr;
     default:                return nullptr;
   }
   // clang-format on

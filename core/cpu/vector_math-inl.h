@@ -7,6 +7,7 @@
 #endif
 
 #include <cmath>
+#include <initializer_list>
 #include <limits>
 
 #include "hwy/contrib/math/math-inl.h"
@@ -74,6 +75,29 @@ struct Tanh {
   static auto Fast(auto d, auto x) { return hn::Tanh(d, x); }
   static auto Holds(auto /*d*/, auto x) { return hn::Eq(x, x); }
   static auto Exact(auto x) { return std::tanh(x); }
+};
+
+// For float32, within 1.5 ulp. Both polynomials are weighted minimax fits.
+struct Erf : Tanh {
+  template <class D>
+  static auto Horner(D d, hn::Vec<D> t, std::initializer_list<float> highest_first) {
+    hn::Vec<D> sum = hn::Zero(d);
+    for (const float coefficient : highest_first) sum = hn::MulAdd(sum, t, hn::Set(d, coefficient));
+    return sum;
+  }
+  static auto Fast(auto d, auto x) {
+    const auto one = hn::Set(d, 1), size = hn::Abs(x);
+    // Of erf(x) / x - 1 in x^2 up to 1, and of log(erfc(x)) in x - 1 from there to 4.
+    const auto near = Horner(d, hn::Mul(x, x),
+                             {7.85377852e-5F, -8.01017275e-4F, 5.18832589e-3F, -0.026853811F,
+                              0.112835854F, -0.37612626F, 0.128379166F});
+    const auto far = Horner(d, hn::Sub(hn::Min(size, hn::Set(d, 4)), one),
+                            {-1.80496663e-5F, 2.68143922e-4F, -1.96585618e-3F, 0.0100007886F,
+                             -0.041542083F, -0.843111455F, -2.63896728F, -1.84960556F});
+    return hn::IfThenElse(hn::Lt(size, one), hn::MulAdd(x, near, x),
+                          hn::CopySign(hn::Sub(one, hn::Exp(d, far)), x));
+  }
+  static auto Exact(auto x) { return std::erf(x); }
 };
 
 template <class F, class D>

@@ -178,6 +178,9 @@ class CudaStream final : public Stream {
             [&](const FourierKernel& kernel) {
               return backend_.fourier().Run(kernel, task, lane_->stream);
             },
+            [](const ConvolutionKernel&) {
+              return absl::InternalError("a GPU plans no convolution");
+            },
             [&](const TransferKernel& kernel) { return Transfer(kernel, task); },
         },
         task.kernel);

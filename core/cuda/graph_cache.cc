@@ -41,7 +41,8 @@ Signature SignatureOf(absl::Span<const Task> tasks, Workspace workspace) {
     std::visit(
         absl::Overload{[&](const auto& kernel) { signature.Add(Plan(kernel, task, workspace)); },
                        [&](const MatmulKernel& kernel) { signature.Add(kernel, task); },
-                       [](const FourierKernel&) {}, [](const TransferKernel&) {}},
+                       [](const ConvolutionKernel&) {}, [](const FourierKernel&) {},
+                       [](const TransferKernel&) {}},
         task.kernel);
   }
   return signature;

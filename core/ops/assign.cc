@@ -177,6 +177,17 @@ Expr WithWritten(const Expr& base, const Expr& view, const Expr& value) {
   return written.ok() ? base : written;
 }
 
+absl::Status AssignAll(const Exprs& destinations, const Exprs& values) {
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    TD_RETURN_IF_ERROR(CheckWritable(destinations[i]));
+    TD_CHECK(values[i]);
+    TD_RETURN_IF_ERROR(CheckSameDevice({destinations[i], values[i]}));
+  }
+  for (size_t i = 0; i < destinations.size(); ++i)
+    TD_RETURN_IF_ERROR(Assign(destinations[i], values[i]).status());
+  return absl::OkStatus();
+}
+
 Expr Update(const Expr& destination, absl::FunctionRef<Expr()> compute) {
   TD_RETURN_IF_ERROR(CheckWritable(destination));
   const Override<const Storage*> doomed(destination.context().overwriting,
@@ -200,10 +211,31 @@ void Overwrite(const Expr& destination, const Expr& value) {
   destination->storage()->BumpVersion();
 }
 
+namespace {
+
+Expr Conform(const Expr& input, const Dims& size, const Dims& stride, DType dtype,
+             const std::optional<Exprs>& apart_from) {
+  const Layout layout = {size, stride};
+  if (size.size() != stride.size())
+    return Invalid("shape ", Show(size), " cannot have strides ", Show(stride));
+  TD_RETURN_IF_ERROR(CheckLayout(layout, kMaxElements));
+  if (!layout.IsDense())
+    return Invalid("shape ", Show(size), " with strides ", Show(stride), " has gaps or overlaps");
+  const Expr x = input.numel() == layout.numel() ? Reshape(input, size) : Expand(input, size);
+  TD_CHECK(x);
+  bool suits = x.dtype() == dtype && x->layout().offset == 0 && x->storage_size() == layout.numel();
+  for (int d = 0; d < x.rank(); ++d) suits &= size[d] == 1 || x->layout().strides[d] == stride[d];
+  for (const Expr& other : apart_from.value_or(Exprs())) suits &= other->storage() != x->storage();
+  return suits ? AsStrided(x, layout) : CopyAs(x, dtype, layout);
+}
+
+}  // namespace
+
 void AddAssignmentOps(OpList& ops) {
   // clang-format off
   ops.Add("clone(input)", &Clone, "A copy, with its dimensions in the same order in memory.");
   ops.Add("contiguous(input)", &Contiguous, "The tensor itself if it is contiguous, or else a copy that is.");
+  ops.Add("conform(input, size, stride, dtype, apart_from=None)", &Conform, "The elements with this dense layout and dtype, in a storage of no other listed tensor. It copies only if need be, and serves clients that foresee layouts themselves.");
   ops.Add("copy_(input, src: Operand)", &Assign, "Overwrites the tensor with src, broadcast and cast, from any device.");
   ops.Add("fill_(input, value: Operand)", &Fill, "Sets every element to a value.");
   ops.Add("zero_(input)", &Zero, "Sets every element to zero.");

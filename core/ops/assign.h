@@ -27,6 +27,10 @@ Expr Detached(const Expr& x);
 // rewritten.
 Expr Assign(const Expr& destination, const Expr& value);
 
+// Assigns each of `values`, which have the right shapes and lie elsewhere, or none if one cannot
+// be.
+absl::Status AssignAll(const Exprs& destinations, const Exprs& values);
+
 // Assigns into a view of `base`, and returns `base`.
 Expr WithWritten(const Expr& base, const Expr& view, const Expr& value);
 

@@ -6,23 +6,30 @@
 
 namespace tensord {
 
+void AddActivationOps(OpList& ops);
 void AddAssignmentOps(OpList& ops);
+void AddAttentionOps(OpList& ops);
 void AddAutogradOps(OpList& ops);
 void AddBatchingOps(OpList& ops);
 void AddComplexOps(OpList& ops);
 void AddContractionOps(OpList& ops);
+void AddConvolutionOps(OpList& ops);
 void AddCreationOps(OpList& ops);
 void AddElementwiseOps(OpList& ops);
 void AddFactorizationOps(OpList& ops);
 void AddFftOps(OpList& ops);
 void AddIndexingOps(OpList& ops);
 void AddLinalgOps(OpList& ops);
+void AddLossOps(OpList& ops);
 void AddMatmulOps(OpList& ops);
 void AddNeuralOps(OpList& ops);
 void AddNormOps(OpList& ops);
+void AddNormalizationOps(OpList& ops);
+void AddOptimizerOps(OpList& ops);
 void AddPlacementOps(OpList& ops);
 void AddRandomOps(OpList& ops);
 void AddReductionOps(OpList& ops);
+void AddResamplingOps(OpList& ops);
 void AddScanOps(OpList& ops);
 void AddSelectionOps(OpList& ops);
 void AddSetOps(OpList& ops);

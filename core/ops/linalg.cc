@@ -25,8 +25,6 @@
 namespace tensord {
 namespace {
 
-using MaybeTensor = std::optional<Expr>;
-
 // The dimension that is left of a batch of matrices when each has become a vector.
 DimMask AlongVectors(const Expr& matrices) { return Bit(matrices.rank() - 2); }
 Expr AsMatrices(const Expr& scalars) { return Unsqueeze(Unsqueeze(scalars, -1), -1); }

@@ -1,6 +1,7 @@
-// Softmax, layers and losses.
+// Softmax and simple layers.
+#include "core/ops/neural.h"
+
 #include <optional>
-#include <string_view>
 
 #include "core/ops/apply.h"
 #include "core/ops/assign.h"
@@ -10,14 +11,13 @@
 #include "core/ops/indexing.h"
 #include "core/ops/kernel.h"
 #include "core/ops/matmul.h"
+#include "core/ops/random.h"
 #include "core/ops/reduction.h"
 #include "core/ops/transcendental.h"
 #include "core/ops/view.h"
 
 namespace tensord {
 namespace {
-
-using MaybeTensor = std::optional<Expr>;
 
 // The tuned kernel, along the last dimension.
 class SoftmaxPrimitive final : public Primitive {
@@ -48,13 +48,13 @@ class SoftmaxPrimitive final : public Primitive {
 };
 
 template <bool kLog>
-Expr Softmax(const Expr& input, int64_t dim, MaybeDType dtype) {
+Expr SoftmaxOp(const Expr& input, int64_t dim, MaybeDType dtype) {
   const Expr x = Cast(input, dtype.value_or(input.dtype()));
   TD_CHECK(x);
   TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
   if (!IsFloat(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
   if (Widened(x.dtype()) != x.dtype()) {
-    return InFullPrecision(x, [&](const Expr& wide) { return Softmax<kLog>(wide, d, {}); });
+    return InFullPrecision(x, [&](const Expr& wide) { return SoftmaxOp<kLog>(wide, d, {}); });
   }
   if (d == x.rank() - 1) return Apply(SoftmaxPrimitive(kLog), {x});
   if (x.numel() == 0) return Clone(x);
@@ -73,108 +73,49 @@ Expr Linear(const Expr& x, const Expr& weight, const MaybeTensor& bias) {
   return product + Expand(*bias, product.shape());
 }
 
-// `total` is what the mean divides by.
-Expr Reduced(const Expr& losses, std::string_view reduction, absl::FunctionRef<Expr()> total) {
-  if (reduction == "none") return losses;
-  if (reduction == "sum") return Sum(losses);
-  if (reduction == "mean") {
-    return InFullPrecision(losses, [&](const Expr& wide) { return Sum(wide) / total(); });
+Expr Embedding(const Expr& indices, const Expr& weight, MaybeDim padding_idx) {
+  if (weight.rank() != 2 || !IsInteger(indices.dtype()))
+    return Invalid("takes integer indices and a matrix, not ", indices.dtype(), " and shape ",
+                   Show(weight.shape()));
+  const Expr flat = AsIndices(Flatten(indices), weight);
+  Expr rows = IndexSelect(weight, 0, flat);
+  if (padding_idx) {
+    if (*padding_idx < -weight.size(0) || *padding_idx >= weight.size(0))
+      return OutOfRange("padding_idx ", *padding_idx, " is not one of the ", weight.size(0),
+                        " rows");
+    TD_CHECK(rows);
+    rows = Where(Unsqueeze(Equal(flat, *padding_idx + (*padding_idx < 0 ? weight.size(0) : 0)), 1),
+                 Detached(rows), rows);
   }
-  return WrongValue("reduction must be 'none', 'sum' or 'mean', not '", reduction.substr(0, 80),
-                    "'");
+  Dims shape = indices.shape();
+  shape.push_back(weight.size(1));
+  return Reshape(rows, shape);
 }
 
-Expr MseLoss(const Expr& x, const Expr& target, std::string_view reduction) {
-  const Expr error = x - target;
-  TD_CHECK(error);
-  if (!IsFloat(error.dtype())) return Invalid("needs a floating-point dtype, not ", error.dtype());
-  return Reduced(error * error, reduction, [&] { return error.numel(); });
-}
-
-// Scores have their classes along dimension 1, or 0 if that is the only one.
-int ClassDim(const Expr& scores) { return scores.rank() > 1 ? 1 : 0; }
-
-absl::Status CheckScores(const Expr& scores, const MaybeTensor& weight) {
-  if (scores.rank() == 0) return WrongValue("the input needs a dimension for the classes");
-  if (!IsFloat(scores.dtype()))
-    return Invalid("needs a floating-point input, not ", scores.dtype());
-  if (!weight) return absl::OkStatus();
-  const Dims classes = {scores.size(ClassDim(scores))};
-  if (weight->shape() != classes || weight->dtype() != scores.dtype()) {
-    return Invalid("the weight must be ", scores.dtype(), " of shape ", Show(classes), ", not ",
-                   weight->dtype(), " of shape ", Show(weight->shape()));
-  }
-  return absl::OkStatus();
-}
-
-Expr Weighted(const Expr& scores, const MaybeTensor& weight) {
-  if (!weight || !scores.ok()) return scores;
-  Dims shape(scores.rank() - ClassDim(scores), 1);
-  shape[0] = weight->numel();
-  return scores * Reshape(*weight, shape);
-}
-
-Expr LossOfLabels(const Expr& log_p, const Expr& target, const MaybeTensor& weight,
-                  int64_t ignore_index, std::string_view reduction, double smoothing) {
-  TD_CHECK(log_p);
-  const int dim = ClassDim(log_p);
-  Dims samples = log_p.shape();
-  samples.erase(samples.begin() + dim);
-  if (target.dtype() != DType::kInt64)
-    return Invalid("class indices must be int64, not ", target.dtype());
-  if (target.shape() != samples) {
-    return WrongValue("an input of shape ", Show(log_p.shape()), " needs a target of shape ",
-                      Show(samples), ", not ", Show(target.shape()));
-  }
-  TD_RETURN_IF_ERROR(CheckSameDevice({log_p, target}));
-  const Expr counted = NotEqual(target, ignore_index);
-  const Expr label = Where(counted, target, 0);
-  const Expr weighted = Weighted(log_p, weight);
-  Expr score = Reshape(Gather(weighted, dim, Unsqueeze(label, dim)), samples);
-  if (smoothing > 0) score = (1 - smoothing) * score + smoothing * Mean(weighted, Bit(dim));
-  return Reduced(Where(counted, -score, 0), reduction, [&] {
-    if (!weight) return Sum(Cast(counted, Widened(log_p.dtype())));
-    return Sum(
-        Where(counted, Reshape(Gather(*weight, 0, Reshape(label, {target.numel()})), samples), 0));
-  });
-}
-
-Expr NllLoss(const Expr& x, const Expr& target, const MaybeTensor& weight, int64_t ignore_index,
-             std::string_view reduction) {
-  TD_RETURN_IF_ERROR(CheckScores(x, weight));
-  return LossOfLabels(x, target, weight, ignore_index, reduction, 0);
-}
-
-Expr CrossEntropy(const Expr& x, const Expr& target, const MaybeTensor& weight,
-                  int64_t ignore_index, std::string_view reduction, Scalar label_smoothing) {
-  if (x.rank() == 0) return OutOfRange("a 0-d input has no dimension for the classes");
-  TD_RETURN_IF_ERROR(CheckScores(x, weight));
-  const double smoothing = label_smoothing.As<double>();
-  if (!(smoothing >= 0 && smoothing <= 1))
-    return Invalid("label_smoothing must be from 0 to 1, not ", smoothing);
-  const int dim = ClassDim(x);
-  const Expr log_p = Softmax<true>(x, dim, {});
-  if (target.shape() != x.shape())
-    return LossOfLabels(log_p, target, weight, ignore_index, reduction, smoothing);
-
-  if (!IsFloat(target.dtype()))
-    return Invalid("class probabilities must be floating-point, not ", target.dtype());
-  const Expr p = smoothing > 0 ? target * (1 - smoothing) + smoothing / x.size(dim) : target;
-  const Expr losses = -Sum(Weighted(log_p * p, weight), Bit(dim));
-  TD_CHECK(losses);
-  return Reduced(losses, reduction, [&] { return losses.numel(); });
+Expr Dropout(const Expr& x, Scalar chance, bool train) {
+  const double p = chance.As<double>();
+  if (!(p >= 0 && p <= 1)) return WrongValue("the probability must be from 0 to 1, not ", p);
+  if (!IsFloat(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
+  return train && p > 0 ? x * DropoutMask(x, p) : x;
 }
 
 }  // namespace
 
+Expr Softmax(const Expr& x, int64_t dim) { return x.ok() ? SoftmaxOp<false>(x, dim, {}) : x; }
+Expr LogSoftmax(const Expr& x, int64_t dim) { return x.ok() ? SoftmaxOp<true>(x, dim, {}) : x; }
+
+Expr DropoutMask(const Expr& model, double p) {
+  TD_CHECK(model);
+  return Cast(UniformLike(model) >= p, model.dtype()) * (p < 1 ? 1 / (1 - p) : 0);
+}
+
 void AddNeuralOps(OpList& ops) {
   // clang-format off
-  ops.Add("softmax(input, dim, dtype=None)", &Softmax<false>, "exp(input), scaled to add up to 1 along a dimension.");
-  ops.Add("log_softmax(input, dim, dtype=None)", &Softmax<true>, "The logarithm of softmax, without overflow.");
+  ops.Add("softmax(input, dim, dtype=None)", &SoftmaxOp<false>, "exp(input), scaled to add up to 1 along a dimension.");
+  ops.Add("log_softmax(input, dim, dtype=None)", &SoftmaxOp<true>, "The logarithm of softmax, without overflow.");
   ops.Add("linear(input, weight, bias=None)", &Linear, "input @ weight.T + bias.");
-  ops.Add("mse_loss(input, target, *, reduction='mean')", &MseLoss, "The squared error.");
-  ops.Add("nll_loss(input, target, weight=None, *, ignore_index=-100, reduction='mean')", &NllLoss, "The negative of each target class's log-probability.");
-  ops.Add("cross_entropy(input, target, weight=None, *, ignore_index=-100, reduction='mean', label_smoothing: Number=0.0)", &CrossEntropy, "The cross-entropy of logits, against class indices or probabilities.");
+  ops.Add("embedding(input, weight, padding_idx=None)", &Embedding, "The row of the weight for each index. One row may be kept from learning.");
+  ops.Add("dropout(input, p: Number=0.5, train=True)", &Dropout, "Zeroes elements with probability p, and scales the rest up to keep the mean.").HasEffect();
   // clang-format on
 }
 

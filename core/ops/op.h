@@ -23,6 +23,7 @@ namespace tensord {
 using Value = std::variant<std::monostate, Tensor, std::vector<Tensor>, Scalar, Dims,
                            std::string_view, DType, Device*>;
 using Results = absl::InlinedVector<Tensor, 1>;
+using MaybeTensor = std::optional<Expr>;
 inline constexpr int64_t kMaxResults = 1 << 16;
 
 // In the order of the wire's ParameterType, which documents them.
@@ -164,6 +165,7 @@ class OpList {
   }
   // Gives the last op added a `requires_grad` parameter.
   void MakesLeaf();
+  void HasEffect() { ops_.back().has_effect = true; }
   void DependsOnData() { ops_.back().data_dependent = true; }
 
   // Whether the ops added from now on have effects.

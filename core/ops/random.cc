@@ -1,5 +1,7 @@
 // Random numbers. Each is a function of the seed and of its own place in the session's stream, so
 // neither the device nor the number of threads changes it.
+#include "core/ops/random.h"
+
 #include <cmath>
 #include <numbers>
 #include <optional>
@@ -13,8 +15,10 @@
 #include "core/ops/pointwise.h"
 #include "core/ops/reduction.h"
 #include "core/ops/scan.h"
+#include "core/ops/shape.h"
 #include "core/ops/sort.h"
 #include "core/ops/transcendental.h"
+#include "core/ops/transfer.h"
 #include "core/ops/view.h"
 
 namespace tensord {
@@ -254,6 +258,20 @@ Expr Multinomial(const Expr& input, int64_t count, bool replacement) {
                   Invalid("the probabilities must be finite, not negative, and not all zero"));
 }
 
+Expr GetState(Context& context) {
+  auto number = [&](int64_t value) { return Assign(Blank(context, {}, DType::kInt64, {}), value); };
+  return Stack({number(context.generator.seed), number(context.generator.drawn)}, 0);
+}
+
+absl::Status SetState(const Expr& state) {
+  if (state.dtype() != DType::kInt64 || state.shape() != Dims{2})
+    return Invalid("the state must be a result of get_rng_state");
+  TD_ASSIGN(const int64_t seed, ReadCount(Select(state, 0, 0)));
+  TD_ASSIGN(const int64_t drawn, ReadCount(Select(state, 0, 1)));
+  state.context().generator = {seed, drawn};
+  return absl::OkStatus();
+}
+
 absl::Status ManualSeed(Context& context, int64_t seed) {
   context.generator = {.seed = seed};
   return absl::OkStatus();
@@ -261,9 +279,15 @@ absl::Status ManualSeed(Context& context, int64_t seed) {
 
 }  // namespace
 
+Expr UniformLike(const Expr& model) {
+  return model.ok() ? Like<Uniform>(model, DType::kFloat32, {}) : model;
+}
+
 void AddRandomOps(OpList& ops) {
   // clang-format off
   ops.Add("manual_seed(seed: Position)", &ManualSeed, "Restarts the session's random stream.");
+  ops.Add("get_rng_state()", &GetState, "The session's seed, and how far its random stream has come.");
+  ops.Add("set_rng_state(new_state)", &SetState, "Returns the random stream to where get_rng_state found it.");
   ops.Add("rand(size, *, dtype=None, device=None)", &Sized<Uniform>, "Uniform samples from [0, 1).").MakesLeaf();
   ops.Add("randn(size, *, dtype=None, device=None)", &Sized<Normal>, "Standard normal samples.").MakesLeaf();
   ops.Add("rand_like(input, *, dtype=None, device=None)", &Like<Uniform>, "Uniform samples, shaped like the input.").MakesLeaf();

@@ -89,6 +89,12 @@ Expr IsIn(const Expr& elements, const Expr& tests, bool /*assume_unique*/, bool 
     const Expr equal = Equal(elements, tests), found = tests->is_number() ? equal : Sum(equal);
     return invert ? ~found : found;
   }
+  // With few to test against, comparing each costs less than a sort.
+  if (constexpr int64_t kFewTests = 16; tests.numel() > 0 && tests.numel() <= kFewTests) {
+    const Expr found =
+        Max(Equal(Unsqueeze(Flatten(elements), 0), Unsqueeze(Flatten(tests), 1)), Bit(0));
+    return Reshape(invert ? ~found : found, elements.shape());
+  }
   const Expr keys =
       RowKeys(Unsqueeze(Cat({Flatten(Detached(elements)), Flatten(Detached(tests))}, 0), 1));
   TD_CHECK(keys);

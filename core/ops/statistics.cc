@@ -24,8 +24,6 @@
 namespace tensord {
 namespace {
 
-using MaybeTensor = std::optional<Expr>;
-
 // In two passes: the mean of squares would cancel when the mean dwarfs the spread.
 Expr Variance(const Expr& x, const MaybeDims& dim, bool unbiased, bool keepdim,
               std::optional<Scalar> correction) {

@@ -37,13 +37,15 @@ void AddProgramOps(OpList& ops) {
 struct Table {
   Table() {
     OpList list;
-    for (auto add : {AddCreationOps,      AddRandomOps,     AddElementwiseOps, AddTranscendentalOps,
-                     AddComplexOps,       AddReductionOps,  AddStatisticsOps,  AddScanOps,
-                     AddSortOps,          AddSetOps,        AddMatmulOps,      AddContractionOps,
-                     AddViewOps,          AddSplitOps,      AddShapeOps,       AddIndexingOps,
-                     AddSelectionOps,     AddAssignmentOps, AddPlacementOps,   AddNeuralOps,
-                     AddFactorizationOps, AddLinalgOps,     AddNormOps,        AddFftOps,
-                     AddAutogradOps,      AddBatchingOps,   AddProgramOps}) {
+    for (auto add : {AddCreationOps,   AddRandomOps,      AddElementwiseOps, AddTranscendentalOps,
+                     AddComplexOps,    AddReductionOps,   AddStatisticsOps,  AddScanOps,
+                     AddSortOps,       AddSetOps,         AddMatmulOps,      AddContractionOps,
+                     AddViewOps,       AddSplitOps,       AddShapeOps,       AddIndexingOps,
+                     AddSelectionOps,  AddAssignmentOps,  AddPlacementOps,   AddNeuralOps,
+                     AddActivationOps, AddConvolutionOps, AddResamplingOps,  AddNormalizationOps,
+                     AddAttentionOps,  AddLossOps,        AddOptimizerOps,   AddFactorizationOps,
+                     AddLinalgOps,     AddNormOps,        AddFftOps,         AddAutogradOps,
+                     AddBatchingOps,   AddProgramOps}) {
       list.SetEffects(add == AddRandomOps || add == AddPlacementOps || add == AddAutogradOps ||
                       add == AddBatchingOps);
       add(list);

@@ -20,7 +20,7 @@ using std::numbers::inv_sqrtpi, std::numbers::ln10, std::numbers::ln2, std::numb
 
 Expr Sinh(const Expr& x);
 Expr Cosh(const Expr& x);
-Expr Sigmoid(const Expr& x);
+
 Expr PolygammaOf(const Expr& x, const Expr& order);
 
 // As a number of the gradient's kind.
@@ -99,7 +99,7 @@ constexpr Rule kLogAddExpRule{kLogAddExp, kOwn, {{
 
 Expr Sinh(const Expr& x) { return Unary<kSinhRule>(x); }
 Expr Cosh(const Expr& x) { return Unary<kCoshRule>(x); }
-Expr Sigmoid(const Expr& x) { return Unary<kSigmoidRule>(x); }
+
 Expr PolygammaOf(const Expr& x, const Expr& order) { return Binary<kPolygammaRule>(x, order); }
 Expr Digamma(const Expr& x) { return PolygammaOf(x, 0); }
 Expr Rsqrt(const Expr& x) { return Pow(AsInexact(x), -0.5); }
@@ -151,6 +151,11 @@ Expr Xlogy(const Expr& x, const Expr& y) {
 
 Expr Pow(const Expr& base, const Expr& exponent) { return Binary<kPowRule>(base, exponent); }
 Expr Sqrt(const Expr& x) { return Unary<kSqrtRule>(x); }
+Expr Expm1(const Expr& x) { return Unary<kExpm1Rule>(x); }
+Expr Log1p(const Expr& x) { return Unary<kLog1pRule>(x); }
+Expr Tanh(const Expr& x) { return Unary<kTanhRule>(x); }
+Expr Sigmoid(const Expr& x) { return Unary<kSigmoidRule>(x); }
+Expr Erf(const Expr& x) { return Unary<kErfRule>(x); }
 Expr Exp(const Expr& x) { return Unary<kExpRule>(x); }
 Expr Log(const Expr& x) { return Unary<kLogRule>(x); }
 Expr Sin(const Expr& x) { return Unary<kSinRule>(x); }
@@ -172,12 +177,12 @@ void AddTranscendentalOps(OpList& ops) {
   ops.Add("hypot(input, other)", &Binary<kHypotRule>, "sqrt(input^2 + other^2), without overflow.").AndInPlace();
   ops.Add("exp(input)", &Exp, "The exponential.").AndInPlace();
   ops.Add("exp2(input)", &Exp2, "2 to the power of input.").AndInPlace();
-  ops.Add("expm1(input)", &Unary<kExpm1Rule>, "exp(input) - 1, accurate near zero.").AndInPlace();
+  ops.Add("expm1(input)", &Expm1, "exp(input) - 1, accurate near zero.").AndInPlace();
   ops.Add("ldexp(input, other)", &Ldexp, "input * 2^other.");
   ops.Add("log(input)", &Log, "The natural logarithm.").AndInPlace();
   ops.Add("log2(input)", &Unary<kLog2Rule>, "The logarithm to base 2.").AndInPlace();
   ops.Add("log10(input)", &Unary<kLog10Rule>, "The logarithm to base 10.").AndInPlace();
-  ops.Add("log1p(input)", &Unary<kLog1pRule>, "log(1 + input), accurate near zero.").AndInPlace();
+  ops.Add("log1p(input)", &Log1p, "log(1 + input), accurate near zero.").AndInPlace();
   ops.Add("logaddexp(input, other)", &Binary<kLogAddExpRule>, "log(exp(input) + exp(other)), without overflow.");
   ops.Add("xlogy(input, other)", &Xlogy, "input * log(other), or 0 where input is 0.").AndInPlace();
   ops.Add("sin(input)", &Sin, "The sine.").AndInPlace();
@@ -189,7 +194,7 @@ void AddTranscendentalOps(OpList& ops) {
   ops.Add("atan2(input, other)", &Atan2, "The angle of the point (other, input).").AndInPlace();
   ops.Add("sinh(input)", &Sinh, "The hyperbolic sine.").AndInPlace();
   ops.Add("cosh(input)", &Cosh, "The hyperbolic cosine.").AndInPlace();
-  ops.Add("tanh(input)", &Unary<kTanhRule>, "The hyperbolic tangent.").AndInPlace();
+  ops.Add("tanh(input)", &Tanh, "The hyperbolic tangent.").AndInPlace();
   ops.Add("asinh(input)", &Unary<kAsinhRule>, "The inverse hyperbolic sine.").AndInPlace();
   ops.Add("acosh(input)", &Unary<kAcoshRule>, "The inverse hyperbolic cosine.").AndInPlace();
   ops.Add("atanh(input)", &Unary<kAtanhRule>, "The inverse hyperbolic tangent.").AndInPlace();
@@ -198,7 +203,7 @@ void AddTranscendentalOps(OpList& ops) {
   ops.Add("rad2deg(input)", &Degrees, "Radians as degrees.").AndInPlace();
   ops.Add("sigmoid(input)", &Sigmoid, "1 / (1 + exp(-input)).").AndInPlace();
   ops.Add("logit(input, eps=None)", &Logit, "The inverse of sigmoid, of the input kept eps away from 0 and 1.").AndInPlace();
-  ops.Add("erf(input)", &Unary<kErfRule>, "The error function.").AndInPlace();
+  ops.Add("erf(input)", &Erf, "The error function.").AndInPlace();
   ops.Add("erfc(input)", &Unary<kErfcRule>, "1 - erf(input), accurate in the tail.").AndInPlace();
   ops.Add("erfinv(input)", &Unary<kErfinvRule>, "The inverse error function.").AndInPlace();
   ops.Add("lgamma(input)", &Unary<kLgammaRule>, "The logarithm of the gamma function's magnitude.").AndInPlace();

@@ -10,6 +10,7 @@ cc_library(
     ],
     hdrs = [
         "allocator.h",
+        "convolution.h",
         "device.h",
         "loop_nest.h",
         "matrix_batch.h",

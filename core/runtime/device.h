@@ -32,6 +32,11 @@ class Device {
   // the device cannot run it.
   virtual absl::StatusOr<int64_t> ScratchBytes(const Task& /*task*/) { return 0; }
 
+  // Null if the device has no kernel for it, and then it is done as products of matrices.
+  virtual std::shared_ptr<const ConvolutionPlan> PlanFor(const Convolution& /*convolution*/) {
+    return nullptr;
+  }
+
   virtual Allocator& allocator() = 0;
   // Cheap: a stream takes up resources only once it is used.
   virtual std::unique_ptr<Stream> NewStream() = 0;

@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "absl/container/inlined_vector.h"
+#include "core/runtime/convolution.h"
 #include "core/runtime/program.h"
 #include "core/tensor/dtype.h"
 #include "core/tensor/layout.h"
@@ -32,6 +33,12 @@ struct MapKernel {
 // Only a GPU is given 16-bit floats, whose products it adds up in float32.
 struct MatmulKernel {
   bool allow_tf32 = false;
+};
+
+// A Convolution that the device has planned, on contiguous float32. The inputs are its two known
+// operands, in their order. Output 1 is scratch memory.
+struct ConvolutionKernel {
+  std::shared_ptr<const ConvolutionPlan> plan;
 };
 
 // Softmax, or its logarithm, along the last dimension. The input and the output are contiguous.
@@ -104,9 +111,9 @@ struct TransferKernel {
 // Writes the device's time in nanoseconds, as an int64.
 struct ClockKernel {};
 
-using Kernel =
-    std::variant<MapKernel, MatmulKernel, SoftmaxKernel, GatherKernel, ScatterKernel, ScanKernel,
-                 SortKernel, FourierKernel, MatrixKernel, TransferKernel, ClockKernel>;
+using Kernel = std::variant<MapKernel, MatmulKernel, ConvolutionKernel, SoftmaxKernel, GatherKernel,
+                            ScatterKernel, ScanKernel, SortKernel, FourierKernel, MatrixKernel,
+                            TransferKernel, ClockKernel>;
 
 // An operand of a kernel, in the device's memory.
 struct Strided : Region {

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 import subprocess
 import sys
 from functools import partial
@@ -164,24 +165,34 @@ def chain(t):
     return run
 
 
-def answers_of(*command):
-    """For a program that prints some numbers for each line of input, and ends with its input."""
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
-    lines = open(process.stdout.fileno(), closefd=False)  # noqa: SIM115
+class AnswersOf:
+    """A program that prints some numbers for each line of input, and ends with its input."""
 
-    def run():
-        process.stdin.write(b"\n")
-        return [float(word) for word in lines.readline().split()]
+    def __init__(self, *command, spins=False):
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, start_new_session=True)
+        self.spins = spins  # If it does so when idle, it is stopped during the others' turns.
 
-    return run
+    def __call__(self):
+        os.killpg(self.process.pid, signal.SIGCONT)
+        self.process.stdin.write(b"\n")
+        self.process.stdin.flush()
+        answer = [float(word) for word in self.process.stdout.readline().split()]
+        if self.spins:
+            os.killpg(self.process.pid, signal.SIGSTOP)
+        return answer
+
+    def __del__(self):
+        os.killpg(self.process.pid, signal.SIGCONT)
+        self.process.communicate()
 
 
 def cpp_chain(_):
-    return answers_of(BINARIES / "chain")
+    return AnswersOf(BINARIES / "chain")
 
 
 def rpc_chain(_):
-    return answers_of(sys.executable, HERE / "torch_rpc.py")
+    return AnswersOf(sys.executable, "-Wignore", HERE / "torch_rpc.py", spins=True)
 
 
 JAX = {"libraries": ("jax",), "charted": True}

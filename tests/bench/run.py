@@ -21,6 +21,7 @@ import chart
 import gpu_workloads
 import growth
 import headline
+import models
 import numpy as np
 from daemon_process import DaemonProcess
 from workloads import ROWS
@@ -113,6 +114,8 @@ def measure(row, contender, rounds):
         np.testing.assert_allclose(
             ours.ask("result"), want, rtol=0, atol=row.tolerance * abs(want).max()
         )
+    for each in (ours, *peers.values()):
+        each.ask("prepare", id)  # Drops the work, with its memory and its processes.
     our_column, *columns = zip(*table)
     if row.trips and any(
         trips != row.trips * (1 if row.batched else row.calls) for _, trips in our_column
@@ -158,7 +161,7 @@ def main():
     parser.add_argument("--chart", type=Path, help="draws the README's rows in this SVG file")
     args = parser.parse_args()
     their_device = "cpu" if args.rehearse else args.device
-    rows = ROWS + headline.ROWS
+    rows = ROWS + headline.ROWS + models.ROWS
     if args.device == "cuda":
         rows = gpu_workloads.rows(128 if args.rehearse else 1, f"PyTorch {their_device}")
     with contextlib.ExitStack() as stack:

@@ -1,6 +1,16 @@
 """At least one row for each op of the daemon. test_ops.py runs each against PyTorch."""
 
-from op_table import creation, elementwise, indexing, linalg, neural, reductions, shapes, transforms
+from op_table import (
+    creation,
+    elementwise,
+    indexing,
+    layers,
+    linalg,
+    neural,
+    reductions,
+    shapes,
+    transforms,
+)
 from op_table.rows import ROWS
 
 __all__ = [
@@ -8,6 +18,7 @@ __all__ = [
     "creation",
     "elementwise",
     "indexing",
+    "layers",
     "linalg",
     "neural",
     "reductions",

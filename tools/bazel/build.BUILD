@@ -51,6 +51,8 @@ cc_toolchain_config(
     opt_compile_flags = [
         "-O2",
         "-DNDEBUG",
+        # Otherwise position-independent code inlines no function that has external linkage.
+        "-fno-semantic-interposition",
         "-ffunction-sections",
         "-fdata-sections",
     ],
@@ -132,4 +134,9 @@ cc_library(
         "-lspdlog",
         "-lfmt",
     ],
+)
+
+cc_library(
+    name = "onednn",
+    linkopts = ["-ldnnl"],
 )

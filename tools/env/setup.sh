@@ -62,7 +62,7 @@ make_venv() {
   local prefix=$1 file requirements=()
   for file in "${@:2}"; do requirements+=(-r "$file"); done
   "$PYTHON_PREFIX/bin/python" -m venv "$prefix" &&
-    "$prefix/bin/python" -m pip install --no-cache-dir --no-compile "${requirements[@]}"
+    "$prefix/bin/python" -m pip install --no-cache-dir "${requirements[@]}"
 }
 
 # python_env VARIABLE NAME...: installs each NAME.pip in one virtual environment, and exports its

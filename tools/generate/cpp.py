@@ -31,6 +31,8 @@ def declaration(parameter: Parameter) -> str:
         name = f"std::optional<{name}>"
     text = f"{name if parameter.type in BY_VALUE else f'const {name}&'} {parameter.name}"
     default = DEFAULTS.get(parameter.default, parameter.default.replace("'", '"'))
+    if parameter.type == "integers" and default.isdigit():
+        default = f"{{{default}}}"
     return f"{text} = {default}" if default else text
 
 

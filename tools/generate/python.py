@@ -12,11 +12,21 @@ from table import NOTICE, Op, Parameter
 BY_HAND = set(
     """tensor clock to select slice as_strided view view_dtype requires_grad_ max min
     median nanmedian split tensor_split index nonzero repeat_interleave one_hot where
-    einsum tensordot polygamma normal randint randint_like vmap_level vmap_batch vmap_unbatch
-    pullback call_program""".split()
+    einsum tensordot polygamma normal randint randint_like vmap_level vmap_batch
+    vmap_unbatch pullback call_program get_rng_state set_rng_state conform resample
+    sgd_step_ adamw_step_""".split()
 )
 # As in PyTorch, these are only in nn.functional, and those only methods.
-FUNCTIONAL = {"linear", "mse_loss", "nll_loss", "cross_entropy", "pad"}
+FUNCTIONAL = set(
+    """linear pad embedding dropout gelu silu mish logsigmoid softplus elu leaky_relu hardtanh
+    hardsigmoid hardswish glu layer_norm rms_norm group_norm batch_norm scaled_dot_product_attention
+    mse_loss nll_loss cross_entropy l1_loss huber_loss smooth_l1_loss binary_cross_entropy
+    binary_cross_entropy_with_logits kl_div""".split()
+) | {
+    f"{name}{rank}d"
+    for name in ("conv", "conv_transpose", "max_pool", "avg_pool", "adaptive_avg_pool")
+    for rank in (1, 2, 3)
+}
 METHODS = {"expand", "repeat", "contiguous", "unfold"}
 # PyTorch's other names for ops.
 ALIASES = dict(
@@ -122,8 +132,10 @@ def function(op: Op) -> str:
     values = {p.name: p.name for p in op.parameters}
     star = "*"
 
-    last = positional[-1]
-    if last.type == "integers" and not last.default:  # zeros(2, 3) as well as zeros((2, 3))
+    last = positional[-1] if positional else None
+    if (
+        last and last.type == "integers" and not last.default
+    ):  # zeros(2, 3) as well as zeros((2, 3))
         declared.pop()
         star = f"*items: {TYPES['integers']}"
         keywords.insert(0, f"{last.name}: {TYPES['integers']} | None = None")
@@ -148,7 +160,7 @@ def function(op: Op) -> str:
         returns, body = "tuple[Tensor, ...]", f"return _dispatch.as_tuple({called})"
     elif op.variadic:
         returns = "Any"
-    elif not op.in_place:
+    elif not op.in_place and op.name not in FUNCTIONAL:
         keywords.append("out: Tensor | None = None")
         body = (
             f"result = {called}\n    return result if out is None else _dispatch.store(result, out)"
@@ -206,7 +218,8 @@ def methods(ops: list[Op]) -> str:
     names = [
         op.name
         for op in wrapped(ops)
-        if op.parameters[0].name == "input"
+        if op.parameters
+        and op.parameters[0].name == "input"
         and op.name not in FUNCTIONAL | {"real", "imag"}  # Those two are properties.
         and not op.name.endswith("_like")
     ]

@@ -100,6 +100,11 @@ inline Tensor Eye(const Session& session, int64_t n, std::optional<int64_t> m = 
   return session.Call("eye", {n, m, dtype, device, requires_grad}, site);
 }
 
+// The session's seed, and how far its random stream has come.
+inline Tensor GetRngState(const Session& session, Site site = Site::current()) {
+  return session.Call("get_rng_state", {}, site);
+}
+
 // Uniform samples from [0, 1).
 inline Tensor Rand(const Session& session, const Dims& size, std::optional<DType> dtype = {},
                    const std::optional<std::string>& device = {}, bool requires_grad = false,
@@ -1988,6 +1993,14 @@ inline Tensor Contiguous(const Tensor& input, Site site = Site::current()) {
   return Call("contiguous", {input}, site);
 }
 
+// The elements with this dense layout and dtype, in a storage of no other listed tensor. It copies
+// only if need be, and serves clients that foresee layouts themselves.
+inline Tensor Conform(const Tensor& input, const Dims& size, const Dims& stride, DType dtype,
+                      const std::optional<std::vector<Tensor>>& apart_from = {},
+                      Site site = Site::current()) {
+  return Call("conform", {input, size, stride, dtype, apart_from}, site);
+}
+
 // Overwrites the tensor with src, broadcast and cast, from any device.
 inline Tensor CopyInPlace(const Tensor& input, const Operand& src, Site site = Site::current()) {
   return Call("copy_", {input, src}, site);
@@ -2033,6 +2046,265 @@ inline Tensor Linear(const Tensor& input, const Tensor& weight,
   return Call("linear", {input, weight, bias}, site);
 }
 
+// The row of the weight for each index. One row may be kept from learning.
+inline Tensor Embedding(const Tensor& input, const Tensor& weight,
+                        std::optional<int64_t> padding_idx = {}, Site site = Site::current()) {
+  return Call("embedding", {input, weight, padding_idx}, site);
+}
+
+// Zeroes elements with probability p, and scales the rest up to keep the mean.
+inline Tensor Dropout(const Tensor& input, Number p = 0.5, bool train = true,
+                      Site site = Site::current()) {
+  return Call("dropout", {input, p, train}, site);
+}
+
+// The input times the normal distribution function of it, exactly or by 'tanh'.
+inline Tensor Gelu(const Tensor& input, const std::string& approximate = "none",
+                   Site site = Site::current()) {
+  return Call("gelu", {input, approximate}, site);
+}
+
+// input * sigmoid(input).
+inline Tensor Silu(const Tensor& input, Site site = Site::current()) {
+  return Call("silu", {input}, site);
+}
+
+// input * tanh(softplus(input)).
+inline Tensor Mish(const Tensor& input, Site site = Site::current()) {
+  return Call("mish", {input}, site);
+}
+
+// log(sigmoid(input)), without overflow.
+inline Tensor Logsigmoid(const Tensor& input, Site site = Site::current()) {
+  return Call("logsigmoid", {input}, site);
+}
+
+// log(1 + exp(beta * input)) / beta, or the input above a threshold.
+inline Tensor Softplus(const Tensor& input, Number beta = 1.0, Number threshold = 20.0,
+                       Site site = Site::current()) {
+  return Call("softplus", {input, beta, threshold}, site);
+}
+
+// The input if it is positive, or else alpha * expm1(input).
+inline Tensor Elu(const Tensor& input, Number alpha = 1.0, Site site = Site::current()) {
+  return Call("elu", {input, alpha}, site);
+}
+
+// The input, scaled down where it is negative.
+inline Tensor LeakyRelu(const Tensor& input, Number negative_slope = 0.01,
+                        Site site = Site::current()) {
+  return Call("leaky_relu", {input, negative_slope}, site);
+}
+
+// The input clamped, with no slope at the bounds.
+inline Tensor Hardtanh(const Tensor& input, Number min_val = -1.0, Number max_val = 1.0,
+                       Site site = Site::current()) {
+  return Call("hardtanh", {input, min_val, max_val}, site);
+}
+
+// A ramp from 0 at -3 to 1 at 3.
+inline Tensor Hardsigmoid(const Tensor& input, Site site = Site::current()) {
+  return Call("hardsigmoid", {input}, site);
+}
+
+// input * hardsigmoid(input).
+inline Tensor Hardswish(const Tensor& input, Site site = Site::current()) {
+  return Call("hardswish", {input}, site);
+}
+
+// The first half along a dimension, times the sigmoid of the second.
+inline Tensor Glu(const Tensor& input, int64_t dim = -1, Site site = Site::current()) {
+  return Call("glu", {input, dim}, site);
+}
+
+// The cross-correlation of sequences with a bank of filters.
+inline Tensor Conv1D(const Tensor& input, const Tensor& weight,
+                     const std::optional<Tensor>& bias = {}, const Dims& stride = {1},
+                     const Dims& padding = {0}, const Dims& dilation = {1}, int64_t groups = 1,
+                     Site site = Site::current()) {
+  return Call("conv1d", {input, weight, bias, stride, padding, dilation, groups}, site);
+}
+
+// The cross-correlation of images with a bank of filters.
+inline Tensor Conv2D(const Tensor& input, const Tensor& weight,
+                     const std::optional<Tensor>& bias = {}, const Dims& stride = {1},
+                     const Dims& padding = {0}, const Dims& dilation = {1}, int64_t groups = 1,
+                     Site site = Site::current()) {
+  return Call("conv2d", {input, weight, bias, stride, padding, dilation, groups}, site);
+}
+
+// The cross-correlation of volumes with a bank of filters.
+inline Tensor Conv3D(const Tensor& input, const Tensor& weight,
+                     const std::optional<Tensor>& bias = {}, const Dims& stride = {1},
+                     const Dims& padding = {0}, const Dims& dilation = {1}, int64_t groups = 1,
+                     Site site = Site::current()) {
+  return Call("conv3d", {input, weight, bias, stride, padding, dilation, groups}, site);
+}
+
+// The adjoint of conv1d.
+inline Tensor ConvTranspose1D(const Tensor& input, const Tensor& weight,
+                              const std::optional<Tensor>& bias = {}, const Dims& stride = {1},
+                              const Dims& padding = {0}, const Dims& output_padding = {0},
+                              int64_t groups = 1, const Dims& dilation = {1},
+                              Site site = Site::current()) {
+  return Call("conv_transpose1d",
+              {input, weight, bias, stride, padding, output_padding, groups, dilation}, site);
+}
+
+// The adjoint of conv2d.
+inline Tensor ConvTranspose2D(const Tensor& input, const Tensor& weight,
+                              const std::optional<Tensor>& bias = {}, const Dims& stride = {1},
+                              const Dims& padding = {0}, const Dims& output_padding = {0},
+                              int64_t groups = 1, const Dims& dilation = {1},
+                              Site site = Site::current()) {
+  return Call("conv_transpose2d",
+              {input, weight, bias, stride, padding, output_padding, groups, dilation}, site);
+}
+
+// The adjoint of conv3d.
+inline Tensor ConvTranspose3D(const Tensor& input, const Tensor& weight,
+                              const std::optional<Tensor>& bias = {}, const Dims& stride = {1},
+                              const Dims& padding = {0}, const Dims& output_padding = {0},
+                              int64_t groups = 1, const Dims& dilation = {1},
+                              Site site = Site::current()) {
+  return Call("conv_transpose3d",
+              {input, weight, bias, stride, padding, output_padding, groups, dilation}, site);
+}
+
+// The largest element of each window of a sequence.
+inline absl::StatusOr<std::vector<Tensor>> MaxPool1D(const Tensor& input, const Dims& kernel_size,
+                                                     const Dims& stride = {},
+                                                     const Dims& padding = {0},
+                                                     const Dims& dilation = {1},
+                                                     bool ceil_mode = false,
+                                                     bool return_indices = false) {
+  return CallAndCount("max_pool1d", {input, kernel_size, stride.empty() ? Argument() : stride,
+                                     padding, dilation, ceil_mode, return_indices});
+}
+
+// The largest element of each window of an image.
+inline absl::StatusOr<std::vector<Tensor>> MaxPool2D(const Tensor& input, const Dims& kernel_size,
+                                                     const Dims& stride = {},
+                                                     const Dims& padding = {0},
+                                                     const Dims& dilation = {1},
+                                                     bool ceil_mode = false,
+                                                     bool return_indices = false) {
+  return CallAndCount("max_pool2d", {input, kernel_size, stride.empty() ? Argument() : stride,
+                                     padding, dilation, ceil_mode, return_indices});
+}
+
+// The largest element of each window of a volume.
+inline absl::StatusOr<std::vector<Tensor>> MaxPool3D(const Tensor& input, const Dims& kernel_size,
+                                                     const Dims& stride = {},
+                                                     const Dims& padding = {0},
+                                                     const Dims& dilation = {1},
+                                                     bool ceil_mode = false,
+                                                     bool return_indices = false) {
+  return CallAndCount("max_pool3d", {input, kernel_size, stride.empty() ? Argument() : stride,
+                                     padding, dilation, ceil_mode, return_indices});
+}
+
+// The mean of each window of a sequence.
+inline Tensor AvgPool1D(const Tensor& input, const Dims& kernel_size, const Dims& stride = {},
+                        const Dims& padding = {0}, bool ceil_mode = false,
+                        bool count_include_pad = true, std::optional<int64_t> divisor_override = {},
+                        Site site = Site::current()) {
+  return Call("avg_pool1d",
+              {input, kernel_size, stride.empty() ? Argument() : stride, padding, ceil_mode,
+               count_include_pad, divisor_override},
+              site);
+}
+
+// The mean of each window of an image.
+inline Tensor AvgPool2D(const Tensor& input, const Dims& kernel_size, const Dims& stride = {},
+                        const Dims& padding = {0}, bool ceil_mode = false,
+                        bool count_include_pad = true, std::optional<int64_t> divisor_override = {},
+                        Site site = Site::current()) {
+  return Call("avg_pool2d",
+              {input, kernel_size, stride.empty() ? Argument() : stride, padding, ceil_mode,
+               count_include_pad, divisor_override},
+              site);
+}
+
+// The mean of each window of a volume.
+inline Tensor AvgPool3D(const Tensor& input, const Dims& kernel_size, const Dims& stride = {},
+                        const Dims& padding = {0}, bool ceil_mode = false,
+                        bool count_include_pad = true, std::optional<int64_t> divisor_override = {},
+                        Site site = Site::current()) {
+  return Call("avg_pool3d",
+              {input, kernel_size, stride.empty() ? Argument() : stride, padding, ceil_mode,
+               count_include_pad, divisor_override},
+              site);
+}
+
+// Averages a sequence down, or up, to a length.
+inline Tensor AdaptiveAvgPool1D(const Tensor& input, const Dims& output_size,
+                                Site site = Site::current()) {
+  return Call("adaptive_avg_pool1d", {input, output_size}, site);
+}
+
+// Averages an image down, or up, to a size.
+inline Tensor AdaptiveAvgPool2D(const Tensor& input, const Dims& output_size,
+                                Site site = Site::current()) {
+  return Call("adaptive_avg_pool2d", {input, output_size}, site);
+}
+
+// Averages a volume down, or up, to a size.
+inline Tensor AdaptiveAvgPool3D(const Tensor& input, const Dims& output_size,
+                                Site site = Site::current()) {
+  return Call("adaptive_avg_pool3d", {input, output_size}, site);
+}
+
+// Interpolates along one dimension, by 'nearest', 'nearest-exact', 'linear' or 'cubic'.
+inline Tensor Resample(const Tensor& input, int64_t dim, int64_t size,
+                       const std::string& mode = "nearest", bool align_corners = false,
+                       std::optional<Number> scale = {}, Site site = Site::current()) {
+  return Call("resample", {input, dim, size, mode, align_corners, scale}, site);
+}
+
+// Standardizes over the last dimensions, and then scales and shifts.
+inline Tensor LayerNorm(const Tensor& input, const Dims& normalized_shape,
+                        const std::optional<Tensor>& weight = {},
+                        const std::optional<Tensor>& bias = {}, Number eps = 1e-05,
+                        Site site = Site::current()) {
+  return Call("layer_norm", {input, normalized_shape, weight, bias, eps}, site);
+}
+
+// Divides by the root mean square over the last dimensions, and then scales.
+inline Tensor RmsNorm(const Tensor& input, const Dims& normalized_shape,
+                      const std::optional<Tensor>& weight = {}, std::optional<Number> eps = {},
+                      Site site = Site::current()) {
+  return Call("rms_norm", {input, normalized_shape, weight, eps}, site);
+}
+
+// Standardizes each group of channels of each example.
+inline Tensor GroupNorm(const Tensor& input, int64_t num_groups,
+                        const std::optional<Tensor>& weight = {},
+                        const std::optional<Tensor>& bias = {}, Number eps = 1e-05,
+                        Site site = Site::current()) {
+  return Call("group_norm", {input, num_groups, weight, bias, eps}, site);
+}
+
+// Standardizes each channel. In training, it updates the running statistics.
+inline Tensor BatchNorm(const Tensor& input, const std::optional<Tensor>& running_mean,
+                        const std::optional<Tensor>& running_var,
+                        const std::optional<Tensor>& weight = {},
+                        const std::optional<Tensor>& bias = {}, bool training = false,
+                        Number momentum = 0.1, Number eps = 1e-05, Site site = Site::current()) {
+  return Call("batch_norm",
+              {input, running_mean, running_var, weight, bias, training, momentum, eps}, site);
+}
+
+// softmax(query @ key.mT * scale + mask) @ value, in blocks of queries.
+inline Tensor ScaledDotProductAttention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                        const std::optional<Tensor>& attn_mask = {},
+                                        Number dropout_p = 0.0, bool is_causal = false,
+                                        std::optional<Number> scale = {}, bool enable_gqa = false,
+                                        Site site = Site::current()) {
+  return Call("scaled_dot_product_attention",
+              {query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa}, site);
+}
+
 // The squared error.
 inline Tensor MseLoss(const Tensor& input, const Tensor& target,
                       const std::string& reduction = "mean", Site site = Site::current()) {
@@ -2053,6 +2325,71 @@ inline Tensor CrossEntropy(const Tensor& input, const Tensor& target,
                            Site site = Site::current()) {
   return Call("cross_entropy", {input, target, weight, ignore_index, reduction, label_smoothing},
               site);
+}
+
+// The absolute error.
+inline Tensor L1Loss(const Tensor& input, const Tensor& target,
+                     const std::string& reduction = "mean", Site site = Site::current()) {
+  return Call("l1_loss", {input, target, reduction}, site);
+}
+
+// Half the squared error, going on as a straight line beyond delta.
+inline Tensor HuberLoss(const Tensor& input, const Tensor& target,
+                        const std::string& reduction = "mean", Number delta = 1.0,
+                        Site site = Site::current()) {
+  return Call("huber_loss", {input, target, reduction, delta}, site);
+}
+
+// The Huber loss, divided by its threshold.
+inline Tensor SmoothL1Loss(const Tensor& input, const Tensor& target,
+                           const std::string& reduction = "mean", Number beta = 1.0,
+                           Site site = Site::current()) {
+  return Call("smooth_l1_loss", {input, target, reduction, beta}, site);
+}
+
+// The cross-entropy of probabilities of one class.
+inline Tensor BinaryCrossEntropy(const Tensor& input, const Tensor& target,
+                                 const std::optional<Tensor>& weight = {},
+                                 const std::string& reduction = "mean",
+                                 Site site = Site::current()) {
+  return Call("binary_cross_entropy", {input, target, weight, reduction}, site);
+}
+
+// The cross-entropy of logits of one class.
+inline Tensor BinaryCrossEntropyWithLogits(const Tensor& input, const Tensor& target,
+                                           const std::optional<Tensor>& weight = {},
+                                           const std::string& reduction = "mean",
+                                           const std::optional<Tensor>& pos_weight = {},
+                                           Site site = Site::current()) {
+  return Call("binary_cross_entropy_with_logits", {input, target, weight, reduction, pos_weight},
+              site);
+}
+
+// The Kullback-Leibler divergence of log-probabilities from the target. The reduction may also be
+// 'batchmean'.
+inline Tensor KlDiv(const Tensor& input, const Tensor& target,
+                    const std::string& reduction = "mean", bool log_target = false,
+                    Site site = Site::current()) {
+  return Call("kl_div", {input, target, reduction, log_target}, site);
+}
+
+// One step of gradient descent, which also updates the velocity.
+inline Tensor SgdStepInPlace(const Tensor& weight, const Tensor& grad,
+                             const std::optional<Tensor>& velocity, const Operand& lr,
+                             Number momentum = 0.0, const Operand& dampening = 0.0,
+                             Number weight_decay = 0.0, bool nesterov = false,
+                             Site site = Site::current()) {
+  return Call("sgd_step_",
+              {weight, grad, velocity, lr, momentum, dampening, weight_decay, nesterov}, site);
+}
+
+// Step number `step` of AdamW, from 1, which also updates the two averages.
+inline Tensor AdamwStepInPlace(const Tensor& weight, const Tensor& grad, const Tensor& exp_avg,
+                               const Tensor& exp_avg_sq, const Operand& step, const Operand& lr,
+                               Number beta1 = 0.9, Number beta2 = 0.999, Number eps = 1e-08,
+                               Number weight_decay = 0.01, Site site = Site::current()) {
+  return Call("adamw_step_",
+              {weight, grad, exp_avg, exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay}, site);
 }
 
 // The triangle L of a positive-definite matrix L @ L.mH.

@@ -3,7 +3,8 @@
 # The other modules refer back to this one, so it has to be the first to start loading.
 from tensord._tensor import Tensor  # isort: skip
 
-from tensord import _ops, _types, autograd, backends, cuda, fft, linalg, nn
+from tensord import _ops, _types, autograd, backends, cuda, fft, linalg, nn, optim
+from tensord._autocast import autocast
 from tensord._differentiate import grad, hessian, jacfwd, jacrev, jvp, value_and_grad, vjp
 from tensord._dlpack import from_dlpack
 from tensord._errors import OutOfMemoryError, OutOfRangeError, SessionError
@@ -17,6 +18,7 @@ from tensord._functions import (
     cross,
     einsum,
     equal,
+    get_rng_state,
     is_complex,
     is_floating_point,
     is_tensor,
@@ -33,6 +35,7 @@ from tensord._functions import (
     randint_like,
     repeat_interleave,
     set_float32_matmul_precision,
+    set_rng_state,
     tensordot,
     where,
 )
@@ -96,7 +99,7 @@ complex128 = cdouble = _types.DTYPES["complex128"]
 # fmt: off
 __all__ = [
     "OutOfMemoryError", "OutOfRangeError", "Session", "SessionError", "Size", "Tensor",
-    "UntypedStorage", "autograd", "backends", "cuda", "fft", "linalg", "nn",
+    "UntypedStorage", "autograd", "backends", "cuda", "fft", "linalg", "nn", "optim", "autocast",
     "connect", "stats", "synchronize", "explain", "load", "save",
     "as_tensor", "from_dlpack", "from_numpy", "tensor",
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16",
@@ -105,6 +108,7 @@ __all__ = [
     "can_cast", "device", "dtype", "finfo", "iinfo", "promote_types", "result_type",
     "get_default_device", "get_default_dtype", "set_default_device", "set_default_dtype",
     "set_float32_matmul_precision", "manual_seed", "normal", "randint", "randint_like",
+    "get_rng_state", "set_rng_state",
     "enable_grad", "is_grad_enabled", "no_grad", "set_grad_enabled",
     "grad", "hessian", "jacfwd", "jacrev", "jit", "jvp", "value_and_grad", "vjp", "vmap", "profile",
     "is_complex", "is_floating_point", "is_tensor", "numel",

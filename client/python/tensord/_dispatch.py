@@ -9,7 +9,7 @@ from __future__ import annotations
 import struct
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tensord import _session, _sites, _tensor, _types, _wire
+from tensord import _autocast, _session, _sites, _tensor, _types, _wire
 from tensord._grad_state import COMPUTED, LEAF, PLAIN, SHARED_PLAIN, GradState, history_of, mode
 from tensord._op import Op
 from tensord._signature import encode, split
@@ -98,6 +98,8 @@ def call(op: Op, *args: Any, ask: bool = False, session: _session.Session | None
     `ask` says that the signature is not enough to know the results. `session` is for a call that
     takes no tensor, and is the current one by default.
     """
+    if mode.autocast:
+        args = _autocast.cast_arguments(op, args)
     cls = _tensor.Tensor
     signature: list[Any] = [op, mode.enabled, Defaults.dtype]
     blanks: list[Any] = []
@@ -228,7 +230,7 @@ def _learn(
     if reply.HasField("error"):
         raise session._exception(reply.error, site)
 
-    results = [_interpret(session, description, tensors) for description in reply.results.tensors]
+    results = [interpret(session, description, tensors) for description in reply.results.tensors]
     plan = Plan(
         _wire.call(arguments, result_count=len(results) * (len(results) > 1), **fields), results
     )
@@ -242,7 +244,7 @@ def _learn(
     return plan
 
 
-def _interpret(session: _session.Session, description: Any, tensors: list[Tensor]) -> Result | None:
+def interpret(session: _session.Session, description: Any, tensors: list[Tensor]) -> Result | None:
     if not description.dtype:
         return None
     aliasing = description.aliasing
@@ -256,7 +258,7 @@ def _interpret(session: _session.Session, description: Any, tensors: list[Tensor
         aliasing == _wire.ALIASING_VIEW,
     )
     kind = PLAIN if not description.requires_grad else LEAF if description.is_leaf else COMPUTED
-    origin = _origin(tensors[0], spec) if aliasing else 0
+    origin = _origin(tensors[0], spec) if aliasing and tensors else 0
     return Result(spec, aliasing, kind, description.storage_offset - origin)
 
 

@@ -179,6 +179,17 @@ def manual_seed(seed: int) -> None:
     call(_table.MANUAL_SEED, (int(seed) + 2**63) % 2**64 - 2**63)
 
 
+def get_rng_state() -> Tensor:
+    """Where the current session's random stream stands."""
+    state: Tensor = call(_table.GET_RNG_STATE)
+    return state
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Returns the random stream to where `get_rng_state` found it."""
+    call(_table.SET_RNG_STATE, new_state)
+
+
 def set_float32_matmul_precision(precision: str) -> None:
     """With "high" or "medium", the current session's GPUs may multiply float32 matrices in TF32."""
     call(_table.SET_FLOAT32_MATMUL_PRECISION, precision)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tensord._tensor import Tensor
     from tensord._trace import Trace
+    from tensord._types import dtype
 
 PLAIN, LEAF, COMPUTED = range(3)
 
@@ -21,6 +22,7 @@ PLAIN, LEAF, COMPUTED = range(3)
 class Mode(threading.local):
     enabled = True
     trace: Trace | None = None  # While jit records this thread's commands.
+    autocast: tuple[tuple[str, dtype], ...] = ()  # For each kind of device that it is on for.
     transforms = 0  # How many calls of vmap and traces of jit it is inside.
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import warnings
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tensord import _session, _table, _transfer, _tree, _wire
-from tensord._dispatch import MAX_COMMAND_BYTES, as_tuple, call
+from tensord import _programs, _session, _table, _transfer, _tree
+from tensord._dispatch import as_tuple, call
 from tensord._grad_state import COMPUTED, mode
 from tensord._tensor import Tensor
 from tensord._trace import Trace
@@ -22,13 +21,17 @@ MAX_SIGNATURES = 256  # For each function. The one that was traced first makes r
 MAX_VARIANTS = 8  # For each signature. They differ in the state of captured tensors and grads.
 
 
+def _forms_of(tensors: list[Tensor]) -> list[tuple[str, int]]:
+    return [(x._spec.layout, x._state.kind) for x in tensors]
+
+
 class _Program:
     """A trace that the daemon has registered."""
 
     def __init__(self, trace: Trace, argument_count: int, result: Any) -> None:
         leaves, self._structure = _tree.flatten(result)
         self._captured = trace.inputs[argument_count:]
-        self._kinds = [tensor._state.kind for tensor in self._captured]
+        self._forms = _forms_of(self._captured)
         self._guards, self._effects = trace.guards, trace.effects
         self._session = trace.session
 
@@ -47,27 +50,12 @@ class _Program:
             for i, output in enumerate(outputs.values())
             if output._state.kind == COMPUTED
         }
-        self._id = next(self._session._handles)
-        self._register(trace.commands, list(trace.positions), list(outputs))
-
-    def _register(self, commands: list[bytes], inputs: list[int], outputs: list[int]) -> None:
-        pipeline = self._session._pipeline
-        weakref.finalize(self, pipeline.release, self._id).atexit = False
-        pieces: list[list[bytes]] = [[]]
-        size = 0
-        for command in commands:
-            if (size := size + len(command)) > MAX_COMMAND_BYTES:
-                pieces.append([])
-                size = len(command)
-            pieces[-1].append(command)
-        for piece in pieces:
-            first, last = piece is pieces[0], piece is pieces[-1]
-            ends = {"inputs": inputs * first, "outputs": outputs * last, "more": not last}
-            self._session._request(_wire.define(piece, program=self._id, **ends))
+        handles = list(trace.positions), list(outputs)
+        self._id = _programs.register(self, self._session, trace.commands, *handles)
 
     def suits(self, arguments: list[Tensor]) -> bool:
         inputs = arguments + self._captured
-        return self._kinds == [tensor._state.kind for tensor in self._captured] and all(
+        return self._forms == _forms_of(self._captured) and all(
             guard(inputs) for guard in self._guards
         )
 
@@ -143,9 +131,9 @@ class _Jitted:
         arguments = _as_arguments(leaves)
         session = arguments[0]._spec.session if arguments else _session.current()
         key = (
-            (session._pipeline, mode.enabled, Defaults.dtype, Defaults.device),
+            (session._pipeline, mode.enabled, mode.autocast, Defaults.dtype, Defaults.device),
             (structure, *given, *[(at, type(value), value) for at, value in static.items()]),
-            *[(x._spec.layout, x._state.kind) for x in arguments],
+            *_forms_of(arguments),
         )
         for program in self._programs.get(key, ()):
             if program.suits(arguments):

@@ -2650,16 +2650,10 @@ def roll(
 
 
 def pad(
-    input: Tensor,
-    pad: int | Sequence[int],
-    mode: str = "constant",
-    value: Number | None = None,
-    *,
-    out: Tensor | None = None,
+    input: Tensor, pad: int | Sequence[int], mode: str = "constant", value: Number | None = None
 ) -> Tensor:
     """Extends or crops the last dimensions, by a pair of counts each, the last first."""
-    result = call(_table.PAD, input, pad, mode, value)
-    return result if out is None else _dispatch.store(result, out)
+    return call(_table.PAD, input, pad, mode, value)
 
 
 def tril(input: Tensor, diagonal: int = 0, *, out: Tensor | None = None) -> Tensor:
@@ -2931,20 +2925,395 @@ def log_softmax(
     return result if out is None else _dispatch.store(result, out)
 
 
-def linear(
-    input: Tensor, weight: Tensor, bias: Tensor | None = None, *, out: Tensor | None = None
-) -> Tensor:
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias."""
-    result = call(_table.LINEAR, input, weight, bias)
-    return result if out is None else _dispatch.store(result, out)
+    return call(_table.LINEAR, input, weight, bias)
 
 
-def mse_loss(
-    input: Tensor, target: Tensor, *, reduction: str = "mean", out: Tensor | None = None
+def embedding(input: Tensor, weight: Tensor, padding_idx: int | None = None) -> Tensor:
+    """The row of the weight for each index. One row may be kept from learning."""
+    return call(_table.EMBEDDING, input, weight, padding_idx)
+
+
+def dropout(input: Tensor, p: Number = 0.5, train: bool = True) -> Tensor:
+    """Zeroes elements with probability p, and scales the rest up to keep the mean."""
+    return call(_table.DROPOUT, input, p, train)
+
+
+def gelu(input: Tensor, *, approximate: str = "none") -> Tensor:
+    """The input times the normal distribution function of it, exactly or by 'tanh'."""
+    return call(_table.GELU, input, approximate)
+
+
+def silu(input: Tensor) -> Tensor:
+    """input * sigmoid(input)."""
+    return call(_table.SILU, input)
+
+
+def mish(input: Tensor) -> Tensor:
+    """input * tanh(softplus(input))."""
+    return call(_table.MISH, input)
+
+
+def logsigmoid(input: Tensor) -> Tensor:
+    """log(sigmoid(input)), without overflow."""
+    return call(_table.LOGSIGMOID, input)
+
+
+def softplus(input: Tensor, beta: Number = 1.0, threshold: Number = 20.0) -> Tensor:
+    """log(1 + exp(beta * input)) / beta, or the input above a threshold."""
+    return call(_table.SOFTPLUS, input, beta, threshold)
+
+
+def elu(input: Tensor, alpha: Number = 1.0) -> Tensor:
+    """The input if it is positive, or else alpha * expm1(input)."""
+    return call(_table.ELU, input, alpha)
+
+
+def leaky_relu(input: Tensor, negative_slope: Number = 0.01) -> Tensor:
+    """The input, scaled down where it is negative."""
+    return call(_table.LEAKY_RELU, input, negative_slope)
+
+
+def hardtanh(input: Tensor, min_val: Number = -1.0, max_val: Number = 1.0) -> Tensor:
+    """The input clamped, with no slope at the bounds."""
+    return call(_table.HARDTANH, input, min_val, max_val)
+
+
+def hardsigmoid(input: Tensor) -> Tensor:
+    """A ramp from 0 at -3 to 1 at 3."""
+    return call(_table.HARDSIGMOID, input)
+
+
+def hardswish(input: Tensor) -> Tensor:
+    """input * hardsigmoid(input)."""
+    return call(_table.HARDSWISH, input)
+
+
+def glu(input: Tensor, dim: int = -1, *, axis: int | None = None) -> Tensor:
+    """The first half along a dimension, times the sigmoid of the second."""
+    return call(_table.GLU, input, dim if axis is None else axis)
+
+
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    groups: int = 1,
 ) -> Tensor:
+    """The cross-correlation of sequences with a bank of filters."""
+    return call(_table.CONV1D, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    groups: int = 1,
+) -> Tensor:
+    """The cross-correlation of images with a bank of filters."""
+    return call(_table.CONV2D, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    groups: int = 1,
+) -> Tensor:
+    """The cross-correlation of volumes with a bank of filters."""
+    return call(_table.CONV3D, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv_transpose1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: int | Sequence[int] = 0,
+    output_padding: int | Sequence[int] = 0,
+    groups: int = 1,
+    dilation: int | Sequence[int] = 1,
+) -> Tensor:
+    """The adjoint of conv1d."""
+    return call(
+        _table.CONV_TRANSPOSE1D,
+        input,
+        weight,
+        bias,
+        stride,
+        padding,
+        output_padding,
+        groups,
+        dilation,
+    )
+
+
+def conv_transpose2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: int | Sequence[int] = 0,
+    output_padding: int | Sequence[int] = 0,
+    groups: int = 1,
+    dilation: int | Sequence[int] = 1,
+) -> Tensor:
+    """The adjoint of conv2d."""
+    return call(
+        _table.CONV_TRANSPOSE2D,
+        input,
+        weight,
+        bias,
+        stride,
+        padding,
+        output_padding,
+        groups,
+        dilation,
+    )
+
+
+def conv_transpose3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: int | Sequence[int] = 1,
+    padding: int | Sequence[int] = 0,
+    output_padding: int | Sequence[int] = 0,
+    groups: int = 1,
+    dilation: int | Sequence[int] = 1,
+) -> Tensor:
+    """The adjoint of conv3d."""
+    return call(
+        _table.CONV_TRANSPOSE3D,
+        input,
+        weight,
+        bias,
+        stride,
+        padding,
+        output_padding,
+        groups,
+        dilation,
+    )
+
+
+def max_pool1d(
+    input: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest element of each window of a sequence."""
+    return call(
+        _table.MAX_POOL1D, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+    )
+
+
+def max_pool2d(
+    input: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest element of each window of an image."""
+    return call(
+        _table.MAX_POOL2D, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+    )
+
+
+def max_pool3d(
+    input: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    dilation: int | Sequence[int] = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """The largest element of each window of a volume."""
+    return call(
+        _table.MAX_POOL3D, input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+    )
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of a sequence."""
+    return call(
+        _table.AVG_POOL1D,
+        input,
+        kernel_size,
+        stride,
+        padding,
+        ceil_mode,
+        count_include_pad,
+        divisor_override,
+    )
+
+
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of an image."""
+    return call(
+        _table.AVG_POOL2D,
+        input,
+        kernel_size,
+        stride,
+        padding,
+        ceil_mode,
+        count_include_pad,
+        divisor_override,
+    )
+
+
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: int | Sequence[int],
+    stride: int | Sequence[int] | None = None,
+    padding: int | Sequence[int] = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """The mean of each window of a volume."""
+    return call(
+        _table.AVG_POOL3D,
+        input,
+        kernel_size,
+        stride,
+        padding,
+        ceil_mode,
+        count_include_pad,
+        divisor_override,
+    )
+
+
+def adaptive_avg_pool1d(
+    input: Tensor, *items: int | Sequence[int], output_size: int | Sequence[int] | None = None
+) -> Tensor:
+    """Averages a sequence down, or up, to a length."""
+    return call(_table.ADAPTIVE_AVG_POOL1D, input, gathered(items, output_size))
+
+
+def adaptive_avg_pool2d(
+    input: Tensor, *items: int | Sequence[int], output_size: int | Sequence[int] | None = None
+) -> Tensor:
+    """Averages an image down, or up, to a size."""
+    return call(_table.ADAPTIVE_AVG_POOL2D, input, gathered(items, output_size))
+
+
+def adaptive_avg_pool3d(
+    input: Tensor, *items: int | Sequence[int], output_size: int | Sequence[int] | None = None
+) -> Tensor:
+    """Averages a volume down, or up, to a size."""
+    return call(_table.ADAPTIVE_AVG_POOL3D, input, gathered(items, output_size))
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: Number = 1e-05,
+) -> Tensor:
+    """Standardizes over the last dimensions, and then scales and shifts."""
+    return call(_table.LAYER_NORM, input, normalized_shape, weight, bias, eps)
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    eps: Number | None = None,
+) -> Tensor:
+    """Divides by the root mean square over the last dimensions, and then scales."""
+    return call(_table.RMS_NORM, input, normalized_shape, weight, eps)
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: Number = 1e-05,
+) -> Tensor:
+    """Standardizes each group of channels of each example."""
+    return call(_table.GROUP_NORM, input, num_groups, weight, bias, eps)
+
+
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: Number = 0.1,
+    eps: Number = 1e-05,
+) -> Tensor:
+    """Standardizes each channel. In training, it updates the running statistics."""
+    return call(
+        _table.BATCH_NORM, input, running_mean, running_var, weight, bias, training, momentum, eps
+    )
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: Number = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: Number | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """softmax(query @ key.mT * scale + mask) @ value, in blocks of queries."""
+    return call(
+        _table.SCALED_DOT_PRODUCT_ATTENTION,
+        query,
+        key,
+        value,
+        attn_mask,
+        dropout_p,
+        is_causal,
+        scale,
+        enable_gqa,
+    )
+
+
+def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """The squared error."""
-    result = call(_table.MSE_LOSS, input, target, reduction)
-    return result if out is None else _dispatch.store(result, out)
+    return call(_table.MSE_LOSS, input, target, reduction)
 
 
 def nll_loss(
@@ -2954,11 +3323,9 @@ def nll_loss(
     *,
     ignore_index: int = -100,
     reduction: str = "mean",
-    out: Tensor | None = None,
 ) -> Tensor:
     """The negative of each target class's log-probability."""
-    result = call(_table.NLL_LOSS, input, target, weight, ignore_index, reduction)
-    return result if out is None else _dispatch.store(result, out)
+    return call(_table.NLL_LOSS, input, target, weight, ignore_index, reduction)
 
 
 def cross_entropy(
@@ -2969,13 +3336,59 @@ def cross_entropy(
     ignore_index: int = -100,
     reduction: str = "mean",
     label_smoothing: Number = 0.0,
-    out: Tensor | None = None,
 ) -> Tensor:
     """The cross-entropy of logits, against class indices or probabilities."""
-    result = call(
+    return call(
         _table.CROSS_ENTROPY, input, target, weight, ignore_index, reduction, label_smoothing
     )
-    return result if out is None else _dispatch.store(result, out)
+
+
+def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+    """The absolute error."""
+    return call(_table.L1_LOSS, input, target, reduction)
+
+
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: Number = 1.0
+) -> Tensor:
+    """Half the squared error, going on as a straight line beyond delta."""
+    return call(_table.HUBER_LOSS, input, target, reduction, delta)
+
+
+def smooth_l1_loss(
+    input: Tensor, target: Tensor, *, reduction: str = "mean", beta: Number = 1.0
+) -> Tensor:
+    """The Huber loss, divided by its threshold."""
+    return call(_table.SMOOTH_L1_LOSS, input, target, reduction, beta)
+
+
+def binary_cross_entropy(
+    input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
+) -> Tensor:
+    """The cross-entropy of probabilities of one class."""
+    return call(_table.BINARY_CROSS_ENTROPY, input, target, weight, reduction)
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """The cross-entropy of logits of one class."""
+    return call(
+        _table.BINARY_CROSS_ENTROPY_WITH_LOGITS, input, target, weight, reduction, pos_weight
+    )
+
+
+def kl_div(
+    input: Tensor, target: Tensor, *, reduction: str = "mean", log_target: bool = False
+) -> Tensor:
+    """The Kullback-Leibler divergence of log-probabilities from the target. The reduction may
+    also be 'batchmean'."""
+    return call(_table.KL_DIV, input, target, reduction, log_target)
 
 
 def cholesky_solve(

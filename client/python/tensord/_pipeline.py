@@ -109,6 +109,9 @@ class Pipeline:
         if (waits := self.waits) is not None:
             waits.append((name, start, time.perf_counter_ns()))
 
+    def has_failed(self) -> bool:
+        return self._failure is not None
+
     def check(self) -> None:
         if self._failure is not None:
             self.pending.clear()

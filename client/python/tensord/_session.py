@@ -94,12 +94,12 @@ class Session:
     def _usage(self) -> Any:
         return self._pipeline.answer(self._pipeline.ask(_wire.STATS)).usage
 
-    def _request(self, template: _wire.Template) -> Any:
-        """Sends a command that has a reply, and no part in late errors."""
+    def _request(self, template: _wire.Template, *blanks: int) -> Any:
+        """Sends a command that has a reply, and waits for no arithmetic to report an error."""
         self._round_trips += 1
-        reply = self._pipeline.answer(self._pipeline.ask(template))
+        reply = self._pipeline.answer(self._pipeline.ask(template, *blanks))
         if reply.HasField("error"):
-            raise _errors.from_reply(reply.error)
+            raise self._exception(reply.error)
         return reply
 
     def _wait(self, template: _wire.Template, *blanks: int) -> Any:

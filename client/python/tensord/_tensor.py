@@ -243,6 +243,13 @@ class Tensor(Methods):
             self._slot = GradSlot(self._spec.session._grad_epoch)
         return self._slot
 
+    def _swap(self, other: Tensor) -> None:
+        """Makes each object stand for the other's tensor."""
+        for name in Tensor.__slots__[1:]:
+            ours, theirs = getattr(self, name), getattr(other, name)
+            setattr(self, name, theirs)
+            setattr(other, name, ours)
+
     def _become_leaf(self, requires_grad: builtins.bool) -> None:
         if self._spec.is_view:
             self._spec, self._state = self._spec.as_base(), SHARED_PLAIN

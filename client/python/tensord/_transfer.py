@@ -191,16 +191,19 @@ def _stream(result: Tensor, pieces: Iterable[Any]) -> None:
 
 def fetch(source: Tensor) -> Iterator[bytes | memoryview]:
     """Waits for a tensor, and yields its bytes in row-major order."""
-    session = source._spec.session
-    if source.nbytes <= _wire.PIECE_BYTES:
-        yield session._wait(_wire.READ, source._handle).tensor.data
+    yield from fetch_bytes(source._spec.session, source._handle, source.nbytes)
+
+
+def fetch_bytes(session: _session.Session, handle: int, size: int) -> Iterator[bytes | memoryview]:
+    if size <= _wire.PIECE_BYTES:
+        yield session._wait(_wire.READ, handle).tensor.data
         return
     if mode.trace is not None:
         raise _errors.untraceable("the function reads the value of a tensor")
     session.synchronize()
     session._round_trips += 1
     start = time.perf_counter_ns()
-    request = _wire.DownloadRequest(session=session._pipeline.opened.session, tensor=source._handle)
+    request = _wire.DownloadRequest(session=session._pipeline.opened.session, tensor=handle)
     method: Any = session._channel.unary_stream(_wire.SERVICE + "Download")
     responses = method(request.SerializeToString())
     try:

@@ -136,6 +136,7 @@ _TAG = _fixed(15)
 READ = Template([*_nested(3, [*_fixed(1), b"\x10\x01"]), *_TAG])  # Of a handle, and raw.
 SYNCHRONIZE = Template([*_nested(4, []), *_TAG])
 STATS = Template([*_nested(5, []), *_TAG])
+DESCRIBE = call([TENSOR], describe=True, op="detach")
 SAME = call([TENSOR], op="to")  # Gives a tensor a second handle.
 
 

@@ -1,0 +1,175 @@
+"""Optimizers. Step counts and learning rates are tensors in the daemon, so a step can be jitted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from tensord import _ops, _table
+from tensord._dispatch import call
+from tensord._tensor import Tensor
+from tensord._types import DTYPES
+from tensord.autograd import no_grad
+from tensord.nn._module import clear_grads
+
+__all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
+
+Parameters = Iterable[Tensor] | Iterable[dict[str, Any]]
+
+
+class _Group(dict[str, Any]):
+    """Assigning to "lr" writes into its tensor, where a jitted step will see it."""
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if key == "lr":
+            self[key].copy_(value)
+        else:
+            super().__setitem__(key, value)
+
+    def update(self, *args: Any, **kwargs: Any) -> None:
+        for key, value in dict(*args, **kwargs).items():
+            self[key] = value
+
+
+class Optimizer:
+    """The base of optimizers. `params` are tensors, or dicts with "params" and their own
+    settings."""
+
+    def __init__(self, params: Parameters, defaults: Mapping[str, Any]) -> None:
+        if isinstance(params, Tensor):
+            raise TypeError("an optimizer takes a list of tensors, and not one tensor")
+        self.defaults = dict(defaults)
+        self.param_groups: list[dict[str, Any]] = []
+        self.state: dict[Tensor, dict[str, Tensor]] = {}
+        listed: list[Any] = list(params)
+        for group in listed if listed and isinstance(listed[0], dict) else [{"params": listed}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: Mapping[str, Any]) -> None:
+        group = {**self.defaults, **param_group}
+        params = [group["params"]] if isinstance(group["params"], Tensor) else [*group["params"]]
+        if not params or not all(isinstance(p, Tensor) and p.is_leaf for p in params):
+            raise ValueError("an optimizer needs some tensors, and each must be a leaf")
+        if len({*params, *self._parameters()}) < len(params) + len(self._parameters()):
+            raise ValueError("a tensor is given to the optimizer twice")
+        for name, value in group.items():
+            if isinstance(value, (int, float)) and value < 0:
+                raise ValueError(f"{name} must not be negative, and it is {value}")
+        rate = params[0].new_zeros((), dtype=DTYPES["float64"]).copy_(group["lr"])
+        self.param_groups.append(_Group(group, params=params, lr=rate))
+
+    def _parameters(self) -> list[Tensor]:
+        return [p for group in self.param_groups for p in group["params"]]
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        clear_grads(self._parameters(), set_to_none)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Updates each parameter that has a gradient. Returns what `closure` does."""
+        loss = None if closure is None else closure()
+        with no_grad():
+            for group in self.param_groups:
+                for p in group["params"]:
+                    if (grad := p.grad) is not None:
+                        self._update(p, grad, self.state.setdefault(p, {}), group)
+        return loss
+
+    def _update(
+        self, p: Tensor, grad: Tensor, state: dict[str, Tensor], group: dict[str, Any]
+    ) -> None:
+        raise NotImplementedError
+
+    def state_dict(self) -> dict[str, Any]:
+        """The state and the settings, with parameters by number, as PyTorch lays them out."""
+        numbers = {p: i for i, p in enumerate(self._parameters())}
+        return {
+            "state": {numbers[p]: dict(state) for p, state in self.state.items() if state},
+            "param_groups": [
+                {**group, "lr": group["lr"].item(), "params": [numbers[p] for p in group["params"]]}
+                for group in self.param_groups
+            ],
+        }
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Copies the state in, into the tensors that there are already."""
+        groups, params = state_dict["param_groups"], self._parameters()
+        if [len(g["params"]) for g in groups] != [len(g["params"]) for g in self.param_groups]:
+            raise ValueError("the state is for other numbers of groups or parameters")
+        for own, group in zip(self.param_groups, groups):
+            own.update({key: value for key, value in group.items() if key != "params"})
+        for number, p in enumerate(params):
+            old = self.state.get(p, {})
+            self.state[p] = {
+                name: old[name].copy_(value) if name in old else value.to(p.device, copy=True)
+                for name, value in state_dict["state"].get(number, {}).items()
+            }
+
+
+def _like(p: Tensor) -> Tensor:
+    """Averages of a 16-bit weight are float32, in which small squares do not vanish."""
+    return _ops.zeros_like(p, dtype=DTYPES["float32"] if p.itemsize == 2 else None)
+
+
+class SGD(Optimizer):
+    """Gradient descent, with momentum and weight decay if asked."""
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float | Tensor = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+    ) -> None:
+        if nesterov and (momentum <= 0 or dampening):
+            raise ValueError("Nesterov's method needs momentum and no dampening")
+        settings = {"momentum": momentum, "dampening": dampening, "weight_decay": weight_decay}
+        super().__init__(params, {"lr": lr, **settings, "nesterov": nesterov})
+
+    def _update(
+        self, p: Tensor, grad: Tensor, state: dict[str, Tensor], group: dict[str, Any]
+    ) -> None:
+        dampening = group["dampening"] if state else 0
+        if group["momentum"] and not state:
+            state["momentum_buffer"] = _like(p)
+        velocity = state["momentum_buffer"] if group["momentum"] else None
+        settings = group["momentum"], dampening, group["weight_decay"], group["nesterov"]
+        call(_table.SGD_STEP_, p, grad, velocity, group["lr"], *settings)
+
+
+class AdamW(Optimizer):
+    """Adam, with a weight decay that is apart from the gradient."""
+
+    _decoupled = True
+
+    def __init__(
+        self,
+        params: Parameters,
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float | None = None,
+    ) -> None:
+        if not all(0 <= beta < 1 for beta in betas):
+            raise ValueError(f"each beta must be at least 0 and less than 1, and they are {betas}")
+        decay = 0.01 * self._decoupled if weight_decay is None else weight_decay
+        super().__init__(params, {"lr": lr, "betas": betas, "eps": eps, "weight_decay": decay})
+
+    def _update(
+        self, p: Tensor, grad: Tensor, state: dict[str, Tensor], group: dict[str, Any]
+    ) -> None:
+        if not state:
+            step = p.new_zeros((), dtype=DTYPES["int64"])
+            state.update(step=step, exp_avg=_like(p), exp_avg_sq=_like(p))
+        decay = group["weight_decay"]
+        if decay and not self._decoupled:
+            grad, decay = grad.add(p, alpha=decay), 0.0
+        tensors = state["exp_avg"], state["exp_avg_sq"], state["step"].add_(1), group["lr"]
+        call(_table.ADAMW_STEP_, p, grad, *tensors, *group["betas"], group["eps"], decay)
+
+
+class Adam(AdamW):
+    """Adam, with a weight decay that is added to the gradient, and none by default."""
+
+    _decoupled = False
