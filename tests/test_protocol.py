@@ -193,6 +193,17 @@ def random_argument(rng, parameter, handles):
     return kinds[kind if rng.random() < 0.99 else rng.choice(list(kinds))]()
 
 
+def random_arguments(rng, op, handles, cubes):
+    """Ops with many operands need some luck, which cubes of side 3 and default values give."""
+    tame = rng.random() < 0.4
+    pool = rng.choices(cubes, k=rng.choice([1, 1, 2])) if tame else handles
+    return [
+        {"name": p.name, **random_argument(rng, p, pool)}
+        for p in op.parameters
+        if not (tame and p.default_value)
+    ]
+
+
 def test_random_calls_never_bring_the_daemon_down(request):
     accepted = set()
     with DaemonProcess("--memory=64") as daemon, RawClient(daemon.address) as client:
@@ -205,14 +216,13 @@ def test_random_calls_never_bring_the_daemon_down(request):
             for handle, (dtype, shape) in enumerate(itertools.product(dtypes, shapes), 1):
                 grad = {"name": "requires_grad", "flag": dtype >= 10 and rng.random() < 0.7}
                 stream.run(call("ones", integers(*shape), {"dtype": dtype}, grad, result=handle))
+            cubes = list(range(100, 105))
+            stream.run(*(call("ones", integers(*[3] * (h - 99)), result=h) for h in cubes))
             for step in range(1, 11):
                 chosen = {(100 * step + i) << 16: rng.choice(ops) for i in range(99)}
                 calls = [
                     call(
-                        op.name,
-                        *(random_argument(rng, p, handles) for p in op.parameters),
-                        result=h,
-                        describe=True,
+                        op.name, *random_arguments(rng, op, handles, cubes), result=h, describe=True
                     )
                     for h, op in chosen.items()
                 ]
@@ -228,4 +238,4 @@ def test_random_calls_never_bring_the_daemon_down(request):
                 stream.run({"read": {"tensor": rng.choice(handles)}})
             stream.responses.cancel()
         assert daemon.stop() == 0
-    assert len(accepted) > 0.95 * len(ops)
+    assert len(accepted) > 0.95 * len(ops), " ".join({op.name for op in ops} - accepted)

@@ -1,7 +1,7 @@
 // What NVRTC and "ptx.cuh" give a kernel, for the host's compiler. abi.h comes before this.
 #define __CUDACC_RTC__
 #define __global__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static
 
 extern "C" __attribute__((visibility("default"))) emulator::Abi emulated;

@@ -5,9 +5,14 @@
 // and otherwise adjacent threads take adjacent results. With gridDim.y above 1, each block covers a
 // share of the elements, and the results of share y go to out + y * kept.count, for a second
 // launch.
-constexpr int kRun =
-    16;  // How many steps a thread adds up in Result before it moves them to Total.
+
+// How many steps a thread adds up in Result before it moves them to Total.
+constexpr int kRun = 16;
 constexpr int kRunsPerCheck = 4096;  // `stop` is in the host's memory, and slow to read.
+
+// Left to itself, the compiler spills registers to fit one more block on a multiprocessor.
+#undef KERNEL
+#define KERNEL extern "C" __global__ void __launch_bounds__(kThreads, 3) kernel
 
 KERNEL(PARAMETERS Result* out, Fault* fault, const Axes kept, const Axes reduced, const int width,
        const int spacing, const Fault* stop) {
