@@ -5,5 +5,6 @@ package_group(
         "//core/...",
         "//server",
         "//tests/emulator",
+        "//tests/fuzz",
     ],
 )

@@ -58,7 +58,8 @@ genrule(
 
 cc_library(
     name = "health_descriptor",
-    srcs = [":generate_health"],
+    srcs = ["grpc/health/v1/health.pb.cc"],
+    hdrs = ["grpc/health/v1/health.pb.h"],
     includes = ["."],
     deps = ["@conda//:protobuf"],
     alwayslink = True,

@@ -68,7 +68,7 @@ std::optional<std::string_view> SocketPathOf(std::string_view address) {
   return absl::StripPrefix(address, "//");
 }
 
-absl::Status CheckListenAddress(std::string_view address, bool allow_remote) {
+absl::Status CheckListenAddress(std::string_view address, const absl::Status& if_remote) {
   if (const std::optional<std::string_view> path = SocketPathOf(address))
     return CheckSocketFile(*path);
   const size_t colon = address.rfind(':');
@@ -87,11 +87,7 @@ absl::Status CheckListenAddress(std::string_view address, bool allow_remote) {
   bool usable = false;
   int error = 0;
   for (const addrinfo* target = found; target != nullptr; target = target->ai_next) {
-    if (!allow_remote && !IsLoopback(target->ai_addr)) {
-      return absl::PermissionDeniedError(
-          "other machines could connect, and the daemon has no authentication; pass --insecure to "
-          "accept that");
-    }
+    if (!IsLoopback(target->ai_addr)) TD_RETURN_IF_ERROR(if_remote);
     error = TryBind(*target);
     if (error == EADDRINUSE) return Busy();
     usable |= error == 0;

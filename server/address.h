@@ -11,11 +11,12 @@ namespace tensord::server {
 // The PATH of unix:PATH.
 std::optional<std::string_view> SocketPathOf(std::string_view address);
 
-// Checks that the daemon can and may listen on HOST:PORT or unix:PATH.
+// Checks that the daemon can listen on HOST:PORT or unix:PATH. If other machines could connect to
+// that, the result is `if_remote`.
 //
 // gRPC alone would not do: it takes over the socket file of a running daemon, is content to bind
 // some of a host's addresses, and does not say why binding failed.
-absl::Status CheckListenAddress(std::string_view address, bool allow_remote);
+absl::Status CheckListenAddress(std::string_view address, const absl::Status& if_remote);
 
 }  // namespace tensord::server
 

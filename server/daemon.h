@@ -1,7 +1,7 @@
 #ifndef SERVER_DAEMON_H_
 #define SERVER_DAEMON_H_
 
-#include <functional>
+#include <future>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,67 +10,54 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/synchronization/notification.h"
-#include "core/runtime/device.h"
 #include "server/session.h"
+#include "server/tenancy.h"
 
 namespace tensord::server {
 
-// What all calls share: the devices and the open sessions. Thread-safe.
+// The open sessions. It ends those that have lapsed, and returns idle memory. Thread-safe.
 class Daemon {
  public:
-  using Farewell = std::function<void(const absl::Status&)>;
-
-  // Keeps a session open. When it goes, the session's work stops and its memory is freed.
-  class Tenancy {
-   public:
-    // `gone` is polled from another thread. Once it is true, the session's work is cancelled.
-    // That thread calls `farewell` if a device fails for good.
-    Tenancy(Daemon& daemon, std::function<bool()> gone, Farewell farewell = nullptr);
-    Tenancy(const Tenancy&) = delete;
-    Tenancy& operator=(const Tenancy&) = delete;
-    ~Tenancy();
-
-    const std::string& id() const { return id_; }
-    Session& session() const { return *session_; }
-
-   private:
-    Daemon& daemon_;
-    const std::string id_;
-    const std::shared_ptr<Session> session_;
-  };
-
-  // The CPU comes first. `handover` may be null.
-  Daemon(std::vector<std::unique_ptr<Device>> devices, std::unique_ptr<Handover> handover,
-         bool fuses);
+  explicit Daemon(Commons& commons);
   ~Daemon();
 
-  absl::Span<Device* const> devices() const { return devices_; }
-  bool shares_memory() const { return handover_ != nullptr; }
-  absl::StatusOr<std::shared_ptr<Session>> FindSession(std::string_view id) const;
-  void ReportUsage(v1::Usage& usage) const;
+  Commons& commons() const { return commons_; }
+
+  // The caller must go on to hold it.
+  absl::StatusOr<std::shared_ptr<Tenancy>> Open(User user, bool resumable);
+  absl::StatusOr<std::shared_ptr<Tenancy>> Find(std::string_view id, const User& user) const;
+  // `visit` must not wait, or call back.
+  void ForEach(absl::FunctionRef<void(Tenancy&)> visit) const;
+
+  // The memory is freed once the work has stopped, which these do not wait for.
+  void End(const Tenancy& tenancy, const absl::Status& reason);
+  void EndIf(absl::FunctionRef<bool(Tenancy&)> chosen, const absl::Status& reason);
+  // Gives `reason` to all who would open a session from now on.
+  void RefuseSessions(const absl::Status& reason);
+  // Likewise, and to all who have one, or would resume one.
+  void Stop(const absl::Status& reason);
+
   // Not OK once a device has failed in a way that only a restart clears.
   absl::Status health() const;
+  // Not OK once new sessions are refused.
+  absl::Status refusal() const;
 
  private:
-  struct Entry {
-    std::shared_ptr<Session> session;
-    std::function<bool()> gone;
-    Farewell farewell;
-  };
-
-  // Stops the work of clients that have left, and returns idle memory to the system.
+  absl::Status Expired() const;
   void KeepHouse();
 
-  const std::vector<std::unique_ptr<Device>> owned_devices_;
-  const std::unique_ptr<Handover> handover_;
-  const Session::Options options_;
-  std::vector<Device*> devices_;
+  Commons& commons_;
+  const std::string instance_;  // Session ids begin with it, which tells a restart from an expiry.
   mutable absl::Mutex mutex_;
-  absl::flat_hash_map<std::string, Entry> sessions_ ABSL_GUARDED_BY(mutex_);
-  absl::Notification stopping_;
+  absl::flat_hash_map<std::string, std::shared_ptr<Tenancy>> tenancies_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::future<void>> endings_ ABSL_GUARDED_BY(mutex_);
+  absl::Status refusal_ ABSL_GUARDED_BY(mutex_);
+  bool has_stopped_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Notification destroying_;
   std::thread housekeeper_;
 };
 

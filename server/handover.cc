@@ -9,13 +9,12 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
-#include <random>
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "core/base/status.h"
+#include "server/secrets.h"
 
 namespace tensord::server {
 namespace {
@@ -49,7 +48,7 @@ absl::StatusOr<std::unique_ptr<Handover>> Handover::Listen(const std::string& pa
   if (bind(listener, reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0 &&
       listen(listener, SOMAXCONN) == 0)
     return std::unique_ptr<Handover>(new Handover(path, listener));
-  const absl::Status failure = absl::ErrnoToStatus(errno, path);
+  absl::Status failure = absl::ErrnoToStatus(errno, path);
   close(listener);
   return failure;
 }
@@ -65,9 +64,7 @@ Handover::~Handover() {
 }
 
 std::string Handover::Offer(const std::shared_ptr<MemoryFile>& file) {
-  std::random_device entropy;
-  std::string ticket =
-      absl::StrFormat("%08x%08x%08x%08x", entropy(), entropy(), entropy(), entropy());
+  std::string ticket = RandomName();
   absl::MutexLock lock(mutex_);
   if (offers_.size() == kMaxWaiting) {
     if (const std::shared_ptr<MemoryFile> oldest = offers_.front().file.lock())

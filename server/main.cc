@@ -1,12 +1,8 @@
 // The tensord daemon.
-#include <poll.h>
-#include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
-#include <cstdint>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -15,130 +11,207 @@
 #include <utility>
 #include <vector>
 
-#include "absl/flags/flag.h"
-#include "absl/flags/parse.h"
-#include "absl/flags/usage.h"
-#include "absl/log/initialize.h"
 #include "absl/time/clock.h"
-#include "core/cpu/cpu_device.h"
-#include "core/cuda/cuda_device.h"
 #include "server/address.h"
 #include "server/daemon.h"
-#include "server/service.h"
-#include "spdlog/sinks/stdout_color_sinks.h"
-#include "spdlog/spdlog.h"
-
-ABSL_FLAG(std::string, listen, "127.0.0.1:7460",
-          "HOST:PORT or unix:PATH. Port 0 takes any free one.");
-ABSL_FLAG(bool, insecure, false,
-          "Allow an address that other machines can reach. Whoever connects can use the daemon.");
-ABSL_FLAG(uint16_t, threads, 0,
-          "Threads for CPU kernels. 0 means the CPUs that the cgroup and affinity allow.");
-ABSL_FLAG(uint32_t, memory, 0,
-          "MiB of host memory for tensors. 0 means 90% of the machine's or the cgroup's.");
-ABSL_FLAG(std::string, kernels, tensord::cuda::DefaultCacheFolder(),
-          "The folder for compiled CUDA kernels. Empty keeps them in memory only.");
-ABSL_FLAG(bool, fusion, true,
-          "Fuse pending ops. With --nofusion, each runs by itself, to the same results.");
-ABSL_FLAG(bool, lifeline, false,
-          "Stop when standard input closes, so as not to outlive a parent process.");
-ABSL_FLAG(bool, verbose, false, "Log each session too.");
+#include "server/first_secrets.h"
+#include "server/flags.h"
+#include "server/log.h"
+#include "server/metrics.h"
+#include "server/server.h"
+#include "server/signals.h"
 
 namespace tensord::server {
 namespace {
 
-constexpr int kHealthPollMs = 100;
+constexpr absl::Duration kHealthPoll = absl::Milliseconds(100);
 // After a device fails, this is how long clients and probes have to learn of it.
 constexpr absl::Duration kFarewellTime = absl::Seconds(2);
-constexpr int kDeviceFailed = 3;
+constexpr int kCannotStart = 1, kBadFlags = 2, kDeviceFailed = 3;
 
-// Becomes readable when a stop signal arrives. Blocking the signals and waiting for them would not
-// do, because OpenBLAS starts threads before main that would still take them.
-const int stop_signalled = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+using Servers = std::vector<std::unique_ptr<Server>>;
 
-void CatchStopSignals() {
-  for (const int signal : {SIGTERM, SIGINT}) {
-    std::signal(signal,
-                [](int) { eventfd_write(stop_signalled, 1); });  // NOLINT(bugprone-signal-handler)
-  }
-  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
+absl::Status Failing(std::string_view action, std::string_view object, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat("cannot ", action, " ", object, ": ", status.message())};
 }
 
-// Returns the reason, or the failure of a device.
-absl::StatusOr<std::string_view> AwaitStop(const Daemon& daemon, bool lifeline) {
-  pollfd watched[] = {{stop_signalled, POLLIN}, {STDIN_FILENO, POLLIN}};
-  while (true) {
-    const int ready = poll(watched, lifeline ? 2 : 1, kHealthPollMs);
-    TD_RETURN_IF_ERROR(daemon.health());
-    if (ready <= 0) continue;
-    if (watched[0].revents != 0) return "asked by a signal";
-    char ignored[256];
-    if (read(STDIN_FILENO, ignored, sizeof(ignored)) <= 0) return "standard input has closed";
+absl::Status Stopping(std::string_view cause) {
+  return absl::FailedPreconditionError(absl::StrCat("the daemon is stopping: ", cause));
+}
+
+absl::Status CheckAddresses(const Flags& flags) {
+  const bool is_guarded =
+      !flags.tls_cert.empty() && !(flags.tokens.empty() && flags.tls_client_ca.empty());
+  const absl::Status open_door = absl::PermissionDeniedError(
+      "other machines could connect, so the daemon needs --tls_cert, and --tokens or "
+      "--tls_client_ca; pass --insecure to do without");
+  TD_RETURN_IF_ERROR(
+      Failing("listen on", flags.listen,
+              CheckListenAddress(flags.listen,
+                                 is_guarded || flags.insecure ? absl::OkStatus() : open_door)));
+  if (!flags.health.empty())
+    TD_RETURN_IF_ERROR(Failing("listen on", flags.health, CheckListenAddress(flags.health, {})));
+  if (flags.metrics.empty()) return absl::OkStatus();
+  const absl::Status open_window = absl::PermissionDeniedError(
+      "other machines could read them, with no authentication; pass --public_metrics to accept "
+      "that");
+  const bool may_be_public = flags.public_metrics || flags.insecure;
+  return Failing("serve metrics on", flags.metrics,
+                 CheckListenAddress(flags.metrics, may_be_public ? absl::OkStatus() : open_window));
+}
+
+// Connections, shared memory and the upload cache all take descriptors.
+void RaiseDescriptorLimit() {
+  if (rlimit limit = {}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
   }
 }
 
-std::vector<std::unique_ptr<Device>> FindDevices() {
+std::vector<std::unique_ptr<Device>> FindDevices(const Flags& flags,
+                                                 std::vector<std::string>& cuda_notes) {
   std::vector<std::unique_ptr<Device>> devices;
-  devices.push_back(cpu::NewDevice({.threads = absl::GetFlag(FLAGS_threads),
-                                    .memory_bytes = int64_t{absl::GetFlag(FLAGS_memory)} << 20}));
-  cuda::Discovery gpus = cuda::FindDevices(absl::GetFlag(FLAGS_kernels));
+  devices.push_back(cpu::NewDevice(flags.cpu));
+  cuda::Discovery gpus = cuda::FindDevices(flags.cuda);
   std::ranges::move(gpus.devices, std::back_inserter(devices));
   for (const std::unique_ptr<Device>& device : devices) {
-    spdlog::info("{}: {}, {} MiB", device->name(), device->description(),
-                 device->allocator().capacity() >> 20);
+    Log(Severity::kInfo, absl::StrCat(device->name(), ": ", device->description(), ", ",
+                                      device->allocator().capacity() >> 20, " MiB"));
   }
-  for (const std::string& problem : gpus.problems) spdlog::info("not using CUDA: {}", problem);
+  if (!gpus.driver.empty())
+    cuda_notes.push_back(absl::StrCat("the driver supports CUDA ", gpus.driver));
+  for (const std::string& problem : gpus.problems)
+    cuda_notes.push_back(absl::StrCat("not using CUDA: ", problem));
+  for (const std::string& note : cuda_notes) Log(Severity::kInfo, note);
   return devices;
+}
+
+// For a part that the daemon can do without.
+template <typename Part>
+std::unique_ptr<Part> OrWarn(absl::StatusOr<std::unique_ptr<Part>> part, std::string_view loss) {
+  if (part.ok()) return *std::move(part);
+  Log(Severity::kWarning, absl::StrCat(loss, ": ", part.status().message()));
+  return nullptr;
 }
 
 std::unique_ptr<Handover> OpenHandover(std::string_view address) {
   const std::optional<std::string_view> path = SocketPathOf(address);
   if (!path) return nullptr;
-  absl::StatusOr<std::unique_ptr<Handover>> handover =
-      Handover::Listen(absl::StrCat(*path, ".memory"));
-  if (handover.ok()) return *std::move(handover);
-  spdlog::warn("not sharing memory: {}", handover.status().message());
-  return nullptr;
+  return OrWarn(Handover::Listen(absl::StrCat(*path, ".memory")), "not sharing memory");
 }
 
-// Returns the exit status, unless it cannot listen.
-absl::StatusOr<int> Run() {
-  const std::string address = absl::GetFlag(FLAGS_listen);
-  TD_RETURN_IF_ERROR(CheckListenAddress(address, absl::GetFlag(FLAGS_insecure)));
-  umask(S_IRWXG | S_IRWXO);  // The socket file and the kernel cache are for their owner alone.
-  Daemon daemon(FindDevices(), OpenHandover(address), absl::GetFlag(FLAGS_fusion));
-  TD_ASSIGN(const std::unique_ptr<Server> server, Serve(daemon, address));
-  spdlog::info("listening on {}", server->address());
+std::unique_ptr<UploadCache> OpenCache(const Flags& flags) {
+  if (flags.cache_bytes == 0) return nullptr;
+  std::string folder = flags.cache_dir.empty() ? flags.data_dir : flags.cache_dir;
+  if (folder.empty()) folder = "/var/tmp";
+  return OrWarn(UploadCache::Open(folder, flags.cache_bytes),
+                absl::StrCat("not caching uploads in ", folder));
+}
 
-  const absl::StatusOr<std::string_view> reason = AwaitStop(daemon, absl::GetFlag(FLAGS_lifeline));
-  if (reason.ok()) {
-    spdlog::info("stopping: {}", *reason);
-    return 0;
+absl::StatusOr<Servers> Listen(const Flags& flags, Daemon& daemon, const Tokens* tokens) {
+  Servers servers;
+  auto tensors = Serve(daemon, flags.listen,
+                       {flags.tls_cert, flags.tls_key, flags.tls_client_ca, tokens, flags.admins});
+  TD_RETURN_IF_ERROR(Failing("listen on", flags.listen, tensors.status()));
+  servers.push_back(*std::move(tensors));
+  if (!flags.health.empty()) {
+    auto health = ServeHealth(flags.health);
+    TD_RETURN_IF_ERROR(Failing("listen on", flags.health, health.status()));
+    Log(Severity::kInfo, absl::StrCat("answering probes on ", (*health)->address()));
+    servers.push_back(*std::move(health));
   }
-  spdlog::critical("stopping: {}", reason.status().message());
-  server->StopServing();
+  Log(Severity::kInfo, absl::StrCat("listening on ", servers[0]->address()));
+  return servers;
+}
+
+void Reload(Tokens& tokens, Daemon& daemon) {
+  const absl::StatusOr<size_t> count = tokens.Reload();
+  if (!count.ok())
+    return Log(Severity::kError,
+               absl::StrCat("keeping the old tokens: ", count.status().message()));
+  daemon.EndIf([&](Tenancy& tenancy) { return !tokens.IsCurrent(tenancy.user()); },
+               absl::UnauthenticatedError("the session's token has been revoked"));
+  Log(Severity::kInfo, absl::StrCat("reloaded ", *count, " tokens"));
+}
+
+// Returns when it is time to stop, with the failure of a device if that is why.
+absl::Status Supervise(const Flags& flags, Daemon& daemon, const Servers& servers, Tokens* tokens) {
+  std::optional<absl::Time> drain_ends;
+  while (!drain_ends || (absl::Now() < *drain_ends && daemon.commons().open_sessions > 0)) {
+    const Request request = AwaitRequest(kHealthPoll, flags.lifeline);
+    TD_RETURN_IF_ERROR(daemon.health());
+    if (request == Request::kStop || (request == Request::kDrain && drain_ends)) break;
+    if (request == Request::kReload && tokens != nullptr) Reload(*tokens, daemon);
+    if (request != Request::kDrain) continue;
+    drain_ends = absl::Now() + flags.drain;
+    for (const auto& server : servers) server->StopServing();
+    daemon.RefuseSessions(Stopping("it takes no new sessions"));
+    Log(Severity::kInfo, absl::StrCat("draining ", daemon.commons().open_sessions.load(),
+                                      " sessions for up to ", absl::FormatDuration(flags.drain)));
+  }
+  return absl::OkStatus();
+}
+
+// Returns the exit status, unless the daemon cannot start.
+absl::StatusOr<int> RunDaemon(const Flags& flags) {
+  CatchSignals();
+  TD_RETURN_IF_ERROR(CheckAddresses(flags));
+  const auto tokens = flags.tokens.empty() ? nullptr : std::make_unique<Tokens>(flags.tokens);
+  if (tokens) TD_RETURN_IF_ERROR(Failing("load", flags.tokens, tokens->Reload().status()));
+  umask(S_IRWXG | S_IRWXO);  // Sockets and files are for their owner alone.
+  RaiseDescriptorLimit();
+
+  std::vector<std::string> cuda_notes;
+  const std::vector<std::unique_ptr<Device>> owned_devices = FindDevices(flags, cuda_notes);
+  std::vector<Device*> devices;
+  std::ranges::transform(owned_devices, std::back_inserter(devices), &std::unique_ptr<Device>::get);
+  Residents residents(devices, flags.limits.resident_bytes);
+  if (!flags.data_dir.empty())
+    TD_RETURN_IF_ERROR(Failing("use", flags.data_dir, residents.KeepIn(flags.data_dir)));
+  const std::unique_ptr<Handover> handover = OpenHandover(flags.listen);
+  const std::unique_ptr<UploadCache> cache = OpenCache(flags);
+  Commons commons = {devices,      residents,    handover.get(),       cache.get(),
+                     flags.limits, flags.fusion, std::move(cuda_notes)};
+  Daemon daemon(commons);
+
+  absl::StatusOr<std::unique_ptr<MetricsServer>> metrics;
+  if (!flags.metrics.empty()) {
+    metrics = MetricsServer::Start(daemon, flags.metrics);
+    TD_RETURN_IF_ERROR(Failing("serve metrics on", flags.metrics, metrics.status()));
+    Log(Severity::kInfo, absl::StrCat("serving metrics on port ", (*metrics)->port()));
+  }
+  TD_ASSIGN(const Servers servers, Listen(flags, daemon, tokens.get()));
+
+  const absl::Status failure = Supervise(flags, daemon, servers, tokens.get());
+  const absl::Status reason = Stopping(failure.ok() ? "it was asked to" : failure.message());
+  Log(failure.ok() ? Severity::kInfo : Severity::kCritical, reason.message());
+  for (const auto& server : servers) server->StopServing();
+  daemon.Stop(reason);
+  if (failure.ok()) return 0;
   absl::SleepFor(kFarewellTime);
   return kDeviceFailed;
+}
+
+absl::StatusOr<int> Run(const Flags& flags) {
+  if (!flags.probe.empty()) {
+    TD_RETURN_IF_ERROR(Failing("use the daemon at", flags.probe, ProbeHealth(flags.probe)));
+    return 0;
+  }
+  if (flags.make_secrets.empty()) return RunDaemon(flags);
+  TD_RETURN_IF_ERROR(Failing("make secrets in", flags.make_secrets,
+                             MakeFirstSecrets(flags.make_secrets, flags.hosts)));
+  Log(Severity::kInfo, absl::StrCat("wrote tls.crt, tls.key and tokens to ", flags.make_secrets));
+  return 0;
 }
 
 }  // namespace
 }  // namespace tensord::server
 
 int main(int argc, char** argv) {
-  tensord::server::CatchStopSignals();
-  absl::SetProgramUsageMessage("serves tensors and autograd over gRPC");
-  const std::vector<char*> operands = absl::ParseCommandLine(argc, argv);
-  absl::InitializeLog();
-  spdlog::set_default_logger(spdlog::stderr_color_mt("tensord"));
-  spdlog::set_pattern("%Y-%m-%d %T.%e %^%l%$ %v");
-  spdlog::set_level(absl::GetFlag(FLAGS_verbose) ? spdlog::level::debug : spdlog::level::info);
-  if (operands.size() > 1) {
-    spdlog::error("unexpected argument '{}'; --help lists the flags", operands[1]);
-    return 2;
-  }
-  const absl::StatusOr<int> status = tensord::server::Run();
-  if (!status.ok())
-    spdlog::error("cannot listen on {}: {}", absl::GetFlag(FLAGS_listen),
-                  status.status().message());
-  return status.value_or(1);
+  using namespace tensord::server;
+  const absl::StatusOr<Flags> flags = ParseFlags(argc, argv);
+  const absl::StatusOr<int> status = flags.ok() ? Run(*flags) : flags.status();
+  if (!status.ok()) Log(Severity::kError, status.status().message());
+  return status.value_or(flags.ok() ? kCannotStart : kBadFlags);
 }

@@ -1,230 +1,257 @@
 #include "server/service.h"
 
-#include <chrono>
-#include <functional>
+#include <string>
 #include <utility>
-#include <vector>
 
-#include "grpcpp/ext/proto_server_reflection_plugin.h"
-#include "grpcpp/grpcpp.h"
-#include "grpcpp/health_check_service_interface.h"
+#include "absl/time/clock.h"
+#include "server/log.h"
+#include "server/version.h"
 #include "server/wire.h"
-#include "spdlog/spdlog.h"
 #include "tensord/v1/tensor_service.grpc.pb.h"
 
 namespace tensord::server {
 namespace {
 
 constexpr uint32_t kProtocolVersion = 1;
-constexpr size_t kArenaBytes = 256 << 10;
-// A client that vanished without closing its connection is given up after two of these.
-constexpr int kKeepaliveMs = 20'000;
-// Clients ping every 5 seconds, and gRPC hangs up on those that ping more often than this.
-constexpr int kMinClientPingMs = 1'000;
 
-grpc::Status ToGrpc(const absl::Status& status) {
-  v1::Error error;
-  ToWire(status, error);
-  return {static_cast<grpc::StatusCode>(error.code()), error.message()};
-}
-
+using Context = grpc::ServerContext;
 using Stream = grpc::ServerReaderWriter<v1::SessionResponse, v1::SessionRequest>;
 
-// Lets the housekeeper's farewell share a stream with the session's own thread.
-class Outbox {
+// `Base` is Caller or Line.
+template <typename Base>
+class GrpcCall : public Base {
  public:
-  explicit Outbox(Stream& stream) : stream_(stream) {}
+  explicit GrpcCall(Context& call) : call_(call) {}
 
-  bool Send(const v1::SessionResponse& response) {
-    absl::MutexLock lock(mutex_);
-    return stream_.Write(response);
-  }
-
-  void SendFarewell(const absl::Status& reason) {
-    v1::SessionResponse response;
-    ToWire(reason, *response.mutable_farewell());
-    Send(response);
-  }
+  bool IsGone() const override { return call_.IsCancelled(); }
+  void HangUp(const absl::Status& reason) override { server::HangUp(call_, reason); }
 
  private:
-  absl::Mutex mutex_;
+  Context& call_;
+};
+
+class GrpcLine final : public GrpcCall<Line> {
+ public:
+  GrpcLine(Context& call, Stream& stream) : GrpcCall(call), stream_(stream) {}
+
+  bool Read(v1::SessionRequest& request) override { return stream_.Read(&request); }
+  void Write(const v1::SessionResponse& response) override { stream_.Write(response); }
+
+ private:
   Stream& stream_;
 };
 
+absl::Status Closed() { return absl::NotFoundError("the session has been closed"); }
+
+absl::Status CheckVersions(const v1::Open& open) {
+  if (open.min_version() <= kProtocolVersion && open.max_version() >= kProtocolVersion)
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat("the client speaks protocol versions ",
+                                                    open.min_version(), " to ", open.max_version(),
+                                                    ", and the daemon ", kProtocolVersion));
+}
+
 class TensorService final : public v1::TensorService::Service {
  public:
-  explicit TensorService(Daemon& daemon) : daemon_(daemon) {}
+  TensorService(Daemon& daemon, const Gate& gate)
+      : daemon_(daemon), commons_(daemon.commons()), gate_(gate) {}
 
-  grpc::Status Session(grpc::ServerContext* call, Stream* stream) override {
-    v1::SessionRequest request;
-    if (!stream->Read(&request) || !request.has_open())
-      return ToGrpc(Invalid("a session must begin with `open`"));
-    const v1::Open& open = request.open();
-    if (open.min_version() > kProtocolVersion || open.max_version() < kProtocolVersion) {
-      return ToGrpc(absl::FailedPreconditionError(
-          absl::StrCat("the client speaks protocol versions ", open.min_version(), " to ",
-                       open.max_version(), ", and the daemon ", kProtocolVersion)));
-    }
-    if (const absl::Status health = daemon_.health(); !health.ok()) return ToGrpc(health);
-    Outbox outbox(*stream);
-    const Daemon::Tenancy tenancy(
-        daemon_, [call] { return call->IsCancelled(); },
-        [&](const absl::Status& reason) { outbox.SendFarewell(reason); });
-    v1::SessionResponse response;
-    v1::Opened& opened = *response.mutable_opened();
-    opened.set_session(tenancy.id());
-    opened.set_version(kProtocolVersion);
-    opened.set_shares_memory(daemon_.shares_memory());
-    for (Device* device : daemon_.devices()) ToWire(*device, *opened.add_devices());
-    outbox.Send(response);
-
-    // The whole id would let a reader of the log use the session.
-    const std::string label = tenancy.id().substr(0, 8);
-    spdlog::debug("session {} opened by {}", label, call->peer());
-    const absl::Status status = RunBatches(tenancy.session(), *stream, outbox);
-    if (!status.ok()) spdlog::warn("session {} broke the protocol: {}", label, status.message());
-    spdlog::debug("session {} closed", label);
-    return ToGrpc(status);
+  grpc::Status Session(Context* call, Stream* stream) override {
+    return AsUser(call, [&](const User& user) { return Carry(*call, *stream, user); });
   }
 
-  grpc::Status Execute(grpc::ServerContext* call, const v1::ExecuteRequest* request,
+  grpc::Status Close(Context* call, const v1::CloseRequest* request,
+                     v1::CloseResponse* /*response*/) override {
+    return InTenancy(call, request->session(),
+                     [&](Tenancy& tenancy) { daemon_.End(tenancy, Closed()); });
+  }
+
+  grpc::Status Cancel(Context* call, const v1::CancelRequest* request,
+                      v1::CancelResponse* /*response*/) override {
+    return InTenancy(call, request->session(), [&](Tenancy& tenancy) {
+      ++commons_.counters.cancellations;
+      tenancy.session().Interrupt();
+    });
+  }
+
+  grpc::Status Execute(Context* call, const v1::ExecuteRequest* request,
                        v1::ExecuteResponse* response) override {
     auto run = [&](server::Session& session) {
-      return session.Execute(request->commands(), usage_, *response->mutable_replies());
+      return session.Execute(request->commands(), *response->mutable_replies());
     };
-    if (!request->session().empty()) return WithSession(request->session(), run);
-    return ToGrpc(run(Daemon::Tenancy(daemon_, [call] { return call->IsCancelled(); }).session()));
+    return AsUser(call, [&](const User& user) {
+      if (!request->session().empty()) return Visit(*call, request->session(), user, run);
+      TD_ASSIGN(const std::shared_ptr<Tenancy> tenancy, daemon_.Open(user, /*resumable=*/false));
+      GrpcCall<Caller> caller(*call);
+      absl::Status status = tenancy->Hold(caller, run);
+      daemon_.End(*tenancy, Closed());
+      return status;
+    });
   }
 
-  grpc::Status Upload(grpc::ServerContext* /*call*/, grpc::ServerReader<v1::UploadRequest>* reader,
+  grpc::Status Upload(Context* call, grpc::ServerReader<v1::UploadRequest>* reader,
                       v1::UploadResponse* /*response*/) override {
-    v1::UploadRequest request;
-    if (!reader->Read(&request) || !request.has_header())
-      return ToGrpc(Invalid("an upload must begin with a header"));
-    const v1::UploadHeader header = request.header();
-    return WithSession(header.session(), [&](server::Session& session) {
-      bool first = true;
-      return session.Upload(header, [&](std::string& piece) {
-        if (!std::exchange(first, false) && !reader->Read(&request)) return false;
-        piece = std::move(*request.mutable_data());
-        return true;
+    return AsUser(call, [&](const User& user) {
+      v1::UploadRequest request;
+      if (!reader->Read(&request) || !request.has_header())
+        return Invalid("an upload must begin with a header");
+      const v1::UploadHeader header = request.header();
+      return Visit(*call, header.session(), user, [&](server::Session& session) {
+        bool first = true;
+        return session.Upload(header, [&](std::string& piece) {
+          if (!std::exchange(first, false) && !reader->Read(&request)) return false;
+          piece = std::move(*request.mutable_data());
+          return true;
+        });
       });
     });
   }
 
-  grpc::Status Download(grpc::ServerContext* /*call*/, const v1::DownloadRequest* request,
+  grpc::Status Download(Context* call, const v1::DownloadRequest* request,
                         grpc::ServerWriter<v1::DownloadResponse>* writer) override {
-    return WithSession(request->session(), [&](server::Session& session) {
-      v1::DownloadResponse response;
-      return session.Download(request->tensor(), [&](std::string piece) {
-        response.set_data(std::move(piece));
-        return writer->Write(response);
+    return AsUser(call, [&](const User& user) {
+      return Visit(*call, request->session(), user, [&](server::Session& session) {
+        v1::DownloadResponse response;
+        return session.Download(request->tensor(), request->offset(), [&](std::string piece) {
+          response.set_data(std::move(piece));
+          return writer->Write(response);
+        });
       });
     });
   }
 
-  grpc::Status ListOps(grpc::ServerContext* /*call*/, const v1::ListOpsRequest* /*request*/,
+  grpc::Status ListOps(Context* call, const v1::ListOpsRequest* /*request*/,
                        v1::ListOpsResponse* response) override {
-    for (const Op& op : AllOps()) ToWire(op, *response->add_ops());
-    return grpc::Status::OK;
+    return AsUser(call, [&](const User&) {
+      for (const Op& op : AllOps()) ToWire(op, *response->add_ops());
+      return absl::OkStatus();
+    });
   }
 
-  grpc::Status ListDevices(grpc::ServerContext* /*call*/, const v1::ListDevicesRequest* /*request*/,
+  grpc::Status ListDevices(Context* call, const v1::ListDevicesRequest* /*request*/,
                            v1::ListDevicesResponse* response) override {
-    for (Device* device : daemon_.devices()) ToWire(*device, *response->add_devices());
-    return grpc::Status::OK;
+    return AsUser(call, [&](const User&) {
+      for (Device* device : commons_.devices) ToWire(*device, *response->add_devices());
+      return absl::OkStatus();
+    });
   }
 
-  grpc::Status GetStats(grpc::ServerContext* /*call*/, const v1::GetStatsRequest* request,
+  grpc::Status GetStats(Context* call, const v1::GetStatsRequest* request,
                         v1::GetStatsResponse* response) override {
-    daemon_.ReportUsage(*response->mutable_usage());
-    if (request->session().empty()) return grpc::Status::OK;
-    return WithSession(request->session(), [&](server::Session& session) {
-      session.ReportUsage(*response->mutable_usage());
+    return AsUser(call, [&](const User& user) {
+      commons_.ReportUsage(*response->mutable_usage());
+      if (request->session().empty()) return absl::OkStatus();
+      TD_ASSIGN(const std::shared_ptr<Tenancy> tenancy, daemon_.Find(request->session(), user));
+      tenancy->session().ReportUsage(*response->mutable_usage());
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status Inspect(Context* call, const v1::InspectRequest* /*request*/,
+                       v1::InspectResponse* response) override {
+    return AsUser(call, [&](const User& user) {
+      response->set_release(kRelease);
+      response->set_min_version(kProtocolVersion);
+      response->set_max_version(kProtocolVersion);
+      response->set_uptime_seconds(absl::ToDoubleSeconds(absl::Now() - started_));
+      response->set_user(user.name);
+      response->set_problem(daemon_.refusal().message());
+      response->mutable_cuda()->Assign(commons_.cuda_notes.begin(), commons_.cuda_notes.end());
+      for (Device* device : commons_.devices) ToWire(*device, *response->add_devices());
+      commons_.ReportUsage(*response->mutable_usage());
+      daemon_.ForEach([&](Tenancy& tenancy) {
+        if (!gate_.Oversees(user, tenancy.user())) return;
+        v1::SessionSummary& summary = *response->add_sessions();
+        *summary.mutable_usage() = response->usage();
+        tenancy.Summarize(summary);
+      });
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status Kill(Context* call, const v1::KillRequest* request,
+                    v1::KillResponse* /*response*/) override {
+    return AsUser(call, [&](const User& user) {
+      bool found = false;
+      auto is_meant = [&](Tenancy& tenancy) {
+        return tenancy.label() == request->label() && gate_.Oversees(user, tenancy.user()) &&
+               !std::exchange(found, true);
+      };
+      const std::string deed = absl::StrCat("killed by '", user.name, "'");
+      daemon_.EndIf(is_meant, absl::NotFoundError(absl::StrCat("the session was ", deed)));
+      if (!found) return absl::NotFoundError("no session that this user may end has that label");
+      Log(Severity::kInfo, deed, request->label());
       return absl::OkStatus();
     });
   }
 
  private:
-  grpc::Status WithSession(std::string_view id,
-                           absl::FunctionRef<absl::Status(server::Session&)> body) {
-    const absl::StatusOr<std::shared_ptr<server::Session>> session = daemon_.FindSession(id);
-    return ToGrpc(session.ok() ? body(**session) : session.status());
+  // Every method begins here.
+  grpc::Status AsUser(Context* call, absl::FunctionRef<absl::Status(const User&)> body) {
+    const absl::StatusOr<User> user = gate_.Identify(*call);
+    return ToGrpc(user.ok() ? body(*user) : user.status());
   }
 
-  absl::Status RunBatches(server::Session& session, Stream& stream, Outbox& outbox) {
-    // A batch is thousands of small messages. In an arena they cost no calls to the allocator.
-    std::vector<char> block(kArenaBytes);
-    google::protobuf::Arena arena(block.data(), block.size());
-    for (uint64_t sequence = 1;; ++sequence, arena.Reset()) {
-      auto& request = *google::protobuf::Arena::Create<v1::SessionRequest>(&arena);
-      if (!stream.Read(&request)) return absl::OkStatus();
-      const v1::Batch& batch = request.batch();
-      if (batch.sequence() != sequence)
-        return Invalid("expected batch ", sequence, ", and got ", batch.sequence());
-      int next = 0;
-      do {
-        v1::SessionResponse response;
-        v1::Acknowledgement& acknowledgement = *response.mutable_acknowledgement();
-        next = session.Run(batch.commands(), next, usage_, *acknowledgement.mutable_replies());
-        acknowledgement.set_sequence(sequence);
-        acknowledgement.set_more(next < batch.commands_size());
-        if (!outbox.Send(response)) return absl::OkStatus();
-      } while (next < batch.commands_size());
-    }
+  // For what never waits.
+  grpc::Status InTenancy(Context* call, std::string_view id,
+                         absl::FunctionRef<void(Tenancy&)> body) {
+    return AsUser(call, [&](const User& user) {
+      TD_ASSIGN(const std::shared_ptr<Tenancy> tenancy, daemon_.Find(id, user));
+      body(*tenancy);
+      return absl::OkStatus();
+    });
+  }
+
+  absl::Status Visit(Context& call, std::string_view id, const User& user, Tenancy::Body body) {
+    TD_ASSIGN(const std::shared_ptr<Tenancy> tenancy, daemon_.Find(id, user));
+    GrpcCall<Caller> caller(call);
+    return tenancy->Visit(caller, body);
+  }
+
+  absl::Status Carry(Context& call, Stream& stream, const User& user) {
+    v1::SessionRequest request;
+    if (!stream.Read(&request) || !request.has_open())
+      return Invalid("a session must begin with `open`");
+    const v1::Open& open = request.open();
+    TD_RETURN_IF_ERROR(CheckVersions(open));
+    const bool resumes = !open.resume().empty();
+    TD_ASSIGN(const std::shared_ptr<Tenancy> tenancy,
+              resumes ? daemon_.Find(open.resume(), user) : daemon_.Open(user, open.resumable()));
+    commons_.counters.sessions_resumed += resumes;
+    Log(Severity::kDebug,
+        absl::StrCat(resumes ? "resumed" : "opened", " by '", user.name, "' at ", call.peer()),
+        tenancy->label());
+
+    GrpcLine line(call, stream);
+    line.Write(Greeting(*tenancy));
+    const absl::Status status = tenancy->Serve(line, open.confirmed());
+    if (!status.ok()) Log(Severity::kWarning, status.message(), tenancy->label());
+    if (!status.ok() || tenancy->lease() == absl::ZeroDuration())
+      daemon_.End(*tenancy, status.ok() ? Closed() : status);
+    return status;
+  }
+
+  v1::SessionResponse Greeting(const Tenancy& tenancy) const {
+    v1::SessionResponse response;
+    v1::Opened& opened = *response.mutable_opened();
+    opened.set_session(tenancy.id());
+    opened.set_version(kProtocolVersion);
+    opened.set_shares_memory(commons_.handover != nullptr);
+    opened.set_lease_seconds(absl::ToDoubleSeconds(tenancy.lease()));
+    for (Device* device : commons_.devices) ToWire(*device, *opened.add_devices());
+    return response;
   }
 
   Daemon& daemon_;
-  const std::function<void(v1::Usage&)> usage_ = std::bind_front(&Daemon::ReportUsage, &daemon_);
-};
-
-class GrpcServer final : public Server {
- public:
-  GrpcServer(Daemon& daemon, const std::string& address) : service_(daemon), address_(address) {
-    grpc::EnableDefaultHealthCheckService(true);
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    grpc::ServerBuilder builder;
-    int port = 0;
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMs);
-    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMs);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
-    builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
-                               kMinClientPingMs);
-    builder.RegisterService(&service_);
-    server_ = builder.BuildAndStart();
-    if (!server_) return;
-    server_->GetHealthCheckService()->SetServingStatus(v1::TensorService::service_full_name(),
-                                                       true);
-    if (!address.starts_with("unix:"))
-      address_ = absl::StrCat(address.substr(0, address.rfind(':')), ":", port);
-  }
-
-  // Sessions never end by themselves, so only short calls get a moment to finish.
-  ~GrpcServer() override {
-    if (!server_) return;
-    StopServing();
-    server_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
-  }
-
-  void StopServing() override { server_->GetHealthCheckService()->Shutdown(); }
-  bool started() const { return server_ != nullptr; }
-  const std::string& address() const override { return address_; }
-
- private:
-  TensorService service_;
-  std::string address_;
-  std::unique_ptr<grpc::Server> server_;
+  Commons& commons_;
+  const Gate& gate_;
+  const absl::Time started_ = absl::Now();
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Server>> Serve(Daemon& daemon, const std::string& address) {
-  auto server = std::make_unique<GrpcServer>(daemon, address);
-  if (!server->started()) return absl::UnavailableError("the address could not be bound");
-  return server;
+std::unique_ptr<grpc::Service> NewTensorService(Daemon& daemon, const Gate& gate) {
+  return std::make_unique<TensorService>(daemon, gate);
 }
 
 }  // namespace tensord::server

@@ -1,28 +1,18 @@
-// The gRPC face of the daemon. This header keeps gRPC's own, which are slow to compile, to itself.
 #ifndef SERVER_SERVICE_H_
 #define SERVER_SERVICE_H_
 
 #include <memory>
-#include <string>
+#include <string_view>
 
-#include "absl/status/statusor.h"
+#include "grpcpp/impl/service_type.h"
 #include "server/daemon.h"
+#include "server/gate.h"
 
 namespace tensord::server {
 
-// Serves until it is destroyed, which ends all sessions.
-class Server {
- public:
-  virtual ~Server() = default;
+inline constexpr std::string_view kServiceName = "tensord.v1.TensorService";
 
-  // With the port filled in, if 0 was asked for.
-  virtual const std::string& address() const = 0;
-  // Makes the health service answer NOT_SERVING.
-  virtual void StopServing() = 0;
-};
-
-// Offers tensord.v1.TensorService, with gRPC's health and reflection services.
-absl::StatusOr<std::unique_ptr<Server>> Serve(Daemon& daemon, const std::string& address);
+std::unique_ptr<grpc::Service> NewTensorService(Daemon& daemon, const Gate& gate);
 
 }  // namespace tensord::server
 

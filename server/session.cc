@@ -1,14 +1,10 @@
 #include "server/session.h"
 
 #include <algorithm>
-#include <optional>
 #include <utility>
 #include <vector>
 
 #include "absl/random/random.h"
-#include "core/ops/batching.h"
-#include "core/ops/creation.h"
-#include "core/ops/transfer.h"
 #include "server/wire.h"
 
 namespace tensord::server {
@@ -16,13 +12,19 @@ namespace {
 
 // Work may wait this long for the next batch, which may show that it need not be stored.
 constexpr absl::Duration kPatience = absl::Milliseconds(3);
-// Spelled out as a number, an element of any dtype takes about this much.
-constexpr int64_t kReadableElementBytes = 8;
 // With the reply that crosses it, this stays below the 4 MiB that gRPC clients accept.
 constexpr size_t kFullMessageBytes = 2 << 20;
 
+// What a handle takes, with its tensor and a storage of the least size.
+constexpr int64_t kHandleBytes = 768;
+
 bool IsAwaited(const v1::Command& command) {
   return !command.has_call() || command.call().describe();
+}
+
+absl::Status Succeed(Session::Replies& replies) {
+  replies.Add();
+  return absl::OkStatus();
 }
 
 absl::StatusOr<DType> DefaultDTypeOf(const v1::Call& call) {
@@ -39,11 +41,26 @@ uint64_t ExpectedResults(const v1::Call& call) {
 
 }  // namespace
 
-Session::Session(absl::Span<Device* const> devices, Options options)
-    : handover_(options.handover),
-      scheduler_(devices, options.fuses),
+void Commons::ReportUsage(v1::Usage& usage) const {
+  int64_t live = 0, reserved = 0;
+  for (Device* device : devices) {
+    live += device->allocator().live_bytes();
+    const int64_t held = device->allocator().reserved_bytes();
+    usage.add_devices()->set_reserved_bytes(held);
+    reserved += held;
+  }
+  usage.set_daemon_live_bytes(live);
+  usage.set_daemon_reserved_bytes(reserved);
+  usage.set_daemon_sessions(open_sessions);
+}
+
+Session::Session(Commons& commons, std::string user)
+    : commons_(commons),
+      user_(std::move(user)),
+      scheduler_(commons.devices, commons.fuses, commons.limits.session_bytes),
       context_{.scheduler = scheduler_,
-               .generator = {.seed = static_cast<int64_t>(absl::BitGen()())}} {}
+               .generator = {.seed = static_cast<int64_t>(absl::BitGen()())}},
+      toll_(scheduler_.overhead(), 0) {}
 
 Session::~Session() {
   {
@@ -52,6 +69,8 @@ Session::~Session() {
     flush_changed_.Signal();
   }
   if (flusher_.joinable()) flusher_.join();
+  uploads_.clear();
+  if (commons_.cache != nullptr) commons_.cache->NoteEnded(this);
 }
 
 void Session::FlushSoon() {
@@ -76,13 +95,14 @@ void Session::FlushWhenDue() {
   }
 }
 
-int Session::Run(const Commands& commands, int first, UsageSource daemon_usage, Replies& replies) {
+int Session::Run(const Commands& commands, int first, Replies& replies) {
   absl::MutexLock lock(mutex_);
   int next = first;
   for (size_t bytes = 0; next < commands.size() && bytes < kFullMessageBytes; ++next) {
     const v1::Command& command = commands[next];
     const int earlier = replies.size();
-    if (absl::Status status = Step(command, daemon_usage, replies); !status.ok()) {
+    if (absl::Status status = Step(command, replies); !status.ok()) {
+      ++commons_.counters.failed_commands;
       if (!IsAwaited(command)) {
         Defer(command.call(), status);
         continue;
@@ -98,21 +118,23 @@ int Session::Run(const Commands& commands, int first, UsageSource daemon_usage, 
       bytes += replies[earlier].ByteSizeLong();
     }
   }
+  commons_.counters.commands += next - first;
   FlushSoon();
   return next;
 }
 
-absl::Status Session::Execute(const Commands& commands, UsageSource daemon_usage,
-                              Replies& replies) {
+absl::Status Session::Execute(const Commands& commands, Replies& replies) {
   absl::MutexLock lock(mutex_);
   size_t bytes = 0;
   for (int i = 0; i < commands.size(); ++i) {
     const int earlier = replies.size();
     absl::Status status =
         bytes < kFullMessageBytes
-            ? Step(commands[i], daemon_usage, replies)
+            ? Step(commands[i], replies)
             : absl::ResourceExhaustedError("the replies fill a message; use Download or Session");
+    ++commons_.counters.commands;
     if (!status.ok()) {
+      ++commons_.counters.failed_commands;
       scheduler_.Flush();
       return absl::Status(status.code(), absl::StrCat("command ", i, ": ", status.message()));
     }
@@ -125,56 +147,14 @@ absl::Status Session::Execute(const Commands& commands, UsageSource daemon_usage
   return scheduler_.TakeLateError();
 }
 
-absl::Status Session::Upload(const v1::UploadHeader& header,
-                             absl::FunctionRef<bool(std::string&)> next) {
-  TD_ASSIGN(const DType dtype, FromWire(header.dtype()));
-  if (header.result() == 0) return Invalid("an upload needs a handle for its result");
-  std::optional<Uploader> uploader;
-  {
-    absl::MutexLock lock(mutex_);
-    TD_RETURN_IF_ERROR(CheckFree(header.result(), 1));
-    TD_ASSIGN(Device* const device, FindDevice(context_, header.device()));
-    TD_ASSIGN(uploader, Uploader::Start(context_, *device, dtype,
-                                        Dims(header.shape().begin(), header.shape().end())));
-  }
-  for (std::string piece; next(piece);) {
-    absl::MutexLock lock(mutex_);
-    TD_RETURN_IF_ERROR(scheduler_.health());
-    TD_RETURN_IF_ERROR(uploader->Append(std::exchange(piece, {})));
-  }
-  absl::MutexLock lock(mutex_);
-  TD_RETURN_IF_ERROR(CheckFree(header.result(), 1));
-  TD_ASSIGN(const Tensor tensor, uploader->Finish());
-  Bind(header.result(), tensor);
-  return absl::OkStatus();
-}
-
-absl::Status Session::Download(uint64_t handle, absl::FunctionRef<bool(std::string)> send) {
-  Tensor tensor;
-  {
-    absl::MutexLock lock(mutex_);
-    TD_ASSIGN(const Tensor found, Find(handle));
-    // Unlike a graph, an alias may be dropped without the lock.
-    tensor = found.Alias();
-  }
-  const int64_t size = SizeOf(tensor.dtype()), count = tensor.layout().numel();
-  for (int64_t sent = 0; sent < count;) {
-    absl::ReleasableMutexLock lock(mutex_);
-    context_.origin = {"download"};
-    TD_ASSIGN(std::string piece, ReadPiece({context_, tensor}, sent, kPieceBytes / size));
-    lock.Release();
-    sent += std::ssize(piece) / size;
-    if (!send(std::move(piece))) return absl::CancelledError("the client stopped reading");
-  }
-  return absl::OkStatus();
-}
-
 void Session::ReportUsage(v1::Usage& usage) const {
   for (int i = 0; i < std::ssize(scheduler_.devices()); ++i) {
     const Account& account = scheduler_.account(*scheduler_.devices()[i]);
     v1::DeviceUsage& device = *usage.mutable_devices(i);
-    device.set_live_bytes(account.live);
-    device.set_peak_bytes(account.peak);
+    device.set_live_bytes(account.live());
+    device.set_peak_bytes(account.peak());
+    device.set_quota_bytes(account.quota());
+    usage.set_overhead_bytes(usage.overhead_bytes() + account.overhead());
     usage.set_live_bytes(usage.live_bytes() + device.live_bytes());
   }
   usage.set_live_handles(handle_count_);
@@ -182,31 +162,44 @@ void Session::ReportUsage(v1::Usage& usage) const {
   usage.set_fusion_plans(scheduler_.fusion_plans());
 }
 
-absl::Status Session::Step(const v1::Command& command, UsageSource daemon_usage, Replies& replies) {
+absl::Status Session::Step(const v1::Command& command, Replies& replies) {
   switch (command.kind_case()) {
     case v1::Command::kCall:
       // With nothing before it, a program's work has the same plan each time.
       command.call().op() == "call_program" ? scheduler_.Flush() : scheduler_.FlushIfFull();
       context_.origin = {"call", command.call().site()};
+      calls_.store(calls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
       return RunCall(command.call(), replies);
     case v1::Command::kRelease:
-      if (handles_.erase(command.release()) == 0) {
-        context_.programs.erase(command.release());
-        drafts_.erase(command.release());
-      }
-      handle_count_.store(std::ssize(handles_), std::memory_order_relaxed);
+      Release(command.release());
       return absl::OkStatus();
     case v1::Command::kRead:
       return Read(command.read(), replies);
     case v1::Command::kShare:
       return Share(command.share(), replies);
+    case v1::Command::kStage:
+      return Stage(command.stage(), replies);
+    case v1::Command::kPublish:
+      TD_RETURN_IF_ERROR(Blame(Publish(command.publish()), {"publish"}));
+      return Succeed(replies);
+    case v1::Command::kLookup:
+      return Blame(Lookup(command.lookup(), replies), {"lookup"});
+    case v1::Command::kUnpublish:
+      TD_RETURN_IF_ERROR(
+          Blame(commons_.residents.Unpublish(user_, command.unpublish().name()), {"unpublish"}));
+      return Succeed(replies);
+    case v1::Command::kListPublished:
+      ListPublished(command.list_published(), *replies.Add()->mutable_catalog());
+      return absl::OkStatus();
+    case v1::Command::kRecover:
+      scheduler_.Recover();
+      return Succeed(replies);
     case v1::Command::kDefine:
       if (const absl::Status defined = Define(command.define()); !defined.ok()) {
         drafts_.erase(command.define().program());
         return Blame(defined, {"define"});
       }
-      replies.Add();
-      return absl::OkStatus();
+      return Succeed(replies);
     case v1::Command::kProfile: {
       v1::Timeline& timeline = *replies.Add()->mutable_timeline();
       if (const std::unique_ptr<Profiler> profiler = scheduler_.StopProfile())
@@ -217,12 +210,11 @@ absl::Status Session::Step(const v1::Command& command, UsageSource daemon_usage,
     case v1::Command::kSynchronize:
       TD_RETURN_IF_ERROR(scheduler_.Drain());
       TD_RETURN_IF_ERROR(scheduler_.TakeLateError());
-      replies.Add();
-      return absl::OkStatus();
+      return Succeed(replies);
     case v1::Command::kStats: {
       scheduler_.Flush();
       v1::Usage& usage = *replies.Add()->mutable_usage();
-      daemon_usage(usage);
+      commons_.ReportUsage(usage);
       ReportUsage(usage);
       return absl::OkStatus();
     }
@@ -278,58 +270,13 @@ absl::Status Session::RunCall(const v1::Call& call, Replies& replies) {
   return absl::OkStatus();
 }
 
-absl::Status Session::Read(const v1::Read& read, Replies& replies) {
-  const absl::StatusOr<Tensor> found = Find(read.tensor());
-  if (found.ok()) scheduler_.FlushFor(*found->storage());
-  TD_RETURN_IF_ERROR(scheduler_.TakeLateError());
-  TD_ASSIGN(const Tensor tensor, found);
-  const int64_t limit = kPieceBytes / (read.raw() ? SizeOf(tensor.dtype()) : kReadableElementBytes);
-  if (tensor.layout().numel() > limit) {
-    if (read.describe_large()) {
-      ToWire(tensor, "", read.raw(), *replies.Add()->mutable_tensor());
-      return absl::OkStatus();
-    }
-    return absl::ResourceExhaustedError(
-        absl::StrCat("read: shape ", Show(tensor.shape()), " has more than the ", limit,
-                     " elements that fit in a reply; use Download"));
+void Session::Release(uint64_t handle) {
+  if (handles_.erase(handle) == 0) {
+    context_.programs.erase(handle);
+    drafts_.erase(handle);
+    uploads_.erase(handle);
   }
-  context_.origin = {"read"};
-  TD_ASSIGN(std::string bytes, ReadPiece({context_, tensor}, 0, limit));
-  ToWire(tensor, std::move(bytes), read.raw(), *replies.Add()->mutable_tensor());
-  return absl::OkStatus();
-}
-
-absl::Status Session::Share(const v1::Share& share, Replies& replies) {
-  if (handover_ == nullptr)
-    return absl::FailedPreconditionError("memory is shared only over a Unix socket");
-  const bool is_new = share.dtype() != v1::DATA_TYPE_UNSPECIFIED;
-  Tensor tensor;
-  if (is_new) {
-    scheduler_.Flush();  // Earlier releases may be what makes room.
-    TD_RETURN_IF_ERROR(CheckFree(share.tensor(), 1));
-    TD_ASSIGN(const DType dtype, FromWire(share.dtype()));
-    const Expr blank = Blank(context_, Dims(share.shape().begin(), share.shape().end()), dtype, {});
-    TD_CHECK(blank);
-    tensor = blank.tensor();
-  } else {
-    TD_RETURN_IF_ERROR(scheduler_.TakeLateError());
-    TD_ASSIGN(tensor, Find(share.tensor()));
-    TD_RETURN_IF_ERROR(CheckUnbatched(tensor));
-    TD_RETURN_IF_ERROR(scheduler_.Quiesce(*tensor.storage()));
-  }
-  Storage& storage = *tensor.storage();
-  if (!tensor.device().is_host() || storage.bytes() == 0)
-    return Invalid("share: only a CPU tensor that has elements can be shared");
-  v1::SharedMemory shared;
-  shared.set_storage(storage.serial());
-  shared.set_size(storage.bytes());
-  if (!storage.adopted() || share.renew()) {
-    TD_ASSIGN(const std::shared_ptr<MemoryFile> file, MemoryFile::TakeOver(storage));
-    shared.set_ticket(handover_->Offer(file));
-  }
-  if (is_new) Bind(share.tensor(), tensor);
-  *replies.Add()->mutable_shared() = std::move(shared);
-  return absl::OkStatus();
+  CountHandles();
 }
 
 absl::Status Session::Define(const v1::Define& define) {
@@ -337,7 +284,7 @@ absl::Status Session::Define(const v1::Define& define) {
     return absl::AlreadyExistsError(absl::StrCat("program ", define.program(), " exists"));
   TD_RETURN_IF_ERROR(CheckFree(define.program(), 1));
   std::unique_ptr<Routine>& draft = drafts_[define.program()];
-  if (!draft) draft = std::make_unique<Routine>();
+  if (!draft) draft = std::make_unique<Routine>(scheduler_, commons_.limits.program);
   for (const uint64_t input : define.inputs()) TD_RETURN_IF_ERROR(draft->AddInput(input));
   for (const v1::Command& command : define.commands()) {
     TD_ASSIGN(Routine::Step step, DecodeStep(command));
@@ -384,11 +331,14 @@ void Session::Defer(const v1::Call& call, const absl::Status& error) {
     if (const auto target = Find(call.args(0).tensor()); target.ok())
       scheduler_.Poison(*target->storage(), blamed);
   }
-  for (uint64_t i = 0; i < ExpectedResults(call); ++i) Bind(call.result() + i, blamed);
+  // Errors take room too. Past the limit the handles stay unknown, so using them still fails.
+  for (uint64_t i = 0; i < ExpectedResults(call) && CountHandles() < commons_.limits.handles; ++i)
+    Bind(call.result() + i, blamed);
 }
 
 bool Session::UsesPoisonedHandle(const v1::Call& call) const {
-  auto poisoned = [this](uint64_t handle) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  auto poisoned = [this](uint64_t handle) {
+    mutex_.AssertHeld();
     const auto found = handles_.find(handle);
     return found != handles_.end() && !found->second.ok();
   };
@@ -450,17 +400,30 @@ absl::StatusOr<Tensor> Session::Find(uint64_t handle) const {
       absl::StrCat("unknown handle ", handle, ": it was released, or never made in this session"));
 }
 
-absl::Status Session::CheckFree(uint64_t first, uint64_t count) const {
+absl::Status Session::CheckFree(uint64_t first, uint64_t count) {
   for (uint64_t i = 0; i < count; ++i) {
     if (handles_.contains(first + i))
       return absl::AlreadyExistsError(absl::StrCat("handle ", first + i, " is in use"));
   }
-  return absl::OkStatus();
+  if (count == 0) return absl::OkStatus();
+  if (const int64_t limit = commons_.limits.handles;
+      CountHandles() + static_cast<int64_t>(count) > limit)
+    return Exhausted("a session may hold ", limit, " tensors and programs (--max_handles)");
+  return scheduler_.CheckGrowth();
 }
 
 void Session::Bind(uint64_t handle, const absl::StatusOr<Tensor>& tensor) {
   handles_.try_emplace(handle, tensor);
+  CountHandles();
+}
+
+// Brings the figures that depend on the count up to date, too.
+int64_t Session::CountHandles() {
   handle_count_.store(std::ssize(handles_), std::memory_order_relaxed);
+  const auto count = static_cast<int64_t>(handles_.size() + context_.programs.size() +
+                                          drafts_.size() + uploads_.size());
+  toll_.Set(count * kHandleBytes + queued_bytes_.load(std::memory_order_relaxed));
+  return count;
 }
 
 }  // namespace tensord::server

@@ -13,7 +13,7 @@ namespace {
 // The engine's enums are those of the wire without the value for "unspecified".
 static_assert(static_cast<int>(DType::kComplex128) + 1 == v1::DATA_TYPE_COMPLEX128);
 static_assert(static_cast<int>(Type::kDevice) + 1 == v1::PARAMETER_TYPE_DEVICE);
-static_assert(static_cast<int>(ErrorKind::kLinAlg) == v1::ERROR_KIND_LINALG);
+static_assert(static_cast<int>(ErrorKind::kDisk) == v1::ERROR_KIND_DISK);
 
 // gRPC drops a status whose text is longer than a few kilobytes.
 constexpr size_t kMaxErrorText = 2000;
@@ -91,6 +91,7 @@ void Describe(const Tensor& result, const Tensor& first, v1::Description& descri
   description.set_device(result.device().name());
   description.set_requires_grad(RequiresGrad(result));
   description.set_is_leaf(IsLeaf(result));
+  description.set_read_only(result.storage()->read_only());
   if (first && first.storage() == result.storage()) {
     description.set_aliasing(result.Is(first)        ? v1::ALIASING_SAME
                              : result.history().base ? v1::ALIASING_VIEW

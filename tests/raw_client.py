@@ -8,7 +8,7 @@ from tensord import _wire
 
 
 def message(name, **fields):
-    return _wire._message_class(name)(**fields)
+    return _wire.message_class(name)(**fields)
 
 
 def call(op, *args, **fields):
@@ -26,7 +26,7 @@ class RawClient:
     def unary(self, method, timeout=30, **fields):
         request = message(f"{method}Request", **fields).SerializeToString()
         reply = self.channel.unary_unary(_wire.SERVICE + method)(request, timeout=timeout)
-        return _wire._message_class(f"{method}Response").FromString(reply)
+        return _wire.message_class(f"{method}Response").FromString(reply)
 
     def upload(self, *requests):
         encoded = [message("UploadRequest", **fields).SerializeToString() for fields in requests]
@@ -54,8 +54,9 @@ class RawStream:
         self.requests.put(message("SessionRequest", **request).SerializeToString())
         return next(self.responses)
 
-    def open(self):
-        self.session = self.exchange(open={"min_version": 1, "max_version": 1}).opened.session
+    def open(self, **fields):
+        opening = {"min_version": 1, "max_version": 1, **fields}
+        self.session = self.exchange(open=opening).opened.session
         return self
 
     def run(self, *commands):

@@ -1,66 +1,18 @@
 """The life of the daemon and of its clients, as processes."""
 
 import os
-import signal
 import socket
 import stat
 import subprocess
 import sys
-import textwrap
-import time
 from pathlib import Path
 
 import pytest
 from daemon_process import DaemonProcess
-from test_pipelining import eventually
+from processes import ENDLESS, eventually, is_gone, output_of, refusal, resident_bytes, start_client
 
 import tensord as td
 from tensord import _pipeline
-
-ENDLESS = "td.ones(1).expand(2**50).sum()"
-
-
-def start_client(code, address="", python=sys.executable):
-    return subprocess.Popen(
-        [python, "-uc", "import tensord as td\n" + textwrap.dedent(code)],
-        env={**os.environ, "TENSORD_ADDRESS": address},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
-
-
-def output_of(client):
-    try:
-        out, err = client.communicate(timeout=60)
-    finally:
-        client.kill()
-    assert (client.returncode, err) == (0, "")
-    return out
-
-
-def refusal(*flags):
-    result = subprocess.run(["tensord", *flags], capture_output=True, text=True, timeout=30)
-    assert result.returncode > 0
-    return result.stderr
-
-
-def proc_stat(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-
-
-def is_busy(pid):
-    before = sum(map(int, proc_stat(pid)[11:13]))
-    time.sleep(0.3)
-    return sum(map(int, proc_stat(pid)[11:13])) - before > 5
-
-
-def is_gone(pid):
-    try:
-        return proc_stat(pid)[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
 
 
 def test_the_log_says_why_there_is_no_gpu(daemon):
@@ -92,39 +44,6 @@ def test_bad_addresses_are_explained(tmp_path):
     assert "unexpected argument" in refusal("127.0.0.1:0")
 
 
-def test_sigterm_stops_the_daemon_in_the_middle_of_work():
-    with DaemonProcess() as daemon, td.connect(daemon.address):
-        endless = eval(ENDLESS)
-        daemon.process.terminate()
-        assert daemon.process.wait(10) == 0 and "stopping" in daemon.log
-        with pytest.raises(td.SessionError, match="lost the daemon"):
-            endless.item()
-
-
-def test_a_daemon_that_dies_fails_waits_and_later_ops():
-    with DaemonProcess() as daemon:
-        waiting = start_client(f"x = {ENDLESS}; print(); x.item()", daemon.address)
-        waiting.stdout.readline()
-        with td.connect(daemon.address):
-            x = td.ones(2) + 1
-            daemon.process.kill()
-            with pytest.raises(td.SessionError, match="lost the daemon"):
-                for _ in range(10**6):
-                    x = x + 1
-        assert "lost the daemon" in waiting.communicate(timeout=10)[1]
-
-
-def test_a_daemon_that_freezes_is_given_up():
-    with DaemonProcess() as daemon, td.connect(daemon.address):
-        x = td.ones(2)
-        daemon.process.send_signal(signal.SIGSTOP)
-        try:
-            with pytest.raises(td.SessionError, match="lost the daemon"):
-                x.tolist()
-        finally:
-            daemon.process.send_signal(signal.SIGCONT)
-
-
 def test_an_absent_or_silent_daemon_is_an_error(monkeypatch):
     monkeypatch.setattr(_pipeline, "OPEN_SECONDS", 1)
     with socket.socket() as port:
@@ -137,33 +56,15 @@ def test_an_absent_or_silent_daemon_is_an_error(monkeypatch):
             td.connect(address)
 
 
-def test_a_killed_client_loses_its_memory_and_its_work():
-    with DaemonProcess() as daemon, td.connect(daemon.address):
-        client = start_client(
-            f"x = td.ones(10**6); y = {ENDLESS}; print(); y.item()", daemon.address
-        )
-        client.stdout.readline()
-        eventually(lambda: td.stats()["daemon_live_bytes"] > 4 * 10**6)
-        assert td.ones(10**6).sum().item() == 10**6  # Other sessions are served meanwhile.
-        client.kill()
-        client.communicate()
-        eventually(lambda: td.stats()["daemon_live_bytes"] == 0)
-        eventually(lambda: not is_busy(daemon.process.pid))
-
-
 def test_idle_memory_goes_back_to_the_system():
     with DaemonProcess() as daemon, td.connect(daemon.address):
-
-        def resident():
-            return int(proc_stat(daemon.process.pid)[21]) * os.sysconf("SC_PAGESIZE")
-
-        start = resident()
+        start = resident_bytes(daemon.process.pid)
         tensors = [td.ones(2**25)] + [td.ones(2**14) for _ in range(2000)]
         td.synchronize()
-        assert resident() > start + 200e6
+        assert resident_bytes(daemon.process.pid) > start + 200e6
         del tensors
         assert td.stats()["daemon_reserved_bytes"] > 200e6
-        eventually(lambda: resident() < start + 40e6)
+        eventually(lambda: resident_bytes(daemon.process.pid) < start + 40e6)
 
 
 def test_ctrl_c_interrupts_a_wait_and_spares_the_session():
@@ -247,5 +148,4 @@ def test_a_transfer_needs_little_memory_beyond_the_tensor(address, tmp_path):
     with DaemonProcess(address=address.format(tmp_path)) as daemon:
         command = [sys.executable, "-c", TRANSFER, daemon.address, tmp_path / "x.npy"]
         extra = [int(line) for line in subprocess.check_output(command, text=True).split()]
-        status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-    assert max(*extra, (int(status.split("VmHWM:")[1].split()[0]) >> 10) - 400) < 128
+        assert max(*extra, (daemon.peak_bytes() >> 20) - 400) < 128

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 from daemon_process import DaemonProcess
+from processes import eventually
 from test_cuda import shuffle_between_devices
-from test_pipelining import eventually
 
 import tensord as td
 
@@ -21,7 +21,7 @@ def emulated(*flags, **settings):
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
-        ({"DRIVER": 12080}, "supports CUDA 12.8, and CUDA 13 needs driver 580"),
+        ({"DRIVER": 12080}, "CUDA 13 needs driver 580"),
         ({"GPUS": 0}, "NO_DEVICE"),
     ],
 )

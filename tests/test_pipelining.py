@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 from daemon_process import DaemonProcess
+from processes import eventually
 
 import tensord as td
 from tensord import _dispatch
@@ -17,13 +18,6 @@ def round_trips(action):
     before = td.stats()["round_trips"]
     action()
     return td.stats()["round_trips"] - before
-
-
-def eventually(condition, seconds=15):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_a_steady_training_loop_makes_no_round_trips():

@@ -1,11 +1,16 @@
 cc_library(
     name = "tensord",
     srcs = [
+        "bulk.cc",
+        "bulk.h",
         "call.cc",
         "call.h",
         "connection.cc",
         "connection.h",
+        "link.cc",
+        "link.h",
         "program.cc",
+        "resident.cc",
         "session.cc",
         "tensor.cc",
     ],
@@ -15,7 +20,16 @@ cc_library(
     deps = [
         "//proto:service",
         "@conda//:abseil",
+        "@conda//:openssl",
     ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "libtensord.so.0",
+    linkopts = ["-Wl,-soname,libtensord.so.0"],
+    linkshared = True,
+    deps = [":tensord"],
 )
 
 cc_test(

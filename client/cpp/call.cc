@@ -172,7 +172,7 @@ absl::StatusOr<std::vector<Tensor>> InvokeAndCount(std::string_view op,
                                                    std::initializer_list<Argument> args) {
   if (absl::Status allowed = CheckNotRecording(); !allowed.ok()) return allowed;
   std::shared_ptr<Connection> connection;
-  if (const absl::Status found = FindConnection(args, connection); !found.ok()) return found;
+  if (absl::Status found = FindConnection(args, connection); !found.ok()) return found;
   const uint64_t first = connection->ReserveHandles(kMaxResults);
   const absl::StatusOr<v1::Reply> reply = connection->Ask(
       [&](v1::Command& command) { WriteCall(op, args, first, command).set_describe(true); });

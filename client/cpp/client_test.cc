@@ -33,7 +33,8 @@ class Daemon {
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, lifeline[0], STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&files, log[1], STDERR_FILENO);
-    const char* argv[] = {"server/tensord", "--listen=127.0.0.1:0", "--lifeline", nullptr};
+    const char* argv[] = {"server/tensord", "--listen=127.0.0.1:0", "--lifeline", "--lease=1",
+                          nullptr};
     EXPECT_EQ(posix_spawn(&pid_, argv[0], &files, nullptr, const_cast<char**>(argv), environ), 0);
     posix_spawn_file_actions_destroy(&files);
     close(log[1]);
@@ -213,6 +214,34 @@ TEST_F(ClientTest, ThreadsShareASession) {
     }
   }
   EXPECT_EQ(total.Item<float>().value(), 800);
+}
+
+TEST_F(ClientTest, PublishedTensorsOutliveTheirSessionAndAreReadOnly) {
+  {
+    const Session other = Session::Connect(daemon_.address()).value();
+    ASSERT_TRUE(other.Publish("one", Ones(other, {2})).ok());
+    ASSERT_TRUE(
+        other.Publish("map", TensorMap{{"a", Zeros(other, {})}, {"b", Ones(other, {})}}).ok());
+    EXPECT_THAT(session_.Publish("x", Ones(other, {})).message(), HasSubstr("another session"));
+  }
+  EXPECT_THAT(session_.Published().value(), ElementsAre("map", "one"));
+  EXPECT_EQ(session_.LookupMap("map")->at("b").Item<float>().value(), 1);
+  EXPECT_THAT(session_.Lookup("map").status().message(), HasSubstr("LookupMap"));
+  const Tensor one = session_.Lookup("one").value();
+  one += 1;
+  EXPECT_THAT(session_.Synchronize().message(), HasSubstr("read-only"));
+  ASSERT_TRUE(session_.Unpublish("one").ok());
+  EXPECT_TRUE(absl::IsNotFound(session_.Lookup("one").status()));
+  EXPECT_THAT(one.ToVector<float>().value(), ElementsAre(1, 1));
+}
+
+TEST_F(ClientTest, CancellingSparesFinishedTensors) {
+  const Tensor one = Ones(session_, {1});
+  ASSERT_TRUE(session_.Synchronize().ok());
+  const Tensor endless = Sum(Expand(one, {int64_t{1} << 50}));
+  ASSERT_TRUE(session_.Cancel().ok());
+  EXPECT_TRUE(absl::IsAborted(endless.Item<float>().status()));
+  EXPECT_EQ((one + 1).Item<float>().value(), 2);
 }
 
 TEST_F(ClientTest, ADeadDaemonIsAnErrorAndNotAHang) {

@@ -1,6 +1,8 @@
 #include "client/cpp/connection.h"
 
 #include <atomic>
+#include <deque>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -9,9 +11,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
-#include "absl/time/time.h"
-#include "grpcpp/create_channel.h"
-#include "tensord/v1/tensor_service.grpc.pb.h"
+#include "absl/time/clock.h"
+#include "client/cpp/link.h"
 
 namespace tensord::internal {
 namespace {
@@ -23,33 +24,34 @@ constexpr size_t kMaxCommandBytes = 2 << 20;
 constexpr uint64_t kMaxUnacknowledged = 8;
 constexpr absl::Duration kIdleTime = absl::Milliseconds(1);
 constexpr absl::Duration kOpenTimeout = absl::Seconds(10);
+constexpr absl::Duration kCloseTimeout = absl::Seconds(2), kCancelTimeout = absl::Seconds(20);
+// The daemon is given up once it has been out of reach for its lease, and this much more.
+constexpr absl::Duration kGrace = absl::Seconds(2);
+constexpr absl::Duration kRetryTime = absl::Milliseconds(20);
+constexpr int kMaxSetbacks = 20;
 
-std::shared_ptr<grpc::Channel> NewChannel(const std::string& address) {
-  grpc::ChannelArguments arguments;
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // A daemon that stops answering is given up within 15 seconds.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 5'000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10'000);
-  arguments.SetInt("grpc.http2.ping_timeout_ms", 10'000);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
-}
-
-absl::Status FromGrpc(const grpc::Status& status) {
-  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+bool ReportsLateErrors(const v1::Command& command) {
+  return command.has_call() || command.has_read() || command.has_synchronize() ||
+         command.has_define() || command.has_publish();
 }
 
 class GrpcConnection final : public Connection {
  public:
-  explicit GrpcConnection(const std::string& address)
-      : address_(address),
-        stub_(v1::TensorService::NewStub(NewChannel(address))),
-        receiver_([this] { Receive(); }) {}
+  explicit GrpcConnection(Link link) : link_(std::move(link)), carrier_([this] { Carry(); }) {}
 
   ~GrpcConnection() override {
-    call_.TryCancel();
-    receiver_.join();
+    absl::ReleasableMutexLock lock(mutex_);
+    const bool is_held = failure_.ok() && !session_.empty();
+    failure_.Update(absl::CancelledError("the session is closed"));
+    if (call_) call_->TryCancel();
+    lock.Release();
+    carrier_.join();
+    if (!is_held) return;
+    v1::CloseRequest request;
+    v1::CloseResponse response;
+    request.set_session(session());
+    // If this fails, the lease will end the session.
+    link_.stub().Close(link_.NewCall(kCloseTimeout).get(), request, &response);
   }
 
   absl::Status AwaitOpening() {
@@ -58,7 +60,7 @@ class GrpcConnection final : public Connection {
     };
     absl::MutexLock lock(mutex_);
     if (mutex_.AwaitWithTimeout(absl::Condition(&settled), kOpenTimeout)) return failure_;
-    return absl::UnavailableError(absl::StrCat("nothing at ", address_,
+    return absl::UnavailableError(absl::StrCat("nothing at ", link_.address(),
                                                " answered as tensord within ",
                                                absl::FormatDuration(kOpenTimeout)));
   }
@@ -72,21 +74,24 @@ class GrpcConnection final : public Connection {
 
   absl::StatusOr<v1::Reply> Ask(Writer write) override {
     absl::MutexLock lock(mutex_);
+    v1::Command* const command = Enqueue(write);
+    if (command == nullptr) return failure_.ok() ? std::exchange(late_error_, {}) : failure_;
     const uint64_t tag = ++last_tag_;
-    if (v1::Command* command = Enqueue(write)) {
-      command->set_tag(tag);
-      round_trips_ += !command->has_stats();
-    }
+    const bool reports_late_errors = ReportsLateErrors(*command);
+    command->set_tag(tag);
+    round_trips_ += !command->has_stats();
     urgent_ = true;
+    std::optional<v1::Reply> reply;
+    waiting_[tag] = &reply;
     auto answered = [&, this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-      return replies_.contains(tag) || !failure_.ok();
+      return reply.has_value() || !failure_.ok();
     };
     mutex_.Await(absl::Condition(&answered));
-    auto node = replies_.extract(tag);
-    if (node.empty()) return failure_;
-    if (node.mapped().has_error()) return ToStatus(node.mapped().error());
-    if (!late_error_.ok() && !node.mapped().has_usage()) return std::exchange(late_error_, {});
-    return std::move(node.mapped());
+    waiting_.erase(tag);
+    if (!reply) return failure_;
+    if (reply->has_error()) return ToStatus(reply->error());
+    if (reports_late_errors && !late_error_.ok()) return std::exchange(late_error_, {});
+    return *std::move(reply);
   }
 
   uint64_t NumberFor(Site site) override {
@@ -99,33 +104,35 @@ class GrpcConnection final : public Connection {
     late_error_.Update(error);
   }
 
-  absl::Status Upload(v1::UploadHeader header, std::string_view bytes) override {
-    ++round_trips_;
-    grpc::ClientContext call;
-    v1::UploadResponse response;
-    const auto writer = stub_->Upload(&call, &response);
-    v1::UploadRequest request;
-    header.set_session(session());
-    *request.mutable_header() = std::move(header);
-    for (size_t at = 0; at < bytes.size(); at += kPieceBytes, request.clear_header()) {
-      request.set_data(bytes.substr(at, kPieceBytes));
-      if (!writer->Write(request)) break;
+  absl::Status Cancel() override {
+    v1::CancelRequest request;
+    v1::CancelResponse response;
+    request.set_session(session());
+    for (int setbacks = 0;; ++setbacks) {
+      const absl::Status status =
+          FromGrpc(link_.stub().Cancel(link_.NewCall(kCancelTimeout).get(), request, &response));
+      if (status.ok()) return Ask([](v1::Command& command) { command.mutable_recover(); }).status();
+      if (absl::Status given_up = AwaitRetry(status, setbacks); !given_up.ok()) return given_up;
     }
-    writer->WritesDone();
-    return FromGrpc(writer->Finish());
   }
 
-  absl::Status Download(uint64_t handle, absl::Span<char> destination) override {
-    ++round_trips_;
-    grpc::ClientContext call;
-    v1::DownloadRequest request;
-    request.set_session(session());
-    request.set_tensor(handle);
-    const auto reader = stub_->Download(&call, request);
-    for (v1::DownloadResponse response; reader->Read(&response);) {
-      destination.remove_prefix(response.data().copy(destination.data(), destination.size()));
-    }
-    return FromGrpc(reader->Finish());
+  const Link& link() const override { return link_; }
+
+  std::string session() override {
+    absl::MutexLock lock(mutex_);
+    return session_;
+  }
+
+  void CountRoundTrip() override { ++round_trips_; }
+
+  absl::Status AwaitRetry(const absl::Status& failure, int setbacks) override {
+    auto settled = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return is_connected_ || !failure_.ok();
+    };
+    absl::SleepFor(kRetryTime);  // The stream may be about to notice.
+    absl::MutexLock lock(mutex_, absl::Condition(&settled));
+    if (!failure_.ok()) return failure_;
+    return IsOutage(failure) && setbacks < kMaxSetbacks ? absl::OkStatus() : failure;
   }
 
   uint64_t ReserveHandles(int count) override { return next_handle_.fetch_add(count); }
@@ -133,11 +140,6 @@ class GrpcConnection final : public Connection {
 
  private:
   using Stream = grpc::ClientReaderWriter<v1::SessionRequest, v1::SessionResponse>;
-
-  std::string session() {
-    absl::MutexLock lock(mutex_);
-    return session_;
-  }
 
   // Returns null if the command cannot be sent, which the next wait reports.
   v1::Command* Enqueue(Writer write) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -151,7 +153,8 @@ class GrpcConnection final : public Connection {
     const size_t bytes = command->ByteSizeLong();
     if (bytes > kMaxCommandBytes) {
       late_error_.Update(absl::InvalidArgumentError(
-          absl::StrCat(command->call().op(), ": the arguments take more than 2 MiB")));
+          absl::StrCat(command->has_call() ? command->call().op() : "a command",
+                       ": the arguments take more than 2 MiB")));
       pending_.mutable_commands()->RemoveLast();
       return nullptr;
     }
@@ -175,92 +178,153 @@ class GrpcConnection final : public Connection {
     return {static_cast<absl::StatusCode>(error.code()), message};
   }
 
-  // Waits for commands, and for a reason to send them. Returns false when the stream has ended.
-  bool TakeBatch(uint64_t sequence, v1::Batch& batch) {
-    auto sendable = [&, this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-      return ended_ || (pending_bytes_ > 0 && sequence - acknowledged_ <= kMaxUnacknowledged);
+  // Waits for commands, and for a reason to send them. Returns false when the call has ended.
+  bool TakeBatch(v1::Batch& batch) {
+    auto sendable = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return call_has_ended_ ||
+             (pending_bytes_ > 0 && sequence_ - acknowledged_ < kMaxUnacknowledged);
     };
     auto due = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
       return urgent_ || pending_bytes_ >= kBatchBytes;
     };
     absl::MutexLock lock(mutex_, absl::Condition(&sendable));
-    if (ended_) return false;
+    if (call_has_ended_) return false;
     mutex_.AwaitWithTimeout(absl::Condition(&due), kIdleTime);
     batch.Swap(&pending_);
-    batch.set_sequence(sequence);
+    batch.set_sequence(++sequence_);
+    batch.set_confirmed(acknowledged_);
     pending_bytes_ = 0;
     urgent_ = false;
     return true;
   }
 
-  void Transmit(Stream& stream) {
+  // An acknowledged batch has all the allocations that the next will need.
+  v1::SessionRequest SpareRequest() {
     v1::SessionRequest request;
-    for (uint64_t sequence = 1; TakeBatch(sequence, *request.mutable_batch()); ++sequence) {
+    absl::ReleasableMutexLock lock(mutex_);
+    if (sent_.empty() || sent_.front().batch().sequence() > acknowledged_) return request;
+    lock.Release();
+    request = std::move(sent_.front());
+    sent_.pop_front();
+    request.mutable_batch()->Clear();
+    return request;
+  }
+
+  void Transmit(Stream& stream) {
+    for (const v1::SessionRequest& request : sent_) {
       if (!stream.Write(request)) return;
-      request.mutable_batch()->Clear();
+    }
+    while (true) {
+      v1::SessionRequest request = SpareRequest();
+      if (!TakeBatch(*request.mutable_batch())) return;
+      if (!stream.Write(sent_.emplace_back(std::move(request)))) return;
     }
   }
 
-  void Receive() {
-    const std::unique_ptr<Stream> stream = stub_->Session(&call_);
+  void Deliver(v1::SessionResponse& response) {
+    absl::MutexLock lock(mutex_);
+    if (response.has_opened()) {
+      session_ = response.opened().session();
+      lease_ = absl::Seconds(response.opened().lease_seconds());
+      is_connected_ = true;
+      return;
+    }
+    v1::Acknowledgement& acknowledgement = *response.mutable_acknowledgement();
+    if (!acknowledgement.more()) acknowledged_ = acknowledgement.sequence();
+    for (v1::Reply& reply : *acknowledgement.mutable_replies()) {
+      // An acknowledgement that was cut short comes again in full.
+      if (const auto waiter = waiting_.extract(reply.tag())) *waiter.mapped() = std::move(reply);
+    }
+  }
+
+  // Carries the session for as long as one call lasts.
+  absl::Status Call() {
     v1::SessionRequest request;
-    request.mutable_open()->set_min_version(kProtocolVersion);
-    request.mutable_open()->set_max_version(kProtocolVersion);
+    v1::Open& open = *request.mutable_open();
+    open.set_min_version(kProtocolVersion);
+    open.set_max_version(kProtocolVersion);
+    open.set_resumable(true);
+    absl::ReleasableMutexLock lock(mutex_);
+    if (!failure_.ok()) return failure_;
+    open.set_resume(session_);
+    open.set_confirmed(acknowledged_);
+    call_ = link_.NewCall();
+    call_has_ended_ = false;
+    grpc::ClientContext& call = *call_;
+    lock.Release();
+
+    const std::unique_ptr<Stream> stream = link_.stub().Session(&call);
     stream->Write(request);
     std::thread transmitter([&] { Transmit(*stream); });
-    for (v1::SessionResponse response; stream->Read(&response);) {
-      absl::MutexLock lock(mutex_);
-      if (response.has_opened()) session_ = response.opened().session();
-      if (response.has_farewell()) failure_ = ToStatus(response.farewell());
-      v1::Acknowledgement& acknowledgement = *response.mutable_acknowledgement();
-      if (acknowledgement.sequence() > 0 && !acknowledgement.more())
-        acknowledged_ = acknowledgement.sequence();
-      for (v1::Reply& reply : *acknowledgement.mutable_replies()) {
-        const uint64_t tag = reply.tag();
-        replies_[tag] = std::move(reply);
-      }
-    }
+    for (v1::SessionResponse response; stream->Read(&response);) Deliver(response);
     {
-      absl::MutexLock lock(mutex_);
-      ended_ = true;
+      absl::MutexLock ending(mutex_);
+      call_has_ended_ = true;
     }
     transmitter.join();
-    const grpc::Status status = stream->Finish();
-    absl::MutexLock lock(mutex_);
-    if (!failure_.ok()) return;
-    failure_ = absl::UnavailableError(
-        absl::StrCat(session_.empty() ? "cannot connect to tensord at " : "lost the daemon at ",
-                     address_, ": ", status.error_message()));
+    return FromGrpc(stream->Finish());
   }
 
-  const std::string address_;
-  const std::unique_ptr<v1::TensorService::Stub> stub_;
-  grpc::ClientContext call_;
+  void Carry() {
+    absl::Status status = Call();
+    for (absl::Time deadline; MayResume(status, deadline);) {
+      absl::SleepFor(kRetryTime);
+      if (link_.AwaitConnection(5 * kRetryTime)) status = Call();
+    }
+  }
+
+  // If it may not, the session has failed.
+  bool MayResume(const absl::Status& ending, absl::Time& deadline) {
+    absl::MutexLock lock(mutex_);
+    if (std::exchange(is_connected_, false)) deadline = absl::Now() + lease_ + kGrace;
+    const bool is_resumable = IsOutage(ending) && lease_ > absl::ZeroDuration();
+    if (is_resumable && absl::Now() < deadline) return failure_.ok();
+    if (session_.empty()) {
+      failure_.Update(
+          {ending.ok() ? absl::StatusCode::kUnavailable : ending.code(),
+           absl::StrCat("cannot connect to tensord at ", link_.address(), ": ", ending.message())});
+    }
+    failure_.Update(absl::UnavailableError(
+        absl::StrCat("lost the daemon at ", link_.address(), ", and the tensors in it: ",
+                     is_resumable ? "it was out of reach until the session's lease expired: " : "",
+                     ending.message())));
+    return false;
+  }
+
+  const Link link_;
   std::atomic<uint64_t> next_handle_ = 1;
   std::atomic<int64_t> round_trips_ = 0;
+  std::deque<v1::SessionRequest> sent_;  // The transmitter's. It has all that is unacknowledged.
 
   absl::Mutex mutex_;
   std::string session_ ABSL_GUARDED_BY(mutex_);
-  bool ended_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Duration lease_ ABSL_GUARDED_BY(mutex_);
+  std::unique_ptr<grpc::ClientContext> call_ ABSL_GUARDED_BY(mutex_);
+  bool is_connected_ ABSL_GUARDED_BY(mutex_) = false;
+  bool call_has_ended_ ABSL_GUARDED_BY(mutex_) = false;
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
   absl::Status late_error_ ABSL_GUARDED_BY(mutex_);
   v1::Batch pending_ ABSL_GUARDED_BY(mutex_);
   size_t pending_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   bool urgent_ ABSL_GUARDED_BY(mutex_) = false;
+  uint64_t sequence_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t acknowledged_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t last_tag_ ABSL_GUARDED_BY(mutex_) = 0;
-  absl::flat_hash_map<uint64_t, v1::Reply> replies_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<uint64_t, std::optional<v1::Reply>*> waiting_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_map<std::pair<const void*, uint32_t>, uint64_t> site_numbers_
       ABSL_GUARDED_BY(mutex_);
   std::vector<Site> sites_ ABSL_GUARDED_BY(mutex_);
 
-  std::thread receiver_;  // Last, as it uses all the rest.
+  std::thread carrier_;  // Last, as it uses all the rest.
 };
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::string& address) {
-  auto connection = std::make_shared<GrpcConnection>(address);
+absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::string& address,
+                                                             const Credentials& credentials) {
+  absl::StatusOr<Link> link = Link::To(address, credentials);
+  if (!link.ok()) return link.status();
+  auto connection = std::make_shared<GrpcConnection>(*std::move(link));
   if (absl::Status status = connection->AwaitOpening(); !status.ok()) return status;
   return connection;
 }

@@ -1,4 +1,5 @@
-// A session's command stream and bulk transfers. This header keeps gRPC's own to itself.
+// A session's command stream, which outlives a lost connection. This header keeps gRPC's own to
+// itself.
 #ifndef CLIENT_CPP_CONNECTION_H_
 #define CLIENT_CPP_CONNECTION_H_
 
@@ -6,12 +7,10 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/types/span.h"
 #include "tensord/types.h"
 #include "tensord/v1/tensor_service.pb.h"
 
@@ -20,12 +19,15 @@ namespace tensord::internal {
 // Tensors up to this size travel in the command stream.
 inline constexpr size_t kPieceBytes = 1 << 20;
 
+class Link;
+
 // Thread-safe.
 class Connection {
  public:
   using Writer = absl::FunctionRef<void(v1::Command&)>;
 
-  static absl::StatusOr<std::shared_ptr<Connection>> Open(const std::string& address);
+  static absl::StatusOr<std::shared_ptr<Connection>> Open(const std::string& address,
+                                                          const Credentials& credentials);
   virtual ~Connection() = default;
 
   // Queues a command, and blocks only while the queue is full. A call is given `site`.
@@ -36,11 +38,18 @@ class Connection {
   // What stands for `site` in a call.
   virtual uint64_t NumberFor(Site site) = 0;
 
-  // Keeps an error that the client found for the next Ask, unless that asks for stats.
+  // Keeps an error that the client found for the next wait.
   virtual void ReportLate(const absl::Status& error) = 0;
 
-  virtual absl::Status Upload(v1::UploadHeader header, std::string_view bytes) = 0;
-  virtual absl::Status Download(uint64_t handle, absl::Span<char> destination) = 0;
+  virtual absl::Status Cancel() = 0;
+
+  // For calls beside the stream.
+  virtual const Link& link() const = 0;
+  virtual std::string session() = 0;
+  virtual void CountRoundTrip() = 0;
+  // Waits until such a call can be made again, or returns why it should not be. `setbacks` counts
+  // the earlier failures since it last got anywhere.
+  virtual absl::Status AwaitRetry(const absl::Status& failure, int setbacks) = 0;
 
   // Returns the first of `count` unused handles.
   virtual uint64_t ReserveHandles(int count) = 0;

@@ -31,7 +31,8 @@ absl::StatusOr<Program> Session::Define(int inputs, Program::Body body) const {
   };
   size_t bytes = 0;
   for (v1::Command& command : recording.commands) {
-    if ((bytes += command.ByteSizeLong()) > internal::kPieceBytes) {
+    bytes += command.ByteSizeLong();
+    if (bytes > internal::kPieceBytes) {
       if (absl::Status sent = send(/*more=*/true); !sent.ok()) return sent;
       bytes = command.ByteSizeLong();
     }

@@ -4,10 +4,16 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/cpp/bulk.h"
 #include "client/cpp/call.h"
 
 namespace tensord {
 namespace {
+
+void DefaultTo(const char* variable, std::string& setting) {
+  if (const char* value = std::getenv(variable); setting.empty() && value != nullptr)
+    setting = value;
+}
 
 bool HasElements(const Dims& shape, size_t count) {
   int64_t product = 1;
@@ -19,10 +25,14 @@ bool HasElements(const Dims& shape, size_t count) {
 
 }  // namespace
 
-absl::StatusOr<Session> Session::Connect(std::string address) {
-  if (const char* variable = std::getenv("TENSORD_ADDRESS"); address.empty() && variable != nullptr)
-    address = variable;
-  auto connection = internal::Connection::Open(address.empty() ? "127.0.0.1:7460" : address);
+absl::StatusOr<Session> Session::Connect(std::string address, Credentials credentials) {
+  DefaultTo("TENSORD_ADDRESS", address);
+  DefaultTo("TENSORD_TOKEN", credentials.token);
+  DefaultTo("TENSORD_CA", credentials.ca);
+  DefaultTo("TENSORD_CERT", credentials.cert);
+  DefaultTo("TENSORD_KEY", credentials.key);
+  auto connection =
+      internal::Connection::Open(address.empty() ? "127.0.0.1:7460" : address, credentials);
   if (!connection.ok()) return connection.status();
   return Session(*std::move(connection));
 }
@@ -46,6 +56,8 @@ absl::Status Session::Synchronize() const {
   return connection_->Ask([](v1::Command& command) { command.mutable_synchronize(); }).status();
 }
 
+absl::Status Session::Cancel() const { return connection_->Cancel(); }
+
 absl::StatusOr<Stats> Session::GetStats() const {
   const absl::StatusOr<v1::Reply> reply =
       connection_->Ask([](v1::Command& command) { command.mutable_stats(); });
@@ -64,6 +76,7 @@ absl::StatusOr<Tensor> Session::UploadBytes(std::string_view bytes, DType dtype,
                                                    " elements given"));
   }
   const uint64_t id = connection_->ReserveHandles(1);
+  Tensor result = internal::Access::Adopt(connection_, id);
   auto describe = [&](auto& message) {
     message.set_dtype(static_cast<v1::DataType>(dtype));
     message.mutable_shape()->Assign(shape.begin(), shape.end());
@@ -79,15 +92,13 @@ absl::StatusOr<Tensor> Session::UploadBytes(std::string_view bytes, DType dtype,
       literal.set_data(bytes);
     });
   } else {
-    // Earlier releases may be what makes room for this tensor.
-    if (const absl::StatusOr<Stats> sent = GetStats(); !sent.ok()) return sent.status();
-    v1::UploadHeader header;
-    header.set_result(id);
-    describe(header);
-    if (absl::Status status = connection_->Upload(std::move(header), bytes); !status.ok())
-      return status;
+    v1::Stage stage;
+    stage.set_result(id);
+    describe(stage);
+    if (absl::Status sent = internal::Upload(*connection_, std::move(stage), bytes); !sent.ok())
+      return sent;
   }
-  return internal::Access::Adopt(connection_, id);
+  return result;
 }
 
 }  // namespace tensord

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "client/cpp/bulk.h"
 #include "client/cpp/call.h"
 
 namespace tensord {
@@ -64,7 +65,7 @@ absl::Status Tensor::Read(DType dtype, int64_t element_bytes,
   if (absl::Status status = CheckDType(literal.dtype(), dtype); !status.ok()) return status;
   const int64_t count = Count(literal.shape());
   const absl::Span<char> bytes(static_cast<char*>(reserve(count)), count * element_bytes);
-  if (literal.data().size() != bytes.size()) return connection.Download(handle_->id, bytes);
+  if (literal.data().size() != bytes.size()) return Download(connection, handle_->id, bytes);
   std::ranges::copy(literal.data(), bytes.begin());
   return absl::OkStatus();
 }

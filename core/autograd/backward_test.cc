@@ -21,7 +21,7 @@ TEST_F(BackwardTest, OnlyWhatADerivativeNeedsIsKept) {
   const Tensor x = Do("requires_grad_", {Ramp(100)});
   const Tensor y = Do("exp", {Do("mul", {Do("add", {x, x}), Scalar(0)})});
   scheduler_.Flush();
-  EXPECT_EQ(scheduler_.account(*cpu_).live, 2 * 100 * sizeof(float));
+  EXPECT_EQ(scheduler_.account(*cpu_).live(), 2 * 100 * sizeof(float));
 }
 
 TEST_F(BackwardTest, ADeepGraphWithSharedNodesIsFreedWithoutRecursion) {
@@ -33,7 +33,7 @@ TEST_F(BackwardTest, ADeepGraphWithSharedNodesIsFreedWithoutRecursion) {
   }
   EXPECT_THAT(Read(y), ElementsAre(1));
   y = {};
-  EXPECT_EQ(scheduler_.account(*cpu_).live, sizeof(float));
+  EXPECT_EQ(scheduler_.account(*cpu_).live(), sizeof(float));
 }
 
 }  // namespace

@@ -57,6 +57,7 @@ struct Node {
   SavedTensor output;
   // The tensor whose `grad` collects this node's gradient: a leaf, or one that retains its grad.
   Tensor::Weak sink;
+  Overhead::Toll toll;
 };
 
 // The tensor itself, or its base if it is a view.

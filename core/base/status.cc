@@ -25,10 +25,13 @@ std::optional<uint64_t> GetNumber(const absl::Status& status, std::string_view k
 
 }  // namespace
 
-absl::Status InvalidArgumentOfKind(ErrorKind kind, std::string_view message) {
-  absl::Status status = absl::InvalidArgumentError(message);
+absl::Status OfKind(ErrorKind kind, absl::Status status) {
   SetNumber(status, kKindKey, static_cast<uint64_t>(kind));
   return status;
+}
+
+absl::Status InvalidArgumentOfKind(ErrorKind kind, std::string_view message) {
+  return OfKind(kind, absl::InvalidArgumentError(message));
 }
 
 ErrorKind KindOf(const absl::Status& status) {

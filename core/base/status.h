@@ -12,9 +12,10 @@
 
 namespace tensord {
 
-// Tells apart the invalid arguments for which Python has exception classes of their own.
-enum class ErrorKind { kGeneral, kType, kValue, kLinAlg };
+// Tells apart the errors of one code for which Python has exception classes of their own.
+enum class ErrorKind { kGeneral, kType, kValue, kLinAlg, kDisk };
 
+absl::Status OfKind(ErrorKind kind, absl::Status status);
 absl::Status InvalidArgumentOfKind(ErrorKind kind, std::string_view message);
 ErrorKind KindOf(const absl::Status& status);
 
@@ -46,6 +47,11 @@ absl::Status WrongValue(const Parts&... parts) {
 template <typename... Parts>
 absl::Status OutOfRange(const Parts&... parts) {
   return absl::OutOfRangeError(absl::StrCat(parts...));
+}
+
+template <typename... Parts>
+absl::Status Exhausted(const Parts&... parts) {
+  return absl::ResourceExhaustedError(absl::StrCat(parts...));
 }
 
 }  // namespace tensord

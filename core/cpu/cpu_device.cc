@@ -69,9 +69,11 @@ class CpuStream final : public Stream {
 
   std::shared_ptr<Fault> NewFault() override { return std::make_shared<Fault>(); }
   bool Reached(uint64_t ticket) override { return queue_.Done(ticket); }
+  uint64_t LastReached() override { return queue_.done(); }
   void Await(uint64_t ticket) override { queue_.Await(ticket); }
   void Drain() override { queue_.Await(queue_.added()); }
   void Cancel() override { cancelled_ = true; }
+  void Resume() override { cancelled_ = false; }
 
  private:
   void Execute(const Task& task) {

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cstdlib>
+#include <cstring>
 
 namespace tensord::cpu {
 namespace {
@@ -27,6 +28,11 @@ void HostMemory::Release(std::byte* data, int64_t bytes) {
   } else {
     munmap(data, bytes);
   }
+}
+
+absl::Status HostMemory::Clear(std::byte* data, int64_t bytes, bool fresh) {
+  if (!fresh || bytes < kMappedBytes) std::memset(data, 0, bytes);
+  return absl::OkStatus();
 }
 
 }  // namespace tensord::cpu

@@ -13,6 +13,7 @@ class HostMemory final : public MemorySource {
  public:
   std::byte* Acquire(int64_t bytes) override;
   void Release(std::byte* data, int64_t bytes) override;
+  absl::Status Clear(std::byte* data, int64_t bytes, bool fresh) override;
 };
 
 }  // namespace tensord::cpu

@@ -135,7 +135,8 @@ class Reduction {
     int64_t width = 0;
     const bool only_loads = kernel_.program.result() == 0 &&
                             kernel_.program[0].opcode == Opcode::kLoad && task_.outputs.size() == 1;
-    for (int64_t r = begin; r < end && !workers_.cancelled.load(std::memory_order_relaxed);) {
+    // Even cancelled work does one tile, so that there is a result to point to.
+    for (int64_t r = begin; r == begin || (r < end && !workers_.cancelled);) {
       const Tile tile = tiling_.At(kept, r);
       const auto* block = static_cast<const std::byte*>(evaluator.Run(tile));
       width = Width(tile);

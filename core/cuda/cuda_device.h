@@ -2,6 +2,7 @@
 #ifndef CORE_CUDA_CUDA_DEVICE_H_
 #define CORE_CUDA_CUDA_DEVICE_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
@@ -12,11 +13,16 @@ namespace tensord::cuda {
 
 struct Discovery {
   std::vector<std::unique_ptr<Device>> devices;
+  std::string driver;                 // The latest CUDA that it supports, if there is one.
   std::vector<std::string> problems;  // Why a GPU, or any, cannot be used.
 };
 
-// Compiled kernels are kept in `cache_folder`, unless it is empty.
-Discovery FindDevices(const std::string& cache_folder);
+struct Options {
+  std::string cache_folder;  // For compiled kernels. With none, they are kept in memory only.
+  int64_t memory_bytes = 0;  // Of each GPU. 0 means all that it can spare.
+};
+
+Discovery FindDevices(const Options& options);
 
 // Under the user's cache folder. Empty if there is none.
 std::string DefaultCacheFolder();

@@ -98,6 +98,12 @@ class CudaStream final : public Stream {
     return Poll(ticket);
   }
 
+  uint64_t LastReached() override {
+    const uint64_t issued = queue_.done();
+    absl::MutexLock lock(mutex_);
+    return Poll(issued) ? issued : flights_.front().ticket - 1;
+  }
+
   void Await(uint64_t ticket) override {
     if (ticket <= reached_) return;
     if (const Gpu::Marker marker = MarkerOf(ticket))
@@ -114,6 +120,12 @@ class CudaStream final : public Stream {
     absl::MutexLock lock(stop_mutex_);
     stopped_ = true;
     if (stop_flag_) std::atomic_ref(stop_flag_->raised).store(1);
+  }
+
+  void Resume() override {
+    absl::MutexLock lock(mutex_), stop_lock(stop_mutex_);
+    stopped_ = !failure_.ok();
+    if (stop_flag_) std::atomic_ref(stop_flag_->raised).store(stopped_);
   }
 
   absl::Status health() const override {

@@ -82,6 +82,11 @@ absl::StatusOr<std::byte*> Gpu::Allocate(int64_t bytes) {
   return reinterpret_cast<std::byte*>(data);
 }
 
+absl::Status Gpu::Clear(std::byte* data, int64_t bytes) {
+  TD_RETURN_IF_ERROR(TD_CU(*this, cuMemsetD8Async, Pointer(data), 0, bytes, memory_stream_));
+  return TD_CU(*this, cuStreamSynchronize, memory_stream_);
+}
+
 // The driver's pool has a release threshold of 0, so the wait returns its spare memory to the card.
 void Gpu::Free(std::byte* data) {
   TD_CU(*this, cuMemFreeAsync, Pointer(data), memory_stream_).IgnoreError();

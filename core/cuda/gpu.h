@@ -47,6 +47,7 @@ class Gpu {
 
   // Memory that any stream may use at once. Nothing may still be using what is freed.
   absl::StatusOr<std::byte*> Allocate(int64_t bytes);
+  absl::Status Clear(std::byte* data, int64_t bytes);
   void Free(std::byte* data);
   // Host memory that kernels and copy engines reach at the same address.
   absl::StatusOr<std::byte*> AllocatePinned(int64_t bytes);

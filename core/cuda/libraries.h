@@ -19,7 +19,7 @@
   X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) \
   X(cuDeviceCanAccessPeer) X(cuDevicePrimaryCtxRetain) X(cuCtxSetCurrent) \
   X(cuDeviceGetDefaultMemPool) X(cuMemPoolSetAccess) X(cuMemAllocAsync) X(cuMemFreeAsync) X(cuMemHostAlloc) \
-  X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyPeerAsync) \
+  X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyPeerAsync) X(cuMemsetD8Async) \
   X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamWaitEvent) \
   X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventQuery) X(cuEventSynchronize) \
   X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphDestroy) \

@@ -16,7 +16,18 @@
 namespace tensord {
 namespace {
 
-constexpr size_t kMaxValues = 1 << 21;
+// What a value takes while the program is built or runs.
+constexpr int64_t kValueBytes = 64;
+
+int64_t BytesOf(const Routine::Step& step) {
+  size_t bytes = 2 * sizeof(step);
+  for (const Routine::Operand& operand : step.operands) {
+    bytes += sizeof(operand) + operand.name.size() + operand.text.size() + 8 * operand.names.size();
+    if (const Dims* dims = std::get_if<Dims>(&operand.value)) bytes += 8 * dims->size();
+    if (std::holds_alternative<Tensor>(operand.value) && operand.names.empty()) bytes += 1024;
+  }
+  return static_cast<int64_t>(bytes);
+}
 
 // Equal for steps that compute the same, if there is a telling.
 std::optional<std::string> KeyOf(const Routine::Step& step) {
@@ -50,8 +61,7 @@ absl::Status Routine::AddInput(uint64_t name) {
 
 absl::Status Routine::AddStep(Step step) {
   if (step.op->name == "call_program") return Invalid("a program cannot call another");
-  if (steps_.size() >= kMaxValues)
-    return absl::ResourceExhaustedError("a program may have 2^21 commands");
+  TD_RETURN_IF_ERROR(Grow(steps_.size(), "commands", BytesOf(step)));
   for (Operand& operand : step.operands) {
     for (uint64_t& name : operand.names) TD_RETURN_IF_ERROR(Resolve(name));
   }
@@ -71,8 +81,15 @@ absl::Status Routine::Finish(absl::Span<const uint64_t> outputs) {
   return absl::OkStatus();
 }
 
+absl::Status Routine::Grow(size_t count, std::string_view things, int64_t bytes) {
+  if (count >= max_size_)
+    return Exhausted("a program may have ", max_size_, " ", things, " (--max_program)");
+  toll_.Set(toll_.bytes() + bytes);
+  return scheduler_.CheckGrowth();
+}
+
 absl::Status Routine::Declare(uint64_t& name) {
-  if (values_ >= kMaxValues) return absl::ResourceExhaustedError("a program may have 2^21 values");
+  TD_RETURN_IF_ERROR(Grow(values_, "values", kValueBytes));
   if (!places_.try_emplace(name, values_).second)
     return Invalid("the program has two values named ", name);
   name = values_++;

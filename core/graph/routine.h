@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -37,6 +38,10 @@ class Routine final : public Callable {
     uint64_t site = 0;
   };
 
+  // It may have `max_size` steps, and as many values.
+  Routine(Scheduler& scheduler, size_t max_size)
+      : scheduler_(scheduler), max_size_(max_size), toll_(scheduler.overhead(), sizeof(Routine)) {}
+
   // These build it, in this order.
   absl::Status AddInput(uint64_t name);
   absl::Status AddStep(Step step);
@@ -47,12 +52,16 @@ class Routine final : public Callable {
                                           absl::Span<const Tensor> inputs) const override;
 
  private:
+  absl::Status Grow(size_t count, std::string_view things, int64_t bytes);
   // Names become places in one array of values.
   absl::Status Declare(uint64_t& name);
   absl::Status Resolve(uint64_t& name) const;
   void MergeRepeatedSteps();
   void FindLastUses();
 
+  Scheduler& scheduler_;
+  const size_t max_size_;
+  Overhead::Toll toll_;
   absl::flat_hash_map<uint64_t, uint64_t> places_;
   size_t inputs_ = 0, values_ = 0;
   std::vector<Step> steps_;

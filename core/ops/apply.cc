@@ -9,6 +9,8 @@ namespace tensord {
 namespace {
 
 constexpr int kMaxSavedInputs = 4;
+// What a node takes with its primitive and its output, and each input with a saved tensor.
+constexpr int64_t kNodeBytes = 1024, kInputBytes = 512;
 
 bool NeedsInput(Needs needs, int input) {
   return input < kMaxSavedInputs && (needs & (kFirst << input));
@@ -76,6 +78,8 @@ absl::StatusOr<std::shared_ptr<Node>> Record(std::shared_ptr<const Primitive> pr
                                              Inputs inputs, const Expr& output) {
   const Context& context = output.context();
   auto node = std::make_shared<Node>();
+  node->toll = {context.scheduler.overhead(), kNodeBytes + std::ssize(inputs) * kInputBytes};
+  TD_RETURN_IF_ERROR(context.scheduler.CheckGrowth());
   node->op = context.origin.op;
   Needs needs = kNothing;
   for (int i = 0; i < std::ssize(inputs); ++i) {

@@ -138,6 +138,8 @@ Expr Detached(const Expr& x) {
 
 absl::Status CheckWritable(const Expr& destination) {
   TD_CHECK(destination);
+  if (destination->storage()->read_only())
+    return Invalid("a resident tensor is read-only; change a clone of it");
   const Tensor& root = RootOf(destination.tensor());
   if (destination.context().grad_enabled && RequiresGrad(root) && IsLeaf(root)) {
     return Invalid(

@@ -88,6 +88,8 @@ absl::Status SetGrad(const Expr& x, const std::optional<Expr>& grad) {
   if (grad && (*grad)->layout().OverlapsItself()) {
     return Invalid("the elements of a grad must not share memory; clone it first");
   }
+  if (grad && (*grad)->storage()->read_only())
+    return Invalid("a resident tensor is read-only, and so cannot be a grad; clone it first");
   if (grad) TD_RETURN_IF_ERROR(CheckSameDevice({x, *grad}));
   if (!x.context().batch.empty()) return Invalid("inside vmap, a tensor cannot be given a grad");
   x->history().grad = grad ? Twin(grad->tensor()) : Tensor();

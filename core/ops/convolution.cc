@@ -51,7 +51,7 @@ class ConvolutionPrimitive final : public Primitive {
  private:
   static Expr Planned(std::shared_ptr<const ConvolutionPlan> plan, const Expr& a, const Expr& b,
                       const Dims& shape) {
-    const Expr output = Allocate(a.context(), a->device(), DType::kFloat32, shape);
+    Expr output = Allocate(a.context(), a->device(), DType::kFloat32, shape);
     const Expr scratch =
         Allocate(a.context(), a->device(), DType::kUInt8, Dims{plan->scratch_bytes + 1});
     const Expr first = AsRows(a, DType::kFloat32), second = AsRows(b, DType::kFloat32);

@@ -238,7 +238,7 @@ Several Lu(const Expr& a) {
     const Expr below = block(lu.packed, k, m - k, 0, k),
                solved = SolveFromRight(f[1], block(rows, k, m - k, 0, k), true);
     f[0] = Cat({f[0], WithDerivative(
-                          {solved}, [&] { return below; }, kNothing,
+                          {solved}, [&]() -> const Expr& { return below; }, kNothing,
                           [](const Saved&, const Expr& g, int) { return g; })},
                -2);
   }
@@ -386,13 +386,13 @@ Expr SolveTriangular(const Expr& a, const Expr& b, bool upper, bool unit) {
     return Routine(right).Run({.routine = kSolveTriangular, .upper = upper, .unit = unit},
                               ColumnMajorCopy(Expand(a, WithTail(right, {-1, -1}))));
   };
-  return WithDerivative(
-      {a, b}, solve, kFirst | kOutput, [=](const Saved& saved, const Expr& g, int input) {
-        const Expr by_b = SolveTriangular(Adjoint(saved.input(0)), g, !upper, unit);
-        if (input == 1) return by_b;
-        const Expr by_a = -Matmul(by_b, Adjoint(saved.output()));
-        return upper ? Triu(by_a, unit) : Tril(by_a, -unit);
-      });
+  return WithDerivative({a, b}, solve, kFirst | kOutput,
+                        [=](const Saved& saved, const Expr& g, int input) {
+                          Expr by_b = SolveTriangular(Adjoint(saved.input(0)), g, !upper, unit);
+                          if (input == 1) return by_b;
+                          const Expr by_a = -Matmul(by_b, Adjoint(saved.output()));
+                          return upper ? Triu(by_a, unit) : Tril(by_a, -unit);
+                        });
 }
 
 absl::StatusOr<LuFactors> FactorLu(const Expr& a) {

@@ -107,7 +107,7 @@ Expr BatchNorm(const Expr& input, const MaybeTensor& running_mean, const MaybeTe
                       Show(input.shape()));
   const Expr mean = Mean(x, ~Bit(1), true), centred = x - mean,
              variance = Mean(centred * centred, ~Bit(1), true);
-  const Expr output = finish(centred, variance);
+  Expr output = finish(centred, variance);
   if (!running_mean || !output.ok() || count == 0) return output;
 
   const Override<bool> off_tape(input.context().grad_enabled, false);

@@ -127,10 +127,10 @@ Expr IndexPut(const Expr& x, const Exprs& indices, const Expr& values, bool accu
 }
 
 Expr Nonzero(const Expr& x) {
-  const Expr positions = Unsqueeze(FlatNonzero(x), 1);
+  Expr positions = Unsqueeze(FlatNonzero(x), 1);
   TD_CHECK(positions);
   if (x.rank() == 1) return positions;
-  const Expr coordinates = NewFull(positions, {positions.size(0), x.rank()}, 0);
+  Expr coordinates = NewFull(positions, {positions.size(0), x.rank()}, 0);
   const Dims steps = ContiguousLayout(x.shape()).strides;
   for (int d = 0; d < x.rank() && positions.numel() > 0; ++d)
     TD_CHECK(Assign(Slice(coordinates, 1, d, 1),

@@ -115,7 +115,7 @@ Several Median(const Expr& x, MaybeDim dim, bool keepdim) {
   const Expr value = Detached(results[0]),
              ties = Cast(Equal(x, value) | (IsNan(x) & IsNan(value)), x.dtype());
   return Exprs{WithDerivative(
-      {x, ties}, [&] { return value; }, kSecond,
+      {x, ties}, [&]() -> const Expr& { return value; }, kSecond,
       [](const Saved& saved, const Expr& grad, int) {
         return grad / Sum(saved.input(1)) * saved.input(1);
       })};
@@ -177,7 +177,7 @@ Expr Covariance(const Expr& input, int64_t correction) {
 
 Expr Correlation(const Expr& x) {
   const Expr c = Covariance(x, 1);
-  if (!c.ok() || c.rank() == 0) return c / c;
+  if (!c.ok() || c.rank() == 0) return c / c;  // NOLINT(misc-redundant-expression): NaN for 0.
   const Expr scale = Sqrt(Real(Diagonal(c))), r = c / scale / Unsqueeze(scale, 1);
   // Rounding may pass 1, which the gradient should not notice.
   return IsComplex(c.dtype()) ? r : r - Detached(r - Minimum(Maximum(r, -1), 1));

@@ -21,7 +21,7 @@ Layout PieceOf(const Layout& whole, int64_t first, int64_t limit) {
     first /= whole.shape[d];
     piece.offset += index * whole.strides[d];
     piece.shape[d] = std::clamp<int64_t>(limit, 1, whole.shape[d] - index);
-    limit /= whole.shape[d];
+    limit = index == 0 ? limit / whole.shape[d] : 0;
   }
   return piece;
 }

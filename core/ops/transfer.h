@@ -17,6 +17,9 @@ class Uploader {
   static absl::StatusOr<Uploader> Start(Context& context, Device& device, DType dtype,
                                         const Dims& shape);
 
+  int64_t received() const { return received_; }
+  int64_t bytes() const { return tensor_.storage()->bytes(); }
+
   absl::Status Append(std::string bytes);
   // Fails unless exactly the tensor's bytes have arrived.
   absl::StatusOr<Tensor> Finish() const;
@@ -34,7 +37,7 @@ class Uploader {
 };
 
 // Waits for `x`, and returns its elements from the `first` on: at least one and at most `limit`, or
-// none if there are no more. `first` is 0, or where the previous piece with that limit ended.
+// none if there are no more.
 absl::StatusOr<std::string> ReadPiece(const Expr& x, int64_t first, int64_t limit);
 
 // Waits for a 0-d int64 on which a shape depends.

@@ -4,11 +4,13 @@ package(default_visibility = ["//core:users"])
 cc_library(
     name = "device",
     srcs = [
+        "account.cc",
         "allocator.cc",
         "loop_nest.cc",
         "program.cc",
     ],
     hdrs = [
+        "account.h",
         "allocator.h",
         "convolution.h",
         "device.h",
@@ -35,6 +37,7 @@ cc_library(
         "fusion.cc",
         "grouping.cc",
         "grouping.h",
+        "interruption.cc",
         "profiler.cc",
         "scheduler.cc",
         "window.cc",
@@ -42,6 +45,7 @@ cc_library(
     hdrs = [
         "fault_log.h",
         "fusion.h",
+        "interruption.h",
         "launch.h",
         "profiler.h",
         "scheduler.h",

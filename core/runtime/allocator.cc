@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "core/base/status.h"
 
 namespace tensord {
 namespace {
@@ -33,27 +33,32 @@ Allocator::~Allocator() {
   ReleaseIf([](Block&) { return true; });
 }
 
-absl::StatusOr<Allocator::Grant> Allocator::Allocate(int64_t bytes, Stream& stream) {
+absl::StatusOr<Allocator::Grant> Allocator::Allocate(int64_t bytes, Stream& stream, Tenant tenant) {
   const int64_t size = BlockSize(bytes);
-  absl::MutexLock lock(mutex_);
-  std::optional<Grant> grant = Reuse(size, stream);
-  if (!grant) {
-    if (std::byte* data = Acquire(size)) grant = Grant{data};
+  absl::ReleasableMutexLock lock(mutex_);
+  std::optional<Grant> grant = Reuse(size, stream, tenant);
+  const bool fresh = !grant;
+  if (fresh) grant = Grant{Acquire(size)};
+  if (grant->data == nullptr) return OutOfMemory(bytes);
+  live_ += bytes;
+  lock.Release();
+  // Kernels write all of their output, but not one that fails or is cancelled.
+  if (absl::Status cleared =
+          grant->recycled ? absl::OkStatus() : source_->Clear(grant->data, size, fresh);
+      !cleared.ok()) {
+    Free(grant->data, bytes, {}, Tenant::kDaemon);
+    return cleared;
   }
-  if (grant) {
-    live_ += bytes;
-    return *std::move(grant);
-  }
-  return OutOfMemory(bytes);
+  return *std::move(grant);
 }
 
 absl::Status Allocator::OutOfMemory(int64_t bytes) const {
-  return absl::ResourceExhaustedError(
-      absl::StrCat("out of memory: ", bytes, " bytes were asked for, and tensors already take ",
-                   live_, " of the device's ", capacity_));
+  return Exhausted("out of memory: ", bytes,
+                   " bytes were asked for, and all sessions already take ", reserved_ - cached_,
+                   " of the device's ", capacity_);
 }
 
-void Allocator::Free(std::byte* data, int64_t bytes, Events accesses) {
+void Allocator::Free(std::byte* data, int64_t bytes, Events accesses, Tenant tenant) {
   const int64_t size = BlockSize(bytes);
   absl::MutexLock lock(mutex_);
   std::vector<Block>& blocks = cache_[size];
@@ -61,17 +66,32 @@ void Allocator::Free(std::byte* data, int64_t bytes, Events accesses) {
   const auto limit =
       place - std::min(std::ssize(blocks), choice_ == Choice::kLowest ? kSortedBlocks : 0);
   while (place != limit && std::prev(place)->data < data) --place;
-  blocks.insert(place, {data, std::move(accesses)});
+  blocks.insert(place, {data, std::move(accesses), tenant});
   live_ -= bytes;
   cached_ += size;
 }
 
-absl::Status Allocator::Charge(int64_t bytes) {
+std::shared_ptr<std::byte> Allocator::Keep(std::byte* data, int64_t bytes) {
+  return {data, [this, bytes](std::byte* block) { Free(block, bytes, {}, Tenant::kDaemon); }};
+}
+
+absl::Status Allocator::Reserve(int64_t bytes) {
   absl::MutexLock lock(mutex_);
   if (bytes > capacity_ - reserved_) ReleaseIf([](Block&) { return true; });
   if (bytes > capacity_ - reserved_) return OutOfMemory(bytes);
-  live_ += bytes;
   reserved_ += bytes;
+  return absl::OkStatus();
+}
+
+void Allocator::Unreserve(int64_t bytes) {
+  absl::MutexLock lock(mutex_);
+  reserved_ -= bytes;
+}
+
+absl::Status Allocator::Charge(int64_t bytes) {
+  TD_RETURN_IF_ERROR(Reserve(bytes));
+  absl::MutexLock lock(mutex_);
+  live_ += bytes;
   return absl::OkStatus();
 }
 
@@ -113,14 +133,14 @@ int64_t Allocator::reserved_bytes() const {
   return reserved_;
 }
 
-std::optional<Allocator::Grant> Allocator::Reuse(int64_t size, Stream& stream) {
+std::optional<Allocator::Grant> Allocator::Reuse(int64_t size, Stream& stream, Tenant tenant) {
   const auto found = cache_.find(size);
   if (found == cache_.end()) return std::nullopt;
   std::vector<Block>& blocks = found->second;
   auto usable = [&](Event event) { return event.stream == &stream || event.Reached(); };
   for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
     if (!std::all_of(block->accesses.begin(), block->accesses.end(), usable)) continue;
-    Grant grant{block->data};
+    Grant grant{.data = block->data, .recycled = block->tenant == tenant};
     // The other streams' events have passed, and those streams may be gone before the new owner.
     for (Event event : block->accesses) {
       if (event.stream == &stream) grant.accesses.push_back(event);

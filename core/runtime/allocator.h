@@ -1,6 +1,7 @@
 #ifndef CORE_RUNTIME_ALLOCATOR_H_
 #define CORE_RUNTIME_ALLOCATOR_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -24,16 +25,22 @@ class MemorySource {
   // Returns memory aligned to 64 bytes, or null.
   virtual std::byte* Acquire(int64_t bytes) = 0;
   virtual void Release(std::byte* data, int64_t bytes) = 0;
+  // Returns once a block holds zeros. `fresh` says that it has not been used since Acquire.
+  virtual absl::Status Clear(std::byte* data, int64_t bytes, bool fresh) = 0;
 };
+
+// On whose behalf memory is held.
+enum class Tenant : uint64_t { kDaemon };
 
 // Keeps freed blocks for reuse, because fresh pages cost more than most kernels do. Reuse is
 // stream-ordered: a block whose last kernels are still queued goes at once to their own stream, and
-// to another only after them. Thread-safe.
+// to another only after them. A tenant finds only zeros and its own bytes in a block. Thread-safe.
 class Allocator {
  public:
   struct Grant {
     std::byte* data;
-    Events accesses;  // Earlier uses of the block that the asking stream has yet to finish.
+    Events accesses;        // Earlier uses of the block that the asking stream has yet to finish.
+    bool recycled = false;  // Whether the same tenant had it last.
   };
 
   // Which of several free blocks to hand out.
@@ -47,12 +54,19 @@ class Allocator {
             Choice choice = Choice::kLatest);
   ~Allocator();
 
-  // Never waits. If it fails, it may succeed once queued work has finished with freed blocks.
-  absl::StatusOr<Grant> Allocate(int64_t bytes, Stream& stream);
-  // Takes back `bytes` from Allocate. Work on them may go on until `accesses` are reached.
-  void Free(std::byte* data, int64_t bytes, Events accesses);
+  Tenant NewTenant() { return Tenant{++tenants_}; }
 
-  // Counts memory that comes from elsewhere against the capacity, and takes it off again.
+  // Waits for no stream. If it fails, it may succeed once queued work is done with freed blocks.
+  absl::StatusOr<Grant> Allocate(int64_t bytes, Stream& stream, Tenant tenant);
+  // Takes back `bytes` from Allocate. Work on them may go on until `accesses` are reached.
+  void Free(std::byte* data, int64_t bytes, Events accesses, Tenant tenant);
+  // Frees a block from Allocate when the last pointer goes, by when all work on it must be over.
+  std::shared_ptr<std::byte> Keep(std::byte* data, int64_t bytes);
+
+  // Counts memory that is no tensor's against the capacity, and takes it off again.
+  absl::Status Reserve(int64_t bytes);
+  void Unreserve(int64_t bytes);
+  // Likewise for a tensor's memory that comes from elsewhere.
   absl::Status Charge(int64_t bytes);
   void Refund(int64_t bytes);
   // Releases a block from Allocate that no work uses. Its bytes stay counted, as by Charge.
@@ -72,10 +86,12 @@ class Allocator {
   struct Block {
     std::byte* data;
     Events accesses;
+    Tenant tenant;
     bool idle = false;
   };
 
-  std::optional<Grant> Reuse(int64_t size, Stream& stream) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::optional<Grant> Reuse(int64_t size, Stream& stream, Tenant tenant)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::byte* Acquire(int64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status OutOfMemory(int64_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Releases the cached blocks that no stream uses any more and that `wanted` picks.
@@ -84,6 +100,7 @@ class Allocator {
   const std::unique_ptr<MemorySource> source_;
   const int64_t capacity_;
   const Choice choice_;
+  std::atomic<uint64_t> tenants_ = 0;
 
   mutable absl::Mutex mutex_;
   absl::flat_hash_map<int64_t, std::vector<Block>> cache_ ABSL_GUARDED_BY(mutex_);  // By size.

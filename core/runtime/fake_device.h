@@ -43,7 +43,9 @@ class LazyStream final : public Stream {
     for (; done_ < ticket; ++done_) jobs_[done_]();
   }
   void Drain() override { Await(jobs_.size()); }
+  uint64_t LastReached() override { return done_; }
   void Cancel() override {}
+  void Resume() override {}
 
   Event Add(std::function<void()> job) {
     jobs_.push_back(std::move(job));
@@ -69,6 +71,10 @@ class FakeDevice final : public Device {
   struct Heap final : MemorySource {
     std::byte* Acquire(int64_t bytes) override { return new std::byte[bytes](); }
     void Release(std::byte* data, int64_t /*bytes*/) override { delete[] data; }
+    absl::Status Clear(std::byte* data, int64_t bytes, bool /*fresh*/) override {
+      std::memset(data, 0, bytes);
+      return absl::OkStatus();
+    }
   };
 
   Allocator allocator_;

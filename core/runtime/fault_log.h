@@ -38,6 +38,8 @@ class FaultLog {
   // Returns the first error that is not merely the consequence of another, and forgets it.
   absl::Status TakeError();
 
+  int64_t bytes() const { return std::ssize(entries_) * int64_t{sizeof(Entry)}; }
+
  private:
   using Cell = std::shared_ptr<absl::Status>;
 

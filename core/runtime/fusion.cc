@@ -184,6 +184,11 @@ void Fuser::Run(absl::Span<Launch> launches, Sink sink) {
   }
 }
 
+void Fuser::ForgetPlans() {
+  plans_.clear();
+  key_bytes_ = 0;
+}
+
 const Fuser::Plan& Fuser::PlanForWindow() {
   if (const auto known = plans_.find(window_.key()); known != plans_.end()) return *known->second;
   auto plan = std::make_unique<Plan>();
@@ -196,10 +201,8 @@ const Fuser::Plan& Fuser::PlanForWindow() {
   for (int i = 0; i < window_.size(); ++i) {
     if (!runs[i]) plan->dropped.push_back(i);
   }
-  if ((key_bytes_ += window_.key().size()) > kMaxKeyBytes) {
-    plans_.clear();
-    key_bytes_ = window_.key().size();
-  }
+  if (key_bytes_ + window_.key().size() > kMaxKeyBytes) ForgetPlans();
+  key_bytes_ += window_.key().size();
   ++plans_made_;
   return *(plans_[window_.key()] = std::move(plan));
 }

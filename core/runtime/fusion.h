@@ -32,6 +32,9 @@ class Fuser {
 
   // How often no earlier plan would do.
   int64_t plans_made() const { return plans_made_; }
+  // About how much memory the plans take.
+  int64_t bytes() const { return static_cast<int64_t>(key_bytes_) * 8; }
+  void ForgetPlans();
 
  private:
   struct Plan;

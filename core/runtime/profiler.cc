@@ -29,7 +29,8 @@ Profiler::Profiler() : origin_(Now()) {}
 
 Event Profiler::Time(std::string name, std::string stream_name, Stream& stream,
                      absl::FunctionRef<Event()> work) {
-  if ((name_bytes_ += name.size() + stream_name.size() + kBytesBesideNames) > kMaxBytes) {
+  name_bytes_ += name.size() + stream_name.size() + kBytesBesideNames;
+  if (name_bytes_ > kMaxBytes) {
     ++missed_;
     return work();
   }

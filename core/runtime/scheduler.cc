@@ -1,6 +1,7 @@
 #include "core/runtime/scheduler.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 #include <variant>
 
@@ -18,6 +19,9 @@ constexpr size_t kMaxPending = Window::kMaxLaunches * 3 / 4;
 
 // A pass over this much memory takes about as long as a client does to send its next ops.
 constexpr int64_t kBytesWorthWaiting = 4 << 20;
+
+// With its program and the storage of its result.
+constexpr int64_t kLaunchBytes = 2 * sizeof(Launch);
 
 using Donors = absl::InlinedVector<Storage*, 2>;
 
@@ -46,36 +50,58 @@ bool LacksMemory(const std::shared_ptr<Storage>& storage) {
   return storage && storage->data() == nullptr;
 }
 
+std::deque<Account> NewAccounts(absl::Span<Device* const> devices, int64_t quota) {
+  std::deque<Account> accounts;
+  for (Device* device : devices) accounts.emplace_back(*device, quota);
+  return accounts;
+}
+
 }  // namespace
 
-Scheduler::Scheduler(absl::Span<Device* const> devices, bool fuses)
-    : devices_(devices.begin(), devices.end()), accounts_(devices.size()) {
+Scheduler::Scheduler(absl::Span<Device* const> devices, bool fuses, int64_t quota)
+    : devices_(devices.begin(), devices.end()),
+      streams_(NewStreams(devices)),
+      accounts_(NewAccounts(devices, quota)),
+      overhead_(accounts_[0]),
+      interruption_(AllStreams()) {
   if (fuses) fuser_.emplace();
-  for (Device* device : devices_) {
-    streams_.push_back({device->NewStream(), device->NewStream(), device->NewStream()});
-  }
 }
 
 Scheduler::~Scheduler() {
   Cancel();
   pending_.clear();
   DrainStreams();
+  borrowed_.clear();
   for (Device* device : devices_) {
-    for (const Streams& streams : streams_) {
-      for (Stream* stream : streams.all()) device->allocator().Forget(*stream);
-    }
+    for (Stream* stream : AllStreams()) device->allocator().Forget(*stream);
   }
 }
 
 absl::StatusOr<std::shared_ptr<Storage>> Scheduler::NewStorage(Device& device, int64_t bytes,
                                                                int64_t examples) {
-  if (const int64_t capacity = device.allocator().capacity(); bytes > capacity) {
-    return absl::ResourceExhaustedError(absl::StrCat("out of memory: cannot allocate ", bytes,
-                                                     " bytes on ", device.name(), ", which has ",
-                                                     capacity));
-  }
-  return std::make_shared<Storage>(device, bytes, examples, next_serial_++,
-                                   accounts_[IndexOf(device)]);
+  Account& account = accounts_[IndexOf(device)];
+  TD_RETURN_IF_ERROR(account.CheckSize(bytes));
+  TD_RETURN_IF_ERROR(CheckGrowth());
+  return std::make_shared<Storage>(account, bytes, examples, next_serial_++);
+}
+
+std::shared_ptr<Storage> Scheduler::Borrow(Device& device, std::shared_ptr<std::byte> memory,
+                                           int64_t bytes) {
+  auto storage = std::make_shared<Storage>(accounts_[IndexOf(device)], bytes, 1, next_serial_++);
+  storage->Borrow(std::move(memory));
+  return borrowed_.emplace_back(std::move(storage));
+}
+
+absl::Status Scheduler::CheckGrowth() {
+  TD_RETURN_IF_ERROR(interruption_.status());
+  if (overhead_.Cover(OwnBytes()).ok()) return absl::OkStatus();
+  if (fuser_) fuser_->ForgetPlans();
+  return overhead_.Cover(OwnBytes());
+}
+
+int64_t Scheduler::OwnBytes() const {
+  return std::ssize(pending_) * kLaunchBytes + std::ssize(borrowed_) * int64_t{sizeof(Storage)} +
+         faults_.bytes() + (fuser_ ? fuser_->bytes() : 0);
 }
 
 bool Scheduler::IsWorthWaiting() const {
@@ -130,21 +156,36 @@ void Scheduler::DispatchPending(size_t count, bool awaited) {
   pending_.erase(pending_.begin(), pending_.begin() + static_cast<ptrdiff_t>(count));
   if (pending_.capacity() > kKeptListCapacity) pending_.shrink_to_fit();
   faults_.Advance();
+  Tidy();
+}
+
+void Scheduler::Tidy() {
+  std::erase_if(borrowed_, [](const std::shared_ptr<Storage>& storage) {
+    return storage.use_count() == 1 && storage->IsIdle();
+  });
+  overhead_.Trim(OwnBytes());
 }
 
 absl::StatusOr<Event> Scheduler::Upload(std::string bytes, Storage& storage, int64_t offset) {
   if (bytes.empty()) return Event{};
   Stream& stream = *StreamsOf(storage.device()).upload;
   TD_RETURN_IF_ERROR(Bind(storage, stream));
+  interruption_.PoisonIfLost(storage);
   storage.OrderWrite(stream);
   storage.NoteWrite(stream.Upload(std::move(bytes), storage.data() + offset));
   return storage.last_write();
 }
 
-absl::Status Scheduler::Download(Storage& storage, int64_t offset, absl::Span<char> destination) {
+// Returns its poison.
+absl::Status Scheduler::Settled(Storage& storage) {
   FlushFor(storage);
   faults_.Settle();
-  TD_RETURN_IF_ERROR(storage.poison());
+  interruption_.PoisonIfLost(storage);
+  return storage.poison();
+}
+
+absl::Status Scheduler::Download(Storage& storage, int64_t offset, absl::Span<char> destination) {
+  TD_RETURN_IF_ERROR(Settled(storage));
   if (destination.empty()) return health();
   // This thread has to wait anyway, and doing so here leaves the copy stream idle and quick.
   storage.last_write().Await();
@@ -153,9 +194,7 @@ absl::Status Scheduler::Download(Storage& storage, int64_t offset, absl::Span<ch
 }
 
 absl::Status Scheduler::Quiesce(Storage& storage) {
-  FlushFor(storage);
-  faults_.Settle();
-  TD_RETURN_IF_ERROR(storage.poison());
+  TD_RETURN_IF_ERROR(Settled(storage));
   storage.AwaitAccesses();
   return health();
 }
@@ -180,6 +219,7 @@ absl::Status Scheduler::TakeLateError() {
 absl::Status Scheduler::Drain() {
   DispatchPending(pending_.size(), /*awaited=*/true);
   DrainStreams();
+  Tidy();
   return health();
 }
 
@@ -194,18 +234,33 @@ std::unique_ptr<Profiler> Scheduler::StopProfile() {
   return std::move(profiler_);
 }
 
-void Scheduler::Cancel() {
-  cancelled_ = true;
-  for (const Streams& streams : streams_) {
-    for (Stream* stream : streams.all()) stream->Cancel();
-  }
+void Scheduler::Recover() {
+  Flush();
+  DrainStreams();
+  faults_.Settle();
+  interruption_.End();
+  if (const absl::Status late = faults_.TakeError(); !late.ok() && !absl::IsAborted(late))
+    faults_.NoteRefusal(late, nullptr);
 }
 
 absl::Status Scheduler::health() const {
   for (const Streams& streams : streams_) {
     for (Stream* stream : streams.all()) TD_RETURN_IF_ERROR(stream->health());
   }
-  return cancelled_ ? absl::CancelledError("the session has ended") : absl::OkStatus();
+  return interruption_.status();
+}
+
+std::vector<Scheduler::Streams> Scheduler::NewStreams(absl::Span<Device* const> devices) {
+  std::vector<Streams> streams;
+  for (Device* device : devices)
+    streams.push_back({device->NewStream(), device->NewStream(), device->NewStream()});
+  return streams;
+}
+
+std::vector<Stream*> Scheduler::AllStreams() const {
+  std::vector<Stream*> all;
+  for (const Streams& streams : streams_) std::ranges::copy(streams.all(), std::back_inserter(all));
+  return all;
 }
 
 size_t Scheduler::IndexOf(const Device& device) const {
@@ -229,10 +284,14 @@ void Scheduler::DrainStreams() {
   for (const Streams& streams : streams_) {
     for (Stream* stream : streams.all()) stream->Drain();
   }
+  std::ranges::for_each(accounts_, &Account::NoteDrained);
 }
 
 absl::Status Scheduler::Bind(Storage& storage, Stream& stream) {
-  if (storage.Bind(stream).ok()) return absl::OkStatus();
+  if (storage.Bind(stream).ok()) {
+    if (account(storage.device()).IsOverdrawn()) DrainStreams();
+    return absl::OkStatus();
+  }
   // Freed blocks may only be waiting for this session's own work.
   DrainStreams();
   absl::Status bound = storage.Bind(stream);
@@ -246,6 +305,9 @@ absl::Status Scheduler::BindOperands(Launch& launch, Stream& stream,
   // An input lacks memory if the launch that should have written it was skipped, so it is poisoned.
   if (std::ranges::any_of(launch.reads, LacksMemory))
     return absl::InternalError("an input was never computed");
+  // Ops refuse this sooner, and say more. Other sessions must not depend on their doing so.
+  if (std::ranges::any_of(launch.writes, &Storage::read_only))
+    return absl::InternalError("an output is read-only");
   auto holders = [&](const Storage* storage) {
     int64_t count = 1;
     for (size_t m = 0; m < members.size() && members.size() > 1; ++m)
@@ -281,6 +343,10 @@ bool Scheduler::Dispatch(Launch& launch, bool awaited, absl::Span<const Launch> 
                          absl::Span<const int> members) {
   Stream& stream = StreamFor(launch);
   if (&stream != latest_.stream) EndCollection();
+  for (const std::shared_ptr<Storage>& input : launch.reads) {
+    if (input) interruption_.PoisonIfLost(*input);
+  }
+  for (const std::shared_ptr<Storage>& output : launch.writes) interruption_.PoisonIfLost(*output);
   if (const absl::Status bound = BindOperands(launch, stream, window, members); !bound.ok()) {
     if (members.size() == 1) faults_.NoteSkipped(launch, bound);
     return false;

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,9 +14,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "core/runtime/account.h"
 #include "core/runtime/device.h"
 #include "core/runtime/fault_log.h"
 #include "core/runtime/fusion.h"
+#include "core/runtime/interruption.h"
 #include "core/runtime/launch.h"
 #include "core/runtime/profiler.h"
 #include "core/tensor/storage.h"
@@ -30,15 +33,23 @@ namespace tensord {
 // Not thread-safe, except where noted. It must outlive its storages.
 class Scheduler {
  public:
-  explicit Scheduler(absl::Span<Device* const> devices, bool fuses = true);
+  // The first device is the host. `quota` is for the Account of each.
+  explicit Scheduler(absl::Span<Device* const> devices, bool fuses = true, int64_t quota = 0);
   ~Scheduler();
 
   absl::Span<Device* const> devices() const { return devices_; }
 
-  // Refuses a size that the device could never hold.
+  // Refuses a size that the session could never have, and what CheckGrowth does.
   absl::StatusOr<std::shared_ptr<Storage>> NewStorage(Device& device, int64_t bytes,
                                                       int64_t examples = 1);
+  // A read-only storage over memory that other sessions may be reading too.
+  std::shared_ptr<Storage> Borrow(Device& device, std::shared_ptr<std::byte> memory, int64_t bytes);
   uint64_t next_serial() const { return next_serial_; }
+
+  Overhead& overhead() { return overhead_; }
+  // Fails if there is no room for the overhead, or the work is being abandoned. Whatever can make
+  // a session grow calls this, so no single command can get far past its quota or a cancellation.
+  absl::Status CheckGrowth();
 
   void Submit(Launch&& launch) {
     pending_.push_back(std::move(launch));
@@ -81,8 +92,12 @@ class Scheduler {
   std::unique_ptr<Profiler> StopProfile();
 
   // Abandons all work, now and later, so that every wait soon ends. Thread-safe.
-  void Cancel();
-  // Not OK after Cancel or the failure of a stream, when no result can be trusted. Thread-safe.
+  void Cancel() { interruption_.BeginForGood(); }
+  // Likewise, until Recover. What the abandoned work was to write is poisoned. Thread-safe.
+  void Interrupt() { interruption_.Begin(); }
+  void Recover();
+  // Not OK while work is abandoned or after the failure of a stream, when no result can be trusted.
+  // Thread-safe.
   absl::Status health() const;
 
   // Thread-safe.
@@ -98,6 +113,11 @@ class Scheduler {
     auto all() const { return std::array{compute.get(), upload.get(), download.get()}; }
   };
 
+  static std::vector<Streams> NewStreams(absl::Span<Device* const> devices);
+  std::vector<Stream*> AllStreams() const;
+  int64_t OwnBytes() const;
+  void Tidy();
+  absl::Status Settled(Storage& storage);
   size_t IndexOf(const Device& device) const;
   const Streams& StreamsOf(const Device& device) const { return streams_[IndexOf(device)]; }
   Stream& StreamFor(const Launch& launch) const;
@@ -116,9 +136,12 @@ class Scheduler {
   std::string NameOf(const Stream& stream) const;
 
   const std::vector<Device*> devices_;
-  std::vector<Streams> streams_;   // For each device.
-  std::vector<Account> accounts_;  // Likewise.
-  std::atomic<bool> cancelled_ = false;
+  const std::vector<Streams> streams_;  // For each device.
+  std::deque<Account> accounts_;        // Likewise.
+  Overhead overhead_;
+  Interruption interruption_;
+  // Kernels in flight do not hold their storages, so borrowed memory is kept here until they end.
+  std::vector<std::shared_ptr<Storage>> borrowed_;
   std::atomic<int64_t> kernel_launches_ = 0;
   std::atomic<int64_t> fusion_plans_ = 0;
   uint64_t next_serial_ = 0;

@@ -24,7 +24,7 @@ class SchedulerTest : public ::testing::Test {
   }
 
   Cell Write(Cell output, const std::vector<Cell>& inputs, Kernel kernel = MatmulKernel()) {
-    const Strided byte = {DType::kBool, {{1}, {1}}};
+    const Strided byte = {{DType::kBool, ContiguousLayout({1})}};
     Launch launch = {.task = {.kernel = std::move(kernel), .outputs = {byte}},
                      .writes = {output},
                      .origin = {"op"}};
@@ -43,7 +43,7 @@ class SchedulerTest : public ::testing::Test {
   }
 
   FakeDevice device_{8 * 64};  // Eight blocks.
-  Scheduler scheduler_{{&device_}};
+  Scheduler scheduler_{{&device_}, /*fuses=*/true, /*quota=*/8 * 64};
 };
 
 TEST_F(SchedulerTest, AReadWaitsForAWriteOnAnotherStream) {
@@ -103,6 +103,48 @@ TEST_F(SchedulerTest, ALaunchWithNoMemoryPoisonsItsResult) {
   EXPECT_TRUE(absl::IsResourceExhausted(scheduler_.TakeLateError()));
   EXPECT_EQ(Read(Write(cells[0], {cells[8]})), -1);
   EXPECT_EQ(Read(cells[7]), 1);
+}
+
+TEST_F(SchedulerTest, AnInterruptionPoisonsOnlyWhatWasUnfinished) {
+  const Cell finished = Write(New(), {});
+  ASSERT_TRUE(scheduler_.Drain().ok());
+  const Cell unfinished = Write(New(), {finished}), overwritten = Write(New(), {finished});
+  scheduler_.Flush();
+  scheduler_.Interrupt();
+  EXPECT_TRUE(absl::IsAborted(scheduler_.NewStorage(device_, 1).status()));
+  scheduler_.Recover();
+  EXPECT_EQ(Read(Write(New(), {unfinished})), -1);
+  EXPECT_EQ(Read(unfinished), -1);
+  EXPECT_EQ(Read(Write(overwritten, {finished})), 2);
+  EXPECT_TRUE(scheduler_.TakeLateError().ok());
+}
+
+TEST_F(SchedulerTest, BorrowedMemoryIsKeptUntilItsReadersHaveRun) {
+  auto memory = std::make_shared<std::byte>(std::byte{5});
+  const std::weak_ptr<std::byte> watch = memory;
+  const Cell result = Write(New(), {scheduler_.Borrow(device_, std::move(memory), 1)});
+  scheduler_.Flush();
+  EXPECT_FALSE(watch.expired());
+  ASSERT_TRUE(scheduler_.Drain().ok());
+  EXPECT_TRUE(watch.expired());
+  EXPECT_EQ(Read(result), 6);
+}
+
+TEST_F(SchedulerTest, BorrowedMemoryIsNeverWritten) {
+  const auto memory = std::make_shared<std::byte>(std::byte{5});
+  EXPECT_EQ(Read(Write(scheduler_.Borrow(device_, memory, 1), {})), -1);
+  EXPECT_EQ(*memory, std::byte{5});
+}
+
+TEST(SchedulerQuotaTest, QueuedWorkCannotKeepFreedBlocksFromOtherSessions) {
+  FakeDevice device(1 << 20);
+  Scheduler scheduler({&device}, /*fuses=*/true, /*quota=*/1 << 18);
+  for (int64_t bytes = 1 << 16; bytes < 1 << 18; bytes += bytes / 8) {
+    const Cell dropped = scheduler.NewStorage(device, bytes).value();
+    ASSERT_TRUE(scheduler.Upload({1}, *dropped, 0).ok());
+    ASSERT_TRUE(device.allocator().Reserve(1 << 19).ok());
+    device.allocator().Unreserve(1 << 19);
+  }
 }
 
 }  // namespace

@@ -50,12 +50,15 @@ class Stream {
   virtual std::shared_ptr<Fault> NewFault() = 0;
 
   virtual bool Reached(uint64_t ticket) = 0;
+  virtual uint64_t LastReached() = 0;
   virtual void Await(uint64_t ticket) = 0;
   // Waits for all the work added so far.
   virtual void Drain() = 0;
 
   // Skips all work from now on, and cuts short what is running. Events are still reached.
   virtual void Cancel() = 0;
+  // Undoes that, once the stream has drained.
+  virtual void Resume() = 0;
 
   // Not OK once some work could not be done. Events are still reached, but no result can be
   // trusted.

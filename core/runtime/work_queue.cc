@@ -32,9 +32,9 @@ uint64_t WorkQueue::CountDoneInline() {
 }
 
 void WorkQueue::Await(uint64_t number) {
-  auto done = [&] { return Done(number); };
-  if (done()) return;
-  absl::MutexLock lock(mutex_, absl::Condition(&done));
+  auto reached = [&] { return Done(number); };
+  if (reached()) return;
+  absl::MutexLock lock(mutex_, absl::Condition(&reached));
 }
 
 void WorkQueue::Work() {

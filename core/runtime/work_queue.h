@@ -31,7 +31,8 @@ class WorkQueue {
   bool idle() const { return Done(added()); }
 
   uint64_t added() const { return added_.load(std::memory_order_relaxed); }
-  bool Done(uint64_t number) const { return done_.load(std::memory_order_acquire) >= number; }
+  uint64_t done() const { return done_.load(std::memory_order_acquire); }
+  bool Done(uint64_t number) const { return done() >= number; }
   void Await(uint64_t number);
 
  private:

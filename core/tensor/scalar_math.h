@@ -85,7 +85,8 @@ constexpr To Truncated(T a) {
   } else {
     if (static_cast<To>(-1) > To{0} && a >= T{0x1p63} && a < T{0x1p64})
       return static_cast<uint64_t>(a);
-    return a > T{-0x1p63} && a < T{0x1p63} ? static_cast<int64_t>(a) : -0x7FFFFFFFFFFFFFFF - 1;
+    return static_cast<To>(a > T{-0x1p63} && a < T{0x1p63} ? static_cast<int64_t>(a)
+                                                           : -0x7FFFFFFFFFFFFFFF - 1);
   }
 }
 

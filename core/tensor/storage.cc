@@ -1,5 +1,6 @@
 #include "core/tensor/storage.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/base/status.h"
@@ -19,23 +20,20 @@ Storage::~Storage() {
     Unbind();
     return;
   }
-  account_.live -= bytes_;
   AwaitAccesses();
-  device_.allocator().Refund(bytes_);
+  if (!read_only_) account_.Refund(bytes_);
 }
 
 absl::Status Storage::Bind(Stream& stream) {
   if (data_ != nullptr) return absl::OkStatus();
-  TD_ASSIGN(Allocator::Grant grant, device_.allocator().Allocate(bytes_, stream));
+  TD_ASSIGN(Allocator::Grant grant, account_.Allocate(bytes_, stream));
   data_ = grant.data;
   accesses_ = std::move(grant.accesses);
-  CountLive();
   return absl::OkStatus();
 }
 
 void Storage::Unbind() {
-  account_.live -= bytes_;
-  device_.allocator().Free(std::exchange(data_, nullptr), bytes_, std::exchange(accesses_, {}));
+  account_.Free(std::exchange(data_, nullptr), bytes_, std::exchange(accesses_, {}));
 }
 
 void Storage::Inherit(Storage& dying) {
@@ -45,22 +43,31 @@ void Storage::Inherit(Storage& dying) {
 
 absl::Status Storage::Adopt(std::shared_ptr<std::byte> memory) {
   if (data_ == nullptr) {
-    TD_RETURN_IF_ERROR(device_.allocator().Charge(bytes_));
-    CountLive();
+    TD_RETURN_IF_ERROR(account_.Charge(bytes_));
   } else if (!adopted_) {
-    device_.allocator().Surrender(data_, bytes_);
+    device().allocator().Surrender(data_, bytes_);
   }
   adopted_ = std::move(memory);
   data_ = adopted_.get();
   return absl::OkStatus();
 }
 
-void Storage::AwaitAccesses() const {
-  for (const Event access : accesses_) access.Await();
+std::shared_ptr<std::byte> Storage::Donate() {
+  if (data_ == nullptr) return nullptr;
+  account_.Disown(bytes_);
+  return device().allocator().Keep(std::exchange(data_, nullptr), bytes_);
 }
 
-void Storage::CountLive() {
-  if (const int64_t live = account_.live += bytes_; live > account_.peak) account_.peak = live;
+void Storage::Borrow(std::shared_ptr<std::byte> memory) {
+  adopted_ = std::move(memory);
+  data_ = adopted_.get();
+  read_only_ = true;
+}
+
+bool Storage::IsIdle() const { return std::ranges::all_of(accesses_, &Event::Reached); }
+
+void Storage::AwaitAccesses() const {
+  for (const Event access : accesses_) access.Await();
 }
 
 void Storage::OrderRead(Stream& stream) const { Order(stream, last_write_); }

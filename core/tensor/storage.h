@@ -1,22 +1,15 @@
 #ifndef CORE_TENSOR_STORAGE_H_
 #define CORE_TENSOR_STORAGE_H_
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 
 #include "absl/status/status.h"
-#include "core/runtime/allocator.h"
+#include "core/runtime/account.h"
 #include "core/runtime/device.h"
 
 namespace tensord {
-
-// How much of a device's memory a session's storages take. Any thread may read it.
-struct Account {
-  std::atomic<int64_t> live = 0;
-  std::atomic<int64_t> peak = 0;
-};
 
 // A run of bytes on a device, shared by all the tensors that view it.
 //
@@ -25,14 +18,14 @@ struct Account {
 // the allocator is told their events instead.
 class Storage {
  public:
-  // `account` counts the bytes while the storage has memory, and must outlive it.
-  Storage(Device& device, int64_t bytes, int64_t examples, uint64_t serial, Account& account)
-      : device_(device), bytes_(bytes), examples_(examples), serial_(serial), account_(account) {}
+  // Its memory comes from `account`, which must outlive it.
+  Storage(Account& account, int64_t bytes, int64_t examples, uint64_t serial)
+      : account_(account), bytes_(bytes), examples_(examples), serial_(serial) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage();
 
-  Device& device() const { return device_; }
+  Device& device() const { return account_.device(); }
   int64_t bytes() const { return bytes_; }
   // Inside vmap, a new storage has a part for each example.
   int64_t examples() const { return examples_; }
@@ -57,6 +50,14 @@ class Storage {
   // copied the contents, if there were any, and no kernel is using them.
   absl::Status Adopt(std::shared_ptr<std::byte> memory);
   bool adopted() const { return adopted_ != nullptr; }
+
+  // Gives its block away, to outlive the session. No work may use the storage, now or later.
+  std::shared_ptr<std::byte> Donate();
+  // Makes a new storage a view of such a block, which counts against no quota and is never written.
+  void Borrow(std::shared_ptr<std::byte> memory);
+  bool read_only() const { return read_only_; }
+
+  bool IsIdle() const;
   void AwaitAccesses() const;
 
   // Makes `stream` wait for the accesses on other streams that a read, or a write, conflicts with.
@@ -72,16 +73,14 @@ class Storage {
   absl::Status poison() const { return poison_ ? *poison_ : absl::OkStatus(); }
 
  private:
-  void CountLive();
-
-  Device& device_;
+  Account& account_;
   const int64_t bytes_;
   const int64_t examples_;
   const uint64_t serial_;
-  Account& account_;
   uint64_t version_ = 0;
   std::byte* data_ = nullptr;
   std::shared_ptr<std::byte> adopted_;
+  bool read_only_ = false;
   Event last_write_;
   Events accesses_;  // The latest on each stream, from the last write on.
   std::shared_ptr<absl::Status> poison_;

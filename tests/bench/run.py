@@ -22,6 +22,7 @@ import gpu_workloads
 import growth
 import headline
 import models
+import neighbour
 import numpy as np
 from daemon_process import DaemonProcess
 from workloads import ROWS
@@ -169,7 +170,9 @@ def main():
         daemon = stack.enter_context(DaemonProcess())
         local = stack.enter_context(DaemonProcess(address=f"unix:{folder}/s"))
         unfused = stack.enter_context(DaemonProcess("--nofusion"))
+        uncached = stack.enter_context(DaemonProcess("--cache=0"))
         os.environ["TENSORD_LOCAL_ADDRESS"] = local.address
+        os.environ["TENSORD_UNCACHED_ADDRESS"] = uncached.address
         print(*(line.partition(" info ")[2] for line in daemon.log.splitlines()[:-1]), sep="\n")
 
         @functools.cache
@@ -190,6 +193,9 @@ def main():
         args.chart.write_text(chart.draw(bars))
     if args.device == "cpu" and re.search(args.k, "memory and growth"):
         growth.report()
+    if args.device == "cpu" and re.search(args.k, "beside a busy neighbour"):
+        with DaemonProcess() as daemon:
+            neighbour.report(daemon.address)
 
 
 if __name__ == "__main__":

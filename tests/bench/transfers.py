@@ -41,8 +41,9 @@ def echo(_):
 
 def bare_upload(_):
     """One generated message for each MiB of an array. The server drops them."""
-    from tensord._wire import UploadRequest
+    from tensord._wire import message_class
 
+    UploadRequest = message_class("UploadRequest")
     channel, pieces = bare_channel(), np.ones(COUNT, np.float32).view(np.uint8).reshape(-1, MIB)
     return lambda: channel.stream_unary(SERVICE + "Upload", UploadRequest.SerializeToString)(
         UploadRequest(data=piece.tobytes()) for piece in pieces
@@ -51,9 +52,10 @@ def bare_upload(_):
 
 def bare_download(_):
     """The server sends one MiB again and again, and the client collects them in a new array."""
-    from tensord._wire import DownloadRequest, _message_class
+    from tensord._wire import message_class
 
-    channel, parse = bare_channel(), _message_class("DownloadResponse").FromString
+    DownloadRequest = message_class("DownloadRequest")
+    channel, parse = bare_channel(), message_class("DownloadResponse").FromString
 
     def run():
         pieces = np.empty((4 * COUNT // MIB, MIB), np.uint8)
@@ -80,9 +82,23 @@ def fill_memfd(_):
     return run
 
 
-def upload(t):
+def upload_again(t):
     array = np.ones(COUNT, np.float32)
     return lambda: t.tensor(array)
+
+
+def upload_and_cache(t):
+    array = np.ones(COUNT, np.float32)
+
+    def run():
+        array[0] += 1
+        return t.tensor(array)
+
+    return run
+
+
+def upload_with_no_cache(t):
+    return InSession(t, os.environ["TENSORD_UNCACHED_ADDRESS"], lambda: upload_again(t))
 
 
 def download(t):
@@ -108,7 +124,7 @@ def over_unix_socket(t, prepare):
 
 
 def shared_upload(t):
-    return over_unix_socket(t, lambda: upload(t))
+    return over_unix_socket(t, lambda: upload_again(t))
 
 
 def shared_download(t):

@@ -172,7 +172,9 @@ ROWS = [
             rounds=5,
         )
         for ours, theirs, peer, target in [
-            (transfers.upload, transfers.bare_upload, "bare gRPC", 1),
+            (transfers.upload_with_no_cache, transfers.bare_upload, "bare gRPC", 1),
+            (transfers.upload_and_cache, transfers.bare_upload, "bare gRPC", 1),
+            (transfers.upload_again, transfers.bare_upload, "bare gRPC", None),
             (transfers.download, transfers.bare_download, "bare gRPC", 1),
             (transfers.shared_upload, transfers.fill_memfd, "fresh memfd", 0.8),
             (transfers.shared_download, transfers.fill_memfd, "fresh memfd", 0.8),

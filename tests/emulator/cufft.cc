@@ -16,7 +16,7 @@ namespace {
 struct Plan {
   int device;
   bool allocates = true;
-  cufftType type = {};
+  cufftType type = CUFFT_C2C;
   int64_t length = 0, rows = 0;
   Stream* stream = nullptr;
   void* work = nullptr;

@@ -187,6 +187,14 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr fro
   });
 }
 
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+  return InContext([&](Machine& machine) {
+    return machine.Enqueue(Of(stream),
+                           {{to, static_cast<int64_t>(bytes), true, Machine::Current()}},
+                           [=] { std::memset(Machine::OnHost(to), value, bytes); });
+  });
+}
+
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return InContext([&](Machine& machine) {
     if (flags != CU_STREAM_NON_BLOCKING)

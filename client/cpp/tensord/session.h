@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -22,12 +23,15 @@ namespace internal {
 class Connection;
 }  // namespace internal
 
-// A connection to a daemon. It stays open while a copy of it, or one of its tensors, lives.
-// Any thread may use it.
+using TensorMap = std::map<std::string, Tensor>;
+
+// A session with a daemon. It stays open while a copy of it, or one of its tensors, lives, and
+// reconnects by itself. Any thread may use it.
 class Session {
  public:
   // `address` is HOST:PORT or unix:PATH. Without one, $TENSORD_ADDRESS is used, or 127.0.0.1:7460.
-  static absl::StatusOr<Session> Connect(std::string address = "");
+  // TLS is used with a `ca` or a `cert`, or if the address is tls://HOST:PORT.
+  static absl::StatusOr<Session> Connect(std::string address = "", Credentials credentials = {});
 
   // Copies elements, in row-major order, to a new tensor. They may change once this returns.
   template <Element T>
@@ -54,7 +58,20 @@ class Session {
 
   // Returns once every tensor is computed.
   absl::Status Synchronize() const;
+  // Abandons unfinished work. Tensors that it was to write hold an error, and the others stay good.
+  absl::Status Cancel() const;
   absl::StatusOr<Stats> GetStats() const;
+
+  // Keeps a copy in the daemon when the session has ended, in place of this user's earlier one.
+  absl::Status Publish(std::string_view name, const Tensor& tensor,
+                       Audience audience = Audience::kOwner) const;
+  absl::Status Publish(std::string_view name, const TensorMap& tensors,
+                       Audience audience = Audience::kOwner) const;
+  // The results are read-only, and nothing is copied.
+  absl::StatusOr<Tensor> Lookup(std::string_view name) const;
+  absl::StatusOr<TensorMap> LookupMap(std::string_view name) const;
+  absl::StatusOr<std::vector<std::string>> Published() const;
+  absl::Status Unpublish(std::string_view name) const;
 
  private:
   explicit Session(std::shared_ptr<internal::Connection> connection)

@@ -4,6 +4,7 @@
 
 #include <complex>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <source_location>
 #include <string>
@@ -34,7 +35,7 @@ enum class DType {
 // The dtype whose elements are moved as T. The 16-bit floats have no C++ type: convert them with
 // To.
 template <typename T>
-inline constexpr DType kDTypeOf = {};
+inline constexpr std::nullptr_t kDTypeOf = nullptr;
 // clang-format off
 template <> inline constexpr DType kDTypeOf<bool> = DType::kBool;
 template <> inline constexpr DType kDTypeOf<int8_t> = DType::kInt8;
@@ -52,7 +53,7 @@ template <> inline constexpr DType kDTypeOf<std::complex<double>> = DType::kComp
 // clang-format on
 
 template <typename T>
-concept Element = kDTypeOf<T> != DType{};
+concept Element = std::same_as<decltype(kDTypeOf<T>), const DType>;
 
 // A shape, or a list of dimensions.
 using Dims = std::vector<int64_t>;
@@ -79,6 +80,17 @@ class Number {
  private:
   Value value_;
 };
+
+// Each that is empty is taken from the environment: $TENSORD_TOKEN, $TENSORD_CA, and so on.
+struct Credentials {
+  std::string token;
+  std::string ca;    // The PEM file of the authority that signed the daemon's certificate.
+  std::string cert;  // The PEM files of this client's own certificate and key.
+  std::string key;
+};
+
+// Who may look a resident tensor up.
+enum class Audience { kOwner, kEveryone };
 
 struct Description {
   DType dtype;

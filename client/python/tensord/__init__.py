@@ -45,7 +45,8 @@ from tensord._numpy import as_tensor, from_numpy
 from tensord._ops import *
 from tensord._profile import profile
 from tensord._promotion import can_cast, finfo, iinfo, promote_types, result_type
-from tensord._session import Session, connect, stats, synchronize
+from tensord._resident import lookup, publish, published, unpublish
+from tensord._session import Session, cancel, connect, stats, synchronize
 from tensord._shapes import (
     atleast_1d,
     atleast_2d,
@@ -100,7 +101,8 @@ complex128 = cdouble = _types.DTYPES["complex128"]
 __all__ = [
     "OutOfMemoryError", "OutOfRangeError", "Session", "SessionError", "Size", "Tensor",
     "UntypedStorage", "autograd", "backends", "cuda", "fft", "linalg", "nn", "optim", "autocast",
-    "connect", "stats", "synchronize", "explain", "load", "save",
+    "cancel", "connect", "stats", "synchronize", "explain", "load", "save",
+    "lookup", "publish", "published", "unpublish",
     "as_tensor", "from_dlpack", "from_numpy", "tensor",
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16",
     "bfloat16", "float32", "float64", "complex64", "complex128",

@@ -33,6 +33,7 @@ class Spec:
         "is_view",
         "layout",
         "pipeline",
+        "read_only",
         "session",
         "shape",
         "storage_size",
@@ -48,6 +49,7 @@ class Spec:
         storage_size: int,
         device: str,
         is_view: bool,
+        read_only: bool,
     ) -> None:
         self.session = session
         self.pipeline = session._pipeline
@@ -57,11 +59,12 @@ class Spec:
         self.storage_size = storage_size
         self.device = _types.device(device)
         self.is_view = is_view
+        self.read_only = read_only
         self.layout = f"{code} {shape} {strides} {device}"  # A string keeps its hash.
 
     def as_base(self) -> Spec:
-        layout = tuple(self.shape), self.strides, self.storage_size
-        return shared_spec(self.session, self.dtype._code, *layout, str(self.device), False)
+        layout = tuple(self.shape), self.strides, self.storage_size, str(self.device)
+        return shared_spec(self.session, self.dtype._code, *layout, False, self.read_only)
 
 
 def shared_spec(session: _session.Session, *fields: Any) -> Spec:
@@ -207,7 +210,9 @@ def _learn(
     """Makes a call, and waits for the description of its results."""
     op, grad_enabled, default_dtype, *parts = key
     if any(tensor._spec.session is not session for tensor in tensors):
-        raise RuntimeError(f"{op.name}: the tensors belong to different sessions")
+        raise RuntimeError(
+            f"{op.name}: the tensors belong to different sessions; move one with .to(session)"
+        )
     try:
         arguments = [encode(part) for part in parts]
     except ValueError as error:
@@ -256,6 +261,7 @@ def interpret(session: _session.Session, description: Any, tensors: list[Tensor]
         description.storage_size,
         description.device,
         aliasing == _wire.ALIASING_VIEW,
+        description.read_only,
     )
     kind = PLAIN if not description.requires_grad else LEAF if description.is_leaf else COMPUTED
     origin = _origin(tensors[0], spec) if aliasing and tensors else 0

@@ -31,14 +31,18 @@ class LinAlgError(RuntimeError):
     __module__ = "tensord.linalg"
 
 
+NOT_FOUND = grpc.StatusCode.NOT_FOUND.value[0]
+
 _BY_CODE: dict[int, type[Exception]] = {
     grpc.StatusCode.OUT_OF_RANGE.value[0]: OutOfRangeError,
     grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]: OutOfMemoryError,
     grpc.StatusCode.UNIMPLEMENTED.value[0]: NotImplementedError,
+    grpc.StatusCode.PERMISSION_DENIED.value[0]: PermissionError,
+    grpc.StatusCode.UNAUTHENTICATED.value[0]: SessionError,
     grpc.StatusCode.CANCELLED.value[0]: SessionError,
     grpc.StatusCode.UNAVAILABLE.value[0]: SessionError,
 }
-_BY_KIND: dict[int, type[Exception]] = {1: TypeError, 2: ValueError, 3: LinAlgError}
+_BY_KIND: dict[int, type[Exception]] = {1: TypeError, 2: ValueError, 3: LinAlgError, 4: OSError}
 
 
 def from_reply(error: Any, source_line: str | None = None) -> Exception:

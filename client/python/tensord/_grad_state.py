@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tensord._session import Session
     from tensord._tensor import Tensor
     from tensord._trace import Trace
     from tensord._types import dtype
@@ -23,6 +24,7 @@ class Mode(threading.local):
     enabled = True
     trace: Trace | None = None  # While jit records this thread's commands.
     autocast: tuple[tuple[str, dtype], ...] = ()  # For each kind of device that it is on for.
+    session: Session | None = None  # Inside Session.use.
     transforms = 0  # How many calls of vmap and traces of jit it is inside.
 
 

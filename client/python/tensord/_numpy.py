@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 
 def can_alias(tensor: Tensor) -> bool:
-    return tensor._spec.session._memory.available and not tensor.is_cuda
+    spec = tensor._spec
+    return spec.session._memory.available and not tensor.is_cuda and not spec.read_only
 
 
 def to_numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:

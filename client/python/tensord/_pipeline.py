@@ -1,10 +1,12 @@
-"""A session's command stream: batching, flow control and the routing of replies."""
+"""A session's command stream: batching, flow control, replies, and reconnecting."""
 
 from __future__ import annotations
 
 import bisect
 import itertools
+import logging
 import queue
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +14,7 @@ from typing import Any
 
 import grpc
 
-from tensord import _wire
+from tensord import _link, _wire
 from tensord._errors import SessionError
 
 BATCH_COMMANDS = 1024  # This many wake the sender.
@@ -24,7 +26,10 @@ MAX_UNACKNOWLEDGED = 8
 IDLE_SECONDS = 0.002  # Fewer commands leave after this long.
 IDLE_ROUNDS = 50  # After this many with nothing to send, the sender sleeps until it is woken.
 OPEN_SECONDS = 10
+QUIET_SECONDS = 2  # A longer outage is logged. The daemon is given up a lease later.
+RETRY_SECONDS = 0.02
 
+_NO_HANDSHAKE = re.compile("Socket closed|reset by peer|End of TCP stream")
 _WAITS = {"tensor": "wait for a value", "results": "wait for a shape"}
 
 Mailbox = queue.SimpleQueue[Any]
@@ -35,30 +40,34 @@ class Pipeline:
 
     Callers only append to `pending`, which needs no lock. So a finalizer can add a release at any
     moment, even in the middle of another call. gRPC's sending thread empties the list.
+
+    A batch is kept until it is acknowledged. When the connection is lost, a new call resumes the
+    session and sends those again. Callers notice only a longer wait.
     """
 
-    def __init__(self, channel: grpc.Channel, address: str) -> None:
+    def __init__(self, link: _link.Link, resumable: bool) -> None:
         self.pending: list[bytes] = []
         self.alarm = 1  # The length of `pending` at which a caller must call `attend`.
         self.opened: Any = None  # The daemon's Opened.
         self.waits: list[tuple[str, int, int]] | None = None  # While they are profiled.
-        self._address = address
+        self._link = link
+        self._resumable = resumable
         self._bell: Mailbox = queue.SimpleQueue()
         self._progress = threading.Condition()
         self._blocked = 0  # How many threads wait for progress.
-        self._acknowledged = 0
+        self._sending = threading.Lock()  # Held by the thread that makes batches.
+        self._batches: dict[int, bytes] = {}  # The unacknowledged ones.
+        self._sequence = self._acknowledged = 0
         self._tags = itertools.count(1)
+        self._waiting: dict[int, Mailbox] = {}
         self._failure: str | None = None
-        opening: Mailbox = queue.SimpleQueue()
-        self._waiting = {0: opening}
+        self._stream: Any = None
+        self._calls = 0  # Only the latest may send.
+        self._connected = threading.Event()  # Also set once the session has failed.
 
-        method: Any = channel.stream_stream(_wire.SERVICE + "Session", None, self._deliver)
-        self._stream = method(self._requests())
-        threading.Thread(target=self._receive, name="tensord-receiver", daemon=True).start()
-        try:
-            opening.get(timeout=OPEN_SECONDS)
-        except queue.Empty:
-            self.close(f"nothing at {address} answered as tensord within {OPEN_SECONDS} s")
+        threading.Thread(target=self._carry, name="tensord-receiver", daemon=True).start()
+        if not self._connected.wait(OPEN_SECONDS):
+            self.close(f"nothing at {link.address} answered as tensord within {OPEN_SECONDS} s")
         self.check()
 
     def submit(self, command: bytes) -> None:
@@ -109,6 +118,12 @@ class Pipeline:
         if (waits := self.waits) is not None:
             waits.append((name, start, time.perf_counter_ns()))
 
+    def await_connection(self) -> None:
+        """For a caller that has met an outage, which this object may be about to notice."""
+        time.sleep(RETRY_SECONDS)
+        self._connected.wait()
+        self.check()
+
     def has_failed(self) -> bool:
         return self._failure is not None
 
@@ -118,8 +133,15 @@ class Pipeline:
             raise SessionError(self._failure)
 
     def close(self, reason: str) -> None:
-        self._fail(reason)
-        self._stream.cancel()
+        with self._progress:
+            self.disown(self._failure or reason)
+            self._progress.notify_all()
+        self._connected.set()
+        self._bell.put(None)
+        for mailbox in list(self._waiting.values()):
+            mailbox.put(None)
+        if self._stream is not None:
+            self._stream.cancel()
 
     def disown(self, reason: str) -> None:
         """For a forked child, which may touch neither the stream nor a lock."""
@@ -140,30 +162,38 @@ class Pipeline:
                 self._blocked -= 1
         self.check()
 
-    def _fail(self, reason: str) -> None:
-        with self._progress:
-            self.disown(self._failure or reason)
-            self._progress.notify_all()
-        self._bell.put(None)
-        for mailbox in list(self._waiting.values()):
-            mailbox.put(None)
-
-    def _requests(self) -> Iterator[bytes]:
-        version = _wire.PROTOCOL_VERSION
-        opening = _wire.SessionRequest(open={"min_version": version, "max_version": version})
-        yield opening.SerializeToString()
+    def _requests(self, call: int) -> Iterator[bytes]:
+        version, sent = _wire.PROTOCOL_VERSION, self._acknowledged
+        opening = {"min_version": version, "max_version": version, "resumable": self._resumable}
+        resume = {"resume": self.opened.session, "confirmed": sent} if self.opened else {}
+        yield _wire.encode("SessionRequest", open=opening | resume)
         try:
-            for sequence in itertools.count(1):
-                self._await_commands()
-                if sequence - self._acknowledged > MAX_UNACKNOWLEDGED:
-                    oldest = sequence - MAX_UNACKNOWLEDGED
-                    self._wait_until(lambda: self._acknowledged >= oldest)  # noqa: B023
-                yield _wire.batch(sequence, self._take())
+            for sequence in itertools.count(sent + 1):
+                with self._sending:
+                    if sequence > self._sequence and not self._make_batch(call):
+                        return
+                if batch := self._batches.get(sequence):
+                    yield batch
         except SessionError:
             self.alarm = 0
 
-    def _await_commands(self) -> None:
-        for rounds in itertools.count():
+    def _make_batch(self, call: int) -> bool:
+        """Returns False if a later call has taken over."""
+        self._await_commands(call)
+        oldest = self._sequence + 1 - MAX_UNACKNOWLEDGED
+        if self._acknowledged < oldest:
+            self._wait_until(lambda: self._acknowledged >= oldest or self._calls != call)
+        if self._calls != call:
+            return False
+        self._sequence += 1
+        self._batches[self._sequence] = _wire.batch(
+            self._sequence, self._acknowledged, self._take()
+        )
+        return True
+
+    def _await_commands(self, call: int) -> None:
+        rounds = 0
+        while self._calls == call:
             asleep = rounds >= IDLE_ROUNDS
             self.alarm = 1 if asleep else BATCH_COMMANDS
             self.check()
@@ -171,7 +201,7 @@ class Pipeline:
                 try:
                     self._bell.get(timeout=None if asleep else IDLE_SECONDS)
                 except queue.Empty:
-                    pass
+                    rounds += 1
             if self.pending:
                 return
 
@@ -187,34 +217,73 @@ class Pipeline:
             self._bell.put(None)
         return commands
 
-    def _receive(self) -> None:
-        """Keeps a read open at all times, and reports how the stream ends."""
-        cause = "it ended the session"
-        try:
-            for _ in self._stream:
-                pass
-        except grpc.RpcError as error:
-            cause = error.details() or cause
-        if self.opened is None:
-            self._fail(f"cannot connect to tensord at {self._address}: {cause}")
-        else:
-            self._fail(f"lost the daemon at {self._address}, and the tensors in it: {cause}")
+    def _carry(self) -> None:
+        """Makes one call after another, and keeps a read open on it at all times."""
+        address = self._link.address
+        while self._start_call():
+            cause, is_outage = "it ended the session", False
+            try:
+                for _ in self._stream:
+                    pass
+            except grpc.RpcError as error:
+                cause, is_outage = error.details() or cause, _link.is_outage(error)
+            if self.opened is None:
+                if is_outage and not self._link.is_encrypted and _NO_HANDSHAKE.search(cause):
+                    cause += " (if it uses TLS, pass ca= or begin the address with tls://)"
+                self.close(f"cannot connect to tensord at {address}: {cause}")
+            elif not (is_outage and self.opened.lease_seconds) or self.has_failed():
+                self._give_up(cause)
+            elif self._connected.is_set():
+                self._connected = back = threading.Event()
+                threading.Thread(target=self._time_outage, args=(back, cause), daemon=True).start()
+            else:
+                time.sleep(RETRY_SECONDS)
+        self._connected.set()
+
+    def _start_call(self) -> bool:
+        with self._progress:
+            if self.has_failed():
+                return False
+            self._calls += 1
+            self._progress.notify_all()
+            self._bell.put(None)
+            self._stream = self._link.session(
+                self._requests(self._calls), self._deliver, wait_for_ready=self.opened is not None
+            )
+        return True
+
+    def _time_outage(self, back: threading.Event, cause: str) -> None:
+        lease = self.opened.lease_seconds
+        if back.wait(QUIET_SECONDS) or self.has_failed():
+            return
+        logging.getLogger("tensord").warning(
+            "tensord: cannot reach %s (%s); trying for another %g s",
+            self._link.address,
+            cause,
+            lease,
+        )
+        if not back.wait(lease):
+            self._give_up(f"it was out of reach until the session's lease expired ({cause})")
+
+    def _give_up(self, cause: str) -> None:
+        self.close(f"lost the daemon at {self._link.address}, and the tensors in it: {cause}")
 
     def _deliver(self, message: bytes) -> bool:
         """Serves as the stream's deserializer, which gRPC calls from the thread that a message
-        arrives on. Waking the waiter from here, and not from `_receive`, saves a thread switch."""
+        arrives on. Waking the waiter from here, and not from `_carry`, saves a thread switch."""
         response = _wire.SessionResponse.FromString(message)
-        if self.opened is None:
-            self.opened = response.opened
-            self._waiting.pop(0).put(None)
-        elif response.HasField("farewell"):
-            self._fail(f"the daemon at {self._address} is stopping: {response.farewell.message}")
         acknowledgement = response.acknowledgement
-        if not acknowledgement.more:
+        if not acknowledgement.sequence:
+            self.opened = response.opened
+            self._connected.set()
+        elif not acknowledgement.more:
             self._acknowledged = acknowledgement.sequence
+            del self._batches[self._acknowledged]
             if self._blocked:
                 with self._progress:
                     self._progress.notify_all()
         for reply in acknowledgement.replies:
-            self._waiting.pop(reply.tag).put(reply)
+            # An acknowledgement that was cut short comes again in full.
+            if mailbox := self._waiting.pop(reply.tag, None):
+                mailbox.put(reply)
         return True

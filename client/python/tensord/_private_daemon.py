@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -12,21 +13,29 @@ from tensord._errors import SessionError
 STOP_SECONDS = 5
 
 
+def _find_program() -> str | None:
+    """A virtual environment's scripts need not be on PATH."""
+    package = importlib.util.find_spec("tensord_server")
+    if package is None or package.origin is None:
+        return shutil.which("tensord")
+    return os.path.join(os.path.dirname(package.origin), "bin", "tensord")
+
+
 class PrivateDaemon:
     """Listens in a folder that only this user can enter, and ends when this process does."""
 
     def __init__(self) -> None:
-        program = shutil.which("tensord")
+        program = _find_program()
         if program is None:
             raise SessionError(
                 "there is no daemon to use: call tensord.connect(address), set TENSORD_ADDRESS, "
-                "or put the tensord program on PATH to have one started"
+                "or install tensord-server to have one started"
             )
         self._folder = tempfile.mkdtemp(prefix="tensord-")
         self.address = "unix:" + os.path.join(self._folder, "socket")
         # In a process group of its own, it is spared the Ctrl-C that only interrupts a wait.
         self._process = subprocess.Popen(
-            [program, "--listen", self.address, "--lifeline"],
+            [program, "--listen", self.address, "--lifeline", "--cache=0"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

@@ -37,9 +37,9 @@ class profile:
         if self._session._pipeline.waits is not None:
             raise RuntimeError("profile: this session is being profiled already")
         # The first waits for earlier work, so that the second finds the daemon's clock quickly.
-        self._session._request(_wire.profile(False))
+        self._session._request(_wire.command(profile={}))
         before = time.perf_counter_ns()
-        self._session._request(_wire.profile(True))
+        self._session._request(_wire.command(profile={"on": True}))
         self._origin = (before + time.perf_counter_ns()) // 2
         self._session._pipeline.waits = []
         return self
@@ -49,7 +49,7 @@ class profile:
     ) -> None:
         pipeline = self._session._pipeline
         waits, pipeline.waits = pipeline.waits or [], None
-        timeline = self._session._request(_wire.profile(False)).timeline
+        timeline = self._session._request(_wire.command(profile={})).timeline
         self.missed = timeline.missed
         self.spans = [
             Span(name, CLIENT, a - self._origin, b - self._origin) for name, a, b in waits

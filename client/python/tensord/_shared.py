@@ -99,8 +99,7 @@ class SharedMemory:
             return False
         session = tensor._spec.session
         request = _wire.share(dtype=tensor.dtype._code, shape=tensor.shape)
-        session._round_trips += 1
-        reply = session._pipeline.answer(session._pipeline.ask(request, tensor._handle))
+        reply = session._exchange(request, tensor._handle)
         if reply.HasField("error"):
             return False
         with self._claim(reply.shared.ticket) as descriptor:

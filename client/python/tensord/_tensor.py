@@ -18,6 +18,7 @@ from tensord import (
     _numpy_dispatch,
     _ops,
     _printing,
+    _session,
     _shapes,
     _table,
     _transfer,
@@ -320,19 +321,26 @@ class Tensor(Methods):
     # Conversions and views.
 
     def to(self, *args: Any, **kwargs: Any) -> Tensor:
-        """The tensor with a `dtype`, on a `device`, or like another. It copies only if need be."""
+        """The tensor with a `dtype`, on a `device`, in a session, or like another. It copies only
+        if need be."""
+        session = kwargs.pop("session", None)
         options: dict[str, Any] = {"device": None, "dtype": None, "copy": False}
         for arg in args:
             if isinstance(arg, Tensor):
                 options.update(device=arg.device, dtype=arg.dtype)
             elif isinstance(arg, _types.dtype):
                 options["dtype"] = arg
+            elif isinstance(arg, _session.Session):
+                session = arg
             elif arg is not None:
                 options["device"] = _types.full_name(arg)
         kwargs.pop("non_blocking", None)  # No op blocks.
         if unknown := kwargs.keys() - options.keys():
             raise TypeError(f"to: there is no parameter {unknown.pop()!r}")
-        result: Tensor = _dispatch.call(_table.TO, self, *{**options, **kwargs}.values())
+        options.update(kwargs)
+        if session not in (None, self._spec.session):
+            return _transfer.move(self, session, options["device"]).to(options["dtype"])
+        result: Tensor = _dispatch.call(_table.TO, self, *options.values())
         return result
 
     def cpu(self) -> Tensor:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-import grpc
 import numpy as np
 from numpy.typing import NDArray
 
-from tensord import _dispatch, _errors, _session, _table, _tensor, _types, _wire
+from tensord import _bulk, _dispatch, _errors, _session, _table, _tensor, _types, _wire
 from tensord._grad_state import mode
 from tensord._promotion import complex_of
 from tensord._signature import Inline
@@ -82,9 +82,8 @@ def create(
         )
     wire_dtype = _types.numpy_dtype(dtype)
     if array.size * dtype.itemsize > _wire.PIECE_BYTES:
-        return upload(
-            session, _pieces(array, wire_dtype), dtype, array.shape, place
-        ).requires_grad_(requires_grad)
+        source = functools.partial(_pieces, array, wire_dtype)
+        return upload(session, source, dtype, array.shape, place).requires_grad_(requires_grad)
     inline = Inline(dtype, array.shape, place, array.astype(wire_dtype, copy=False).tobytes())
     result: Tensor = _dispatch.call(_table.TENSOR, inline, requires_grad, session=session)
     return result
@@ -116,77 +115,54 @@ def _is_typed(data: Any) -> bool:
     return not isinstance(data, (list, tuple)) and type(data) not in (*_wire.NUMBERS, complex)
 
 
-def _pieces(array: NDArray[Any], dtype: np.dtype[Any]) -> Iterator[Any]:
+def _pieces(array: NDArray[Any], dtype: np.dtype[Any], offset: int) -> Iterator[Any]:
     """Casts and reorders one piece at a time, so that no second copy of the array is made."""
     iterate: Any = np.nditer  # Its type stubs lack the flag "contig".
-    pieces: Iterator[Any] = iterate(
+    pieces = iterate(
         array,
-        flags=["external_loop", "buffered"],
+        flags=["external_loop", "buffered", "ranged"],
         op_flags=[["readonly", "contig"]],
         op_dtypes=[dtype],
         order="C",
         casting="unsafe",
         buffersize=_wire.PIECE_BYTES // dtype.itemsize,
     )
-    return pieces
+    pieces.iterrange = offset // dtype.itemsize, array.size
+    yield from pieces
 
 
 def upload(
     session: _session.Session,
-    pieces: Iterable[Any],
+    source: _bulk.Source,
     dtype: _types.dtype,
     shape: tuple[int, ...],
     device: str,
 ) -> Tensor:
-    """Makes a tensor from buffers of up to PIECE_BYTES. Each may be reused once the next is
-    taken."""
     count = math.prod(shape)
     if count * dtype.itemsize <= _wire.PIECE_BYTES:
-        inline = Inline(dtype, shape, device, b"".join(map(bytes, pieces)))
+        inline = Inline(dtype, shape, device, b"".join(map(bytes, source(0))))
         result: Tensor = _dispatch.call(_table.TENSOR, inline, False, session=session)
         return result
     strides = tuple(math.prod(shape[d + 1 :]) for d in range(len(shape)))
-    spec = _dispatch.shared_spec(session, dtype._code, shape, strides, count, device, False)
+    spec = _dispatch.shared_spec(session, dtype._code, shape, strides, count, device, False, False)
     result = _dispatch.new_tensor(next(session._handles), spec)
     start = time.perf_counter_ns()
-    if device != "cpu" or not session._memory.fill(result, pieces):
-        _stream(result, pieces)
+    if device != "cpu" or not session._memory.fill(result, source(0)):
+        _bulk.upload(result, source)
     session._pipeline.note("upload", start)
     # To a program it is a captured tensor, which no run may change for the next.
     return result if mode.trace is None else result.clone()
 
 
-def _stream(result: Tensor, pieces: Iterable[Any]) -> None:
-    session = result._spec.session
-    header = {
-        "session": session._pipeline.opened.session,
-        "result": result._handle,
-        "dtype": result.dtype._code,
-        "shape": result.shape,
-        "device": str(result.device),
-    }
-    failures: list[Exception] = []
-
-    def requests() -> Iterator[bytes]:
-        yield _wire.UploadRequest(header=header).SerializeToString()
-        try:
-            for piece in pieces:
-                yield b"".join((_wire.header(2, memoryview(piece).nbytes), piece))
-        except Exception as error:  # gRPC would only log it.
-            failures.append(error)
-
-    session.stats()  # Earlier releases may be what makes room for this tensor.
-    session._round_trips += 2
-    method: Any = session._channel.stream_unary(_wire.SERVICE + "Upload")
-    rpc = method.future(requests())
-    try:
-        rpc.result()
-    except grpc.RpcError as error:
-        failures.append(_errors.from_rpc(error))
-    finally:
-        rpc.cancel()
-    if failures:
-        raise failures[0]
+def move(source: Tensor, session: _session.Session, device: _types.Device | None) -> Tensor:
+    """Copies a tensor to another session, through this process and a piece at a time."""
+    if source.requires_grad and mode.enabled:
+        raise RuntimeError("to: gradients do not cross sessions; detach the tensor first")
+    flat = source.detach().reshape(-1)
+    place = _types.full_name(source.device if device is None else device)
+    return upload(
+        session, lambda at: fetch(flat[at // flat.itemsize :]), flat.dtype, (*source.shape,), place
+    )
 
 
 def fetch(source: Tensor) -> Iterator[bytes | memoryview]:
@@ -201,17 +177,10 @@ def fetch_bytes(session: _session.Session, handle: int, size: int) -> Iterator[b
     if mode.trace is not None:
         raise _errors.untraceable("the function reads the value of a tensor")
     session.synchronize()
-    session._round_trips += 1
     start = time.perf_counter_ns()
-    request = _wire.DownloadRequest(session=session._pipeline.opened.session, tensor=handle)
-    method: Any = session._channel.unary_stream(_wire.SERVICE + "Download")
-    responses = method(request.SerializeToString())
     try:
-        yield from map(_wire.data_in, responses)
-    except grpc.RpcError as error:
-        raise _errors.from_rpc(error) from None
+        yield from _bulk.download(session, handle, size)
     finally:
-        responses.cancel()
         session._pipeline.note("download", start)
 
 

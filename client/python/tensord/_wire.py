@@ -23,19 +23,21 @@ _pool = descriptor_pool.DescriptorPool()
 _pool.AddSerializedFile(FILE_DESCRIPTOR)
 
 
-def _message_class(name: str) -> Any:
+def message_class(name: str) -> Any:
     return message_factory.GetMessageClass(_pool.FindMessageTypeByName(f"tensord.v1.{name}"))
 
 
-SessionRequest = _message_class("SessionRequest")
-SessionResponse = _message_class("SessionResponse")
-Argument = _message_class("Argument")
-Literal = _message_class("Literal")
-Call = _message_class("Call")
-Define = _message_class("Define")
-Share = _message_class("Share")
-UploadRequest = _message_class("UploadRequest")
-DownloadRequest = _message_class("DownloadRequest")
+def encode(name: str, /, **fields: Any) -> bytes:
+    encoded: bytes = message_class(name)(**fields).SerializeToString()
+    return encoded
+
+
+SessionResponse = message_class("SessionResponse")
+Argument = message_class("Argument")
+Literal = message_class("Literal")
+Call = message_class("Call")
+Define = message_class("Define")
+Share = message_class("Share")
 
 ALIASING_NONE, ALIASING_SAME, ALIASING_VIEW, ALIASING_DETACHED = range(4)
 
@@ -147,8 +149,9 @@ def define(commands: list[bytes], **fields: Any) -> Template:
     )
 
 
-def profile(on: bool) -> Template:
-    return Template([*_nested(8, [b"\x08\x01" * on]), *_TAG])
+def command(**kind: Any) -> Template:
+    """For one that is rare enough to be built as a message. The one blank is the tag."""
+    return Template([encode("Command", **kind), *_TAG])
 
 
 def share(**fields: Any) -> Template:
@@ -169,7 +172,7 @@ RELEASE = header(2, 9) + b"\x11"
 release = struct.Struct("<3sQ").pack
 
 
-def batch(sequence: int, commands: list[bytes]) -> bytes:
+def batch(sequence: int, confirmed: int, commands: list[bytes]) -> bytes:
     """A whole SessionRequest."""
-    number = b"\x08" + varint(sequence)
-    return b"".join([header(2, len(number) + sum(map(len, commands))), number, *commands])
+    numbers = b"\x08" + varint(sequence) + b"\x18" + varint(confirmed)
+    return b"".join([header(2, len(numbers) + sum(map(len, commands))), numbers, *commands])

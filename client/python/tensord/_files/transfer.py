@@ -49,14 +49,19 @@ class Transfer:
     def read(
         self, file: IO[bytes], dtype: _types.dtype, shape: tuple[int, ...], swapped: bool = False
     ) -> Tensor:
-        def pieces() -> Iterator[Any]:
-            for left in range(math.prod(shape) * dtype.itemsize, 0, -_wire.PIECE_BYTES):
-                piece = read_exactly(file, min(left, _wire.PIECE_BYTES))
+        start, size, before = file.tell(), math.prod(shape) * dtype.itemsize, self._done
+
+        def pieces(offset: int) -> Iterator[Any]:
+            if file.tell() != start + offset:  # Any seek makes zipfile give up on its checksum.
+                file.seek(start + offset)
+            for at in range(offset, size, _wire.PIECE_BYTES):
+                piece = read_exactly(file, min(size - at, _wire.PIECE_BYTES))
                 yield np.frombuffer(piece, dtype._name).byteswap().tobytes() if swapped else piece
-                self._advance(len(piece))
+                if (ahead := before + at + len(piece) - self._done) > 0:
+                    self._advance(ahead)
 
         session, device = self.place
-        return _transfer.upload(session, pieces(), dtype, shape, device)
+        return _transfer.upload(session, pieces, dtype, shape, device)
 
     def _advance(self, count: int) -> None:
         self._done += count

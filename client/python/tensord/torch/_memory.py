@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -164,6 +164,10 @@ def adopt(tensor: Tensor) -> Value:
     return value
 
 
+def _pieces(data: memoryview, offset: int) -> Iterator[memoryview]:
+    return (data[at : at + _wire.PIECE_BYTES] for at in range(offset, len(data), _wire.PIECE_BYTES))
+
+
 def upload(tensor: Any, index: int) -> Value:
     """A contiguous copy of a CPU tensor."""
     dtype, device, shape = dtype_of(tensor.dtype), _device.daemon_device(index), tuple(tensor.shape)
@@ -179,10 +183,8 @@ def upload(tensor: Any, index: int) -> Value:
     if len(data) <= _wire.PIECE_BYTES:
         value = send("tensor", Inline(dtype, shape, device, bytes(data)))
     else:
-        pieces = (
-            data[at : at + _wire.PIECE_BYTES] for at in range(0, len(data), _wire.PIECE_BYTES)
-        )
-        value = adopt(_transfer.upload(_device.session(), pieces, dtype, shape, device))
+        source = functools.partial(_pieces, data)
+        value = adopt(_transfer.upload(_device.session(), source, dtype, shape, device))
     value.dtype, value.shape = tensor.dtype, tensor.shape
     return value
 

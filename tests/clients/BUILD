@@ -1,0 +1,5 @@
+cc_binary(
+    name = "counter",
+    srcs = ["counter.cc"],
+    deps = ["//client/cpp:tensord"],
+)
