@@ -23,9 +23,10 @@ conda_repository(
     name = "conda",
     build_file = "//tools/bazel:build.BUILD",
     pkg_config = {
-        "ABSEIL": "absl_statusor absl_strings absl_str_format absl_synchronization absl_time absl_flat_hash_map absl_flat_hash_set absl_random_random",
-        "FLAGS": "absl_flags absl_flags_parse absl_flags_usage absl_log_initialize absl_log_globals absl_log_sink_registry",
+        "ABSEIL": "absl_statusor absl_strings absl_str_format absl_synchronization absl_time absl_flat_hash_map absl_flat_hash_set absl_random_random absl_crc32c",
+        "FLAGS": "absl_flags absl_flags_parse absl_flags_usage",
         "GRPC": "grpc++",
+        "LOG": "absl_log_initialize absl_log_globals absl_log_sink_registry",
         "PROTOBUF": "protobuf",
     },
     variable = "TENSORD_BUILD_PREFIX",
@@ -48,6 +49,12 @@ conda_repository(
     name = "conda_lint",
     build_file = "//tools/bazel:lint.BUILD",
     variable = "TENSORD_LINT_PREFIX",
+)
+
+conda_repository(
+    name = "conda_fuzz",
+    build_file = "//tools/bazel:fuzz.BUILD",
+    variable = "TENSORD_FUZZ_PREFIX",
 )
 
 register_toolchains("@conda//:toolchain")

@@ -1,7 +1,7 @@
 """The compiler and the libraries of the build environment."""
 
-load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
-load(":prefix.bzl", "LINK", "PREFIX")
+load("@tensord//tools/bazel:toolchain.bzl", "conda_toolchain")
+load(":prefix.bzl", "LINK")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -10,79 +10,7 @@ exports_files([
     "bin/protoc",
 ])
 
-TRIPLE = "x86_64-conda-linux-gnu"
-
-cc_toolchain_config(
-    name = "config",
-    abi_libc_version = "2.28",
-    abi_version = "gcc",
-    compile_flags = [
-        "-isystem",
-        PREFIX + "/include",
-        "-Wall",
-        "-Wextra",
-        "-Wno-missing-field-initializers",
-        # GCC mistakes the spare room of absl::InlinedVector for a value. clang-tidy checks this.
-        "-Wno-uninitialized",
-        "-Wno-maybe-uninitialized",
-        "-Wno-psabi",
-        # A result must not depend on which ops share a kernel.
-        "-ffp-contract=off",
-        "-fno-math-errno",
-        "-fstack-protector-strong",
-    ],
-    compiler = "gcc",
-    cpu = "k8",
-    # Not all of PREFIX: Bazel's output root lies there, and it ignores changes to built-in headers.
-    cxx_builtin_include_directories = [PREFIX + "/" + d for d in ("include", "lib/gcc", TRIPLE)],
-    cxx_flags = ["-std=c++20"],
-    dbg_compile_flags = ["-g"],
-    host_system_name = "local",
-    link_flags = [
-        "-L" + PREFIX + "/lib",
-        "-Wl,-rpath," + PREFIX + "/lib",
-        "-Wl,--as-needed,--gc-sections,-z,relro,-z,now",
-        "-pthread",
-    ],
-    link_libs = [
-        "-lstdc++",
-        "-lm",
-    ],
-    opt_compile_flags = [
-        "-O2",
-        "-DNDEBUG",
-        # Otherwise position-independent code inlines no function that has external linkage.
-        "-fno-semantic-interposition",
-        "-ffunction-sections",
-        "-fdata-sections",
-    ],
-    target_libc = "glibc",
-    target_system_name = "local",
-    tool_paths = {
-        tool: "{}/bin/{}-{}".format(PREFIX, TRIPLE, tool)
-        for tool in "ar cpp dwp gcc gcov ld llvm-cov nm objcopy objdump strip".split(" ")
-    },
-    toolchain_identifier = "conda",
-)
-
-filegroup(name = "nothing")
-
-cc_toolchain(
-    name = "gcc",
-    all_files = ":nothing",
-    compiler_files = ":nothing",
-    dwp_files = ":nothing",
-    linker_files = ":nothing",
-    objcopy_files = ":nothing",
-    strip_files = ":nothing",
-    toolchain_config = ":config",
-)
-
-toolchain(
-    name = "toolchain",
-    toolchain = ":gcc",
-    toolchain_type = "@bazel_tools//tools/cpp:toolchain_type",
-)
+conda_toolchain(name = "toolchain")
 
 cc_library(
     name = "abseil",
@@ -139,4 +67,25 @@ cc_library(
 cc_library(
     name = "onednn",
     linkopts = ["-ldnnl"],
+)
+
+cc_library(
+    name = "abseil_log",
+    linkopts = LINK["LOG"],
+)
+
+cc_library(
+    name = "openssl",
+    linkopts = [
+        "-lssl",
+        "-lcrypto",
+    ],
+)
+
+cc_library(
+    name = "prometheus",
+    linkopts = [
+        "-lprometheus-cpp-pull",
+        "-lprometheus-cpp-core",
+    ],
 )

@@ -1,3 +1,6 @@
 """The linters that run as Bazel actions."""
 
-exports_files(["bin/clang-tidy"])
+exports_files([
+    "bin/clang",
+    "bin/clang-tidy",
+])

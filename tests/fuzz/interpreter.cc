@@ -1,0 +1,105 @@
+// The command interpreter. Whatever the commands, it must not crash, must stop when it is told to,
+// must still compute afterwards, and must give all its memory back.
+#include <thread>
+
+#include "absl/synchronization/notification.h"
+#include "core/cpu/cpu_device.h"
+#include "server/session.h"
+#include "tests/fuzz/author.h"
+
+namespace tensord::fuzz {
+namespace {
+
+using server::Session;
+
+// A view may have 2^57 elements, so there is no end to some programs.
+constexpr absl::Duration kPatience = absl::Milliseconds(250);
+
+v1::Reply Run(Session& session, const v1::Command& command) {
+  Session::Commands commands;
+  *commands.Add() = command;
+  Session::Replies replies;
+  Require(session.Run(commands, 0, replies) == 1);
+  const bool has_reply = command.has_call() ? command.call().describe() : !command.has_release();
+  Require(replies.size() == has_reply);
+  return has_reply ? replies[0] : v1::Reply();
+}
+
+void Recover(Session& session) {
+  v1::Command command;
+  command.mutable_recover();
+  Require(!Run(session, command).has_error());
+}
+
+void Transfer(Session& session, Dice& dice, uint64_t handle) {
+  v1::UploadHeader header;
+  header.set_result(handle);
+  header.set_offset(dice.OneIn(8) ? dice.Below(16) - 4 : 0);
+  auto next = [&](std::string& piece) {
+    piece.assign(dice.Below(40), '\1');
+    return !dice.OneIn(3) && !dice.empty();
+  };
+  session.Upload(header, next).IgnoreError();
+  session.Download(handle, header.offset(), [](const std::string&) { return true; }).IgnoreError();
+}
+
+void Play(Session& session, Dice& dice) {
+  absl::Notification ended;
+  const std::jthread timer([&] {
+    while (!ended.WaitForNotificationWithTimeout(kPatience)) session.Interrupt();
+  });
+  Author author(dice);
+  while (!dice.empty()) {
+    author.Learn(Run(session, author.Next()));
+    if (!dice.OneIn(32)) continue;
+    if (dice.OneIn(4)) {
+      session.Interrupt();
+      Recover(session);
+    } else {
+      Transfer(session, dice, author.AnyHandle());
+    }
+  }
+  v1::Command command;
+  command.mutable_synchronize();
+  Run(session, command);
+  ended.Notify();
+}
+
+void CheckThatItComputes(Session& session) {
+  session.Interrupt();
+  Recover(session);
+  v1::Command command;
+  command.mutable_synchronize();
+  Run(session, command);
+  v1::Call& call = *command.mutable_call();
+  call.set_op("neg");
+  call.set_result(7);
+  call.add_args()->mutable_literal()->add_integers(5);
+  Run(session, command);
+  command.mutable_read()->set_tensor(7);
+  const v1::Reply reply = Run(session, command);
+  Require(reply.has_error()
+              ? reply.error().code() == static_cast<int>(absl::StatusCode::kResourceExhausted)
+              : reply.tensor().integers(0) == -5);
+}
+
+void Try(Dice dice) {
+  static Device* const cpu = cpu::NewDevice({.threads = 2, .memory_bytes = 64 << 20}).release();
+  {
+    server::Residents residents({&cpu, 1}, /*quota=*/0);
+    server::Commons commons = {
+        .devices = {&cpu, 1}, .residents = residents, .fuses = !dice.OneIn(8)};
+    Session session(commons, "user");
+    Play(session, dice);
+    CheckThatItComputes(session);
+  }
+  Require(cpu->allocator().live_bytes() == 0);
+}
+
+}  // namespace
+}  // namespace tensord::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  tensord::fuzz::Try({data, size});
+  return 0;
+}
