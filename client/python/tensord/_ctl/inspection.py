@@ -1,0 +1,135 @@
+"""The commands that need no session, and so work on a daemon that has no room for one."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import grpc
+
+from tensord._ctl.report import Exit, Failure, Report, size, span, table
+from tensord._link import Link
+
+TIMEOUT_SECONDS = 10
+CLEAR_SCREEN = "\x1b[H\x1b[J"
+_EXITS = {
+    grpc.StatusCode.UNAVAILABLE: Exit.UNREACHABLE,
+    grpc.StatusCode.DEADLINE_EXCEEDED: Exit.UNREACHABLE,
+    grpc.StatusCode.UNIMPLEMENTED: Exit.UNREACHABLE,
+    grpc.StatusCode.UNAUTHENTICATED: Exit.DENIED,
+    grpc.StatusCode.NOT_FOUND: Exit.ABSENT,
+}
+
+
+def call(link: Link, method: str, **fields: Any) -> Any:
+    try:
+        return link.call(method, TIMEOUT_SECONDS, **fields)
+    except grpc.RpcError as error:
+        code, cause = _EXITS.get(error.code(), Exit.FAILED), str(error.details())
+        if code == Exit.UNREACHABLE:
+            cause = f"cannot reach tensord at {link.address}: {cause}; try `tensorctl doctor`"
+        raise Failure(code, cause) from None
+
+
+def _devices(daemon: Any) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": device.name,
+            "description": device.description,
+            "reserved_bytes": usage.reserved_bytes,
+            "memory_bytes": device.memory_bytes,
+        }
+        for device, usage in zip(daemon.devices, daemon.usage.devices)
+    ]
+
+
+def _device_rows(daemon: Any) -> list[tuple[str, str]]:
+    return [
+        (d["name"], f"{size(d['reserved_bytes'])} of {size(d['memory_bytes'])}; {d['description']}")
+        for d in _devices(daemon)
+    ]
+
+
+def status(link: Link, args: Namespace) -> Iterator[Report]:
+    """show the daemon's version, health, devices and memory"""
+    daemon = call(link, "Inspect")
+    health = daemon.problem
+    data = {
+        "address": link.address,
+        "version": daemon.release,
+        "healthy": not health,
+        "problem": health or None,
+        "uptime_seconds": daemon.uptime_seconds,
+        "user": daemon.user,
+        "sessions": daemon.usage.daemon_sessions,
+        "live_bytes": daemon.usage.daemon_live_bytes,
+        "devices": _devices(daemon),
+    }
+    rows = [
+        ("daemon", f"tensord {daemon.release} at {link.address}, up {span(daemon.uptime_seconds)}"),
+        ("health", health or "serving"),
+        ("user", daemon.user or "anyone"),
+        ("sessions", f"{data['sessions']}, and {size(data['live_bytes'])} of tensors in all"),
+    ]
+    yield Report(data, table(rows + _device_rows(daemon)), Exit.FAILED if health else Exit.DONE)
+
+
+def _sessions(before: Any, after: Any) -> list[dict[str, Any]]:
+    earlier = {session.label: session for session in before.sessions}
+    seconds = after.uptime_seconds - before.uptime_seconds
+    sessions = []
+    for now in after.sessions:
+        then = earlier.get(now.label) or type(now)()
+        launches = now.usage.kernel_launches - then.usage.kernel_launches
+        sessions.append(
+            {
+                "session": now.label,
+                "user": now.user,
+                "connected": now.connected,
+                "age_seconds": now.age_seconds,
+                "live_bytes": now.usage.live_bytes,
+                "live_handles": now.usage.live_handles,
+                "ops_per_second": (now.calls - then.calls) / seconds,
+                "kernels_per_second": launches / seconds,
+            }
+        )
+    return sorted(sessions, key=lambda session: (-session["live_bytes"], session["session"]))
+
+
+def top(link: Link, args: Namespace) -> Iterator[Report]:
+    """watch your sessions, or as an administrator all, with their memory and rates"""
+    is_live = args.count is None and sys.stdout.isatty() and "json" not in args
+    after = call(link, "Inspect")
+    for _ in itertools.count() if is_live else range(args.count or 1):
+        time.sleep(args.interval)
+        before, after = after, call(link, "Inspect")
+        sessions = _sessions(before, after)
+        rows = [
+            (
+                each["session"],
+                each["user"] or "-",
+                "connected" if each["connected"] else "away",
+                span(each["age_seconds"]),
+                size(each["live_bytes"]),
+                each["live_handles"],
+                round(each["ops_per_second"]),
+                round(each["kernels_per_second"]),
+            )
+            for each in sessions
+        ]
+        titles = "SESSION USER STATE AGE MEMORY TENSORS OPS/S KERNELS/S".split()
+        lines = [*table(_device_rows(after)), "", *table([titles, *rows])]
+        if hidden := max(after.usage.daemon_sessions - len(sessions), 0):
+            lines.append(f"and {hidden} of other users")
+        lines[0] = CLEAR_SCREEN * is_live + lines[0]
+        yield Report({"devices": _devices(after), "sessions": sessions}, lines)
+
+
+def kill(link: Link, args: Namespace) -> Iterator[Report]:
+    """end a session, stop its work and free its memory"""
+    call(link, "Kill", label=args.session)
+    yield Report({"killed": args.session}, [])
