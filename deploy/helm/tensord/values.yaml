@@ -1,0 +1,38 @@
+# Each daemon has its own sessions and resident tensors, and a DNS name of its own.
+daemons: 1
+
+image:
+  # Where you pushed the image that deploy/docker/Dockerfile builds.
+  repository: tensord
+  # Empty means the release, with "-cuda" unless gpus is 0.
+  tag: ""
+  pullSecrets: []
+
+# For each daemon.
+gpus: 1
+# A daemon sizes its threads and its quotas by these limits.
+resources:
+  limits:
+    cpu: 8
+    memory: 32Gi
+
+# An existing Secret with the keys tls.crt and tls.key.
+tlsSecret: tensord
+# An existing Secret with the key tokens. It may be the same one.
+tokensSecret: tensord
+
+# The volume for resident tensors.
+storage:
+  size: 100Gi
+  className: null
+
+# Metrics have no authentication, and every pod that the network lets through can read them.
+metrics: false
+drainSeconds: 25
+# More flags for the daemon, such as --session_memory=20000.
+flags: []
+
+nodeSelector: {}
+tolerations: []
+affinity: {}
+runtimeClassName: null
