@@ -40,7 +40,9 @@ def pytest_addoption(parser):
     parser.addoption("--huge", action="store_true", help="also run cases above 2^31 elements")
     parser.addoption("--pretrained", action="store_true", help="also download and run real models")
     parser.addoption("--programs", type=int, default=300, help="how many random programs to run")
-    parser.addoption("--large", action="store_true", help="also run the large cases on a GPU")
+    parser.addoption(
+        "--large", action="store_true", help="on a GPU, run all cases and the large ones"
+    )
 
 
 def pytest_configure(config):

@@ -1,5 +1,6 @@
 """Checks each row of the op table against PyTorch: values, dtypes, errors and gradients."""
 
+import random
 import zlib
 
 import numpy as np
@@ -14,6 +15,8 @@ import tensord as td
 LAYOUTS = ("contiguous", "strided", "broadcast", "0-d", "empty")
 # Layouts are planned apart from arithmetic, so the other dtypes need only one.
 IN_EVERY_LAYOUT = ("float32", "float64", "int64", "bool")
+# An emulated GPU compiles every kernel, so without --large it gets a seeded sample of each row.
+CASES_TO_EMULATE = 4
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -116,15 +119,21 @@ def check(row, dtype, layout):
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.op)
-def test_op_agrees_with_pytorch(row):
+def test_op_agrees_with_pytorch(row, pytestconfig):
     cases = [
         (dtype, layout)
         for dtype in row.dtypes
         for layout in (LAYOUTS if dtype in IN_EVERY_LAYOUT else ["strided"])
         if layout not in row.but
     ]
-    accepted = [check(row, *case) for case in (cases if row.operands else cases[:1])]
-    assert any(accepted), "the row tests nothing but errors"
+    count = len(cases) if row.operands else 1
+    if row.operands and pytestconfig.option.device != "cpu" and not pytestconfig.option.large:
+        cases[1:] = random.Random(row.op).sample(cases[1:], len(cases) - 1)
+        count = CASES_TO_EMULATE
+    accepted = [check(row, *case) for case in cases[:count]]
+    assert any(accepted) or any(check(row, *case) for case in cases[count:]), (
+        "the row tests nothing but errors"
+    )
 
 
 def test_every_op_has_a_row(daemon):

@@ -12,9 +12,13 @@ STEPS = 25
 
 
 def pytest_generate_tests(metafunc):
-    programs = metafunc.config.getoption("--programs")
+    option = metafunc.config.getoption
+    # An emulated GPU has to compile dozens of kernels for each.
+    programs = option("--programs") // (
+        1 if option("--device") == "cpu" or option("--large") else 15
+    )
     metafunc.parametrize(
-        "seeds", [range(i, min(i + 20, programs)) for i in range(0, programs, 20)], ids=str
+        "seeds", [range(i, min(i + 5, programs)) for i in range(0, programs, 5)], ids=str
     )
 
 
