@@ -1,4 +1,5 @@
 // The tensord daemon.
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -156,6 +157,8 @@ absl::Status Supervise(const Flags& flags, Daemon& daemon, const Servers& server
 // Returns the exit status, unless the daemon cannot start.
 absl::StatusOr<int> RunDaemon(const Flags& flags) {
   CatchSignals();
+  // glibc trims only the top of its first arena, so each further one would keep its peak for good.
+  mallopt(M_ARENA_MAX, 1);
   TD_RETURN_IF_ERROR(CheckAddresses(flags));
   const auto tokens = flags.tokens.empty() ? nullptr : std::make_unique<Tokens>(flags.tokens);
   if (tokens) TD_RETURN_IF_ERROR(Failing("load", flags.tokens, tokens->Reload().status()));
