@@ -72,6 +72,7 @@ cc_library(
     name = "loops",
     srcs = [
         "elementwise_loops.cc",
+        "product_loops.cc",
         "row_loops.cc",
         "scalar_loops.cc",
     ],
@@ -87,6 +88,7 @@ cc_library(
     # Highway includes each source again for each target.
     textual_hdrs = [
         "elementwise_loops.cc",
+        "product_loops.cc",
         "row_loops.cc",
         "vector_math-inl.h",
     ],

@@ -1,4 +1,4 @@
-// The SIMD loops. Each works on adjacent elements of one dtype and knows nothing of strides. They
+// The SIMD loops. All but the product work on adjacent elements and know nothing of strides. They
 // are compiled for SSE2, AVX2 and AVX-512, and the best that the processor has is chosen.
 #ifndef CORE_CPU_LOOPS_H_
 #define CORE_CPU_LOOPS_H_
@@ -30,6 +30,35 @@ Fold FindFold(Opcode combine, DType dtype);
 
 // Softmax, or its logarithm, of each of `rows` adjacent rows of floats.
 void SoftmaxRows(DType dtype, bool log, const void* in, void* out, int64_t rows, int64_t length);
+
+// An operand of a product. One of its strides is 1.
+struct Factors {
+  const float* data;
+  int64_t row_stride, col_stride;
+
+  Factors From(int64_t row, int64_t col) const {
+    return {data + row * row_stride + col * col_stride, row_stride, col_stride};
+  }
+};
+
+// Where a product goes, or with `accumulate` what it is added to.
+struct Sums {
+  float* data;
+  int64_t row_stride;
+  bool accumulate;
+
+  Sums From(int64_t row, int64_t col) const {
+    return {data + row * row_stride + col, row_stride, accumulate};
+  }
+};
+
+// Multiplies an m by k matrix by a k by n one, where n is at most kProductCols.
+using Product = void (*)(Factors a, Factors b, Sums c, int64_t m, int64_t n, int64_t k);
+inline constexpr int64_t kProductCols = 256;
+inline constexpr int64_t kProductRows = 6;  // It does best if m is a multiple of this.
+
+// Null but for AVX2, the one instruction set on which it is known to be faster than BLAS.
+Product FindProduct();
 
 // The instruction set in use.
 std::string_view SimdTarget();

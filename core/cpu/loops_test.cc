@@ -96,6 +96,38 @@ TEST_P(LoopsTest, SoftmaxOfEqualScoresIsUniform) {
   }
 }
 
+// Small whole numbers make every order of summing exact. Under ASan, this also shows that nothing
+// outside the operands is read.
+void ExpectExactProduct(Product product, int64_t m, int64_t n, int64_t k, int flips) {
+  std::vector<float> left(m * k), right(k * n), out(m * (n + 1), 1);
+  for (size_t i = 0; i < left.size(); ++i) left[i] = static_cast<float>(i * i % 11) - 5;
+  for (size_t i = 0; i < right.size(); ++i) right[i] = static_cast<float>(i * i % 13) - 6;
+  const Factors a = flips & 1 ? Factors{left.data(), 1, m} : Factors{left.data(), k, 1};
+  const Factors b = flips & 2 ? Factors{right.data(), 1, k} : Factors{right.data(), n, 1};
+  const bool accumulate = (flips & 4) != 0;
+  product(a, b, {out.data(), n + 1, accumulate}, m, n, k);
+  for (int64_t i = 0; i < m; ++i) {
+    for (int64_t j = 0; j <= n; ++j) {
+      float want = accumulate || j == n ? 1 : 0;
+      for (int64_t p = 0; p < k && j < n; ++p) want += *a.From(i, p).data * *b.From(p, j).data;
+      ASSERT_EQ(out[i * (n + 1) + j], want) << m << " " << n << " " << k << " " << flips;
+    }
+  }
+}
+
+TEST_P(LoopsTest, ProductsOfAnySizeAndOrderWriteOnlyTheirOutput) {
+  const Product product = FindProduct();
+  ASSERT_EQ(product != nullptr, GetParam() == HWY_AVX2);
+  for (int flips = 0; flips < 8 && product != nullptr; ++flips) {
+    for (const int64_t m : {1, 2, 3, 4, 5, 6, 48, 55}) {
+      for (const int64_t n : {1, 7, 8, 9, 16, 17, 255, 256}) {
+        for (const int64_t k : {1, 7, 9, 256, 257, 523})
+          ExpectExactProduct(product, m, n, k, flips);
+      }
+    }
+  }
+}
+
 TEST_P(LoopsTest, IntegerDivisionNeverTraps) {
   const int64_t a[] = {INT64_MIN, 7}, b[] = {-1, 0};
   int64_t out[2];

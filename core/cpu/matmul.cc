@@ -1,10 +1,12 @@
-// Matrix products. The output is cut into tiles, and the pool calls single-threaded BLAS on each.
+// Matrix products. The output is cut into tiles, and the pool multiplies each on one thread.
 #include <algorithm>
 #include <climits>
+#include <cmath>
 #include <type_traits>
 
 #include "core/cpu/blas.h"
 #include "core/cpu/kernels.h"
+#include "core/cpu/loops.h"
 #include "core/tensor/scalar_math.h"
 
 namespace tensord::cpu {
@@ -14,6 +16,10 @@ namespace {
 constexpr double kMinJobCost = 1 << 20;
 // No BLAS call has a longer side than this. That bounds how long cancelled work runs on.
 constexpr int64_t kMaxSide = 2048;
+// With every side this long, BLAS spends little on copies, and its blocks suit the caches better.
+constexpr int64_t kMinBlasSide = 1536;
+// A tile of our own loop copies its right operand, which costs as much as a few rows do.
+constexpr int64_t kMinLoopRows = 8 * kProductRows, kMaxLoopRows = 512;
 
 template <typename T>
 struct Matrix {
@@ -79,29 +85,47 @@ struct Grid {
   int64_t rows, cols;  // Of one tile.
 };
 
+struct Sizes {
+  int64_t batches, m, n, k;
+
+  // How many tiles there is enough work for, up to `most`.
+  double TilesWanted(double most) const {
+    return std::min({most, 1.0 * batches * m * n * k / kMinJobCost, 1.0 * batches * m * n});
+  }
+};
+
 // Tiles are as large and as square as keeps every thread busy, because each repacks its operands.
-Grid ChooseTiles(int64_t batches, int64_t m, int64_t n, int64_t k, int threads) {
+Grid TilesForBlas(const Sizes& sizes, int threads) {
+  const auto [batches, m, n, k] = sizes;
   int64_t down = CeilDiv(m, kMaxSide), across = CeilDiv(n, kMaxSide);
-  const double cost = static_cast<double>(batches) * m * n * k;
-  const double wanted =
-      std::min<double>({1.0 * threads, cost / kMinJobCost, 1.0 * batches * m * n});
-  while (static_cast<double>(batches * down * across + 1) <= wanted) {
+  while (static_cast<double>(batches * down * across + 1) <= sizes.TilesWanted(threads)) {
     ++(m / down >= n / across ? down : across);
   }
   auto side = [](int64_t size, int64_t parts) { return CeilDiv(CeilDiv(size, parts), 16) * 16; };
   return {std::min(m, side(m, down)), std::min(n, side(n, across))};
 }
 
+// These are cheap enough for each thread to get several, so none waits for one that lost its core.
+Grid TilesForLoop(const Sizes& sizes, int threads) {
+  const auto [batches, m, n, k] = sizes;
+  const int64_t across = CeilDiv(n, kProductCols);
+  const int64_t down = std::max<int64_t>(
+      CeilDiv(m, kMaxLoopRows), std::ceil(sizes.TilesWanted(2.0 * threads) / (batches * across)));
+  const int64_t rows =
+      std::max(kMinLoopRows, CeilDiv(CeilDiv(m, down), kProductRows) * kProductRows);
+  return {std::min(m, rows), std::min(n, kProductCols)};
+}
+
+// `multiply` takes what Multiply does, but for the workers.
 template <typename T>
-void Matmul(const Task& task, const Workers& workers) {
-  const Layout& output = task.output().layout;
-  const int64_t m = output.shape[output.rank() - 2], n = output.shape.back();
-  const int64_t k = task.inputs[0].layout.shape.back(), batches = output.numel() / (m * n);
-  const Grid tile = ChooseTiles(batches, m, n, k, workers.pool.threads());
+void MultiplyTiles(const Task& task, const Sizes& sizes, Grid tile, const Workers& workers,
+                   auto multiply) {
+  const int64_t m = sizes.m, n = sizes.n, k = sizes.k;
   const int64_t down = CeilDiv(m, tile.rows), across = CeilDiv(n, tile.cols);
-  const int64_t tiles = batches * down * across;
+  const int64_t tiles = sizes.batches * down * across;
   const int64_t per_job =
       std::max(1.0, kMinJobCost / (static_cast<double>(tile.rows) * tile.cols * k));
+
   workers.ForEach(CeilDiv(tiles, per_job), [&](int64_t job) {
     for (int64_t t = job * per_job; t < std::min(tiles, (job + 1) * per_job); ++t) {
       const int64_t batch = t / (down * across), i = t / across % down * tile.rows,
@@ -110,18 +134,36 @@ void Matmul(const Task& task, const Workers& workers) {
                       b = MatrixAt<T>(task.inputs[1], batch);
       const Matrix<T> c{task.output().first<T>() + batch * m * n, {false, n}};
       for (int64_t p = 0; p < k && !workers.cancelled; p += kMaxSide) {
-        Multiply(a.From(i, p), b.From(p, j), c.From(i, j), std::min(tile.rows, m - i),
-                 std::min(tile.cols, n - j), std::min(kMaxSide, k - p), /*accumulate=*/p > 0,
-                 workers);
+        multiply(a.From(i, p), b.From(p, j), c.From(i, j), std::min(tile.rows, m - i),
+                 std::min(tile.cols, n - j), std::min(kMaxSide, k - p), /*accumulate=*/p > 0);
       }
     }
   });
 }
 
+Factors FactorsOf(Matrix<float> x) { return {x.data, x.row_stride(), x.col_stride()}; }
+
 }  // namespace
 
 void Run(const MatmulKernel& /*kernel*/, const Task& task, const Workers& workers) {
-  VisitType(task.output().dtype, [&]<typename T>(T) { Matmul<T>(task, workers); });
+  const Layout& output = task.output().layout;
+  const int64_t m = output.shape[output.rank() - 2], n = output.shape.back();
+  const Sizes sizes = {output.numel() / (m * n), m, n, task.inputs[0].layout.shape.back()};
+  const int threads = workers.pool.threads();
+
+  if (const Product loop = FindProduct();
+      loop != nullptr && task.output().dtype == DType::kFloat32 && std::min(m, n) > 1 &&
+      std::min({m, n, sizes.k}) < kMinBlasSide) {
+    return MultiplyTiles<float>(
+        task, sizes, TilesForLoop(sizes, threads), workers,
+        [loop](auto a, auto b, auto c, int64_t rows, int64_t cols, int64_t depth, bool accumulate) {
+          loop(FactorsOf(a), FactorsOf(b), {c.data, c.row_stride(), accumulate}, rows, cols, depth);
+        });
+  }
+  VisitType(task.output().dtype, [&]<typename T>(T) {
+    MultiplyTiles<T>(task, sizes, TilesForBlas(sizes, threads), workers,
+                     [&](auto... arguments) { Multiply<T>(arguments..., workers); });
+  });
 }
 
 }  // namespace tensord::cpu

@@ -1,0 +1,190 @@
+// The float32 product for AVX2. At the sizes that networks have, BLAS spends a fifth of its time on
+// clearing the output and rearranging the operands. This clears nothing, and rearranges less.
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "core/cpu/loops.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "core/cpu/product_loops.cc"
+#include "hwy/foreach_target.h"
+
+#include "hwy/cache_control.h"
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensord::cpu::HWY_NAMESPACE {
+
+#if HWY_TARGET == HWY_AVX2
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<float> kTag;
+using Vector = hn::Vec<decltype(kTag)>;
+
+// The sums for this many rows and columns take 12 of the 16 registers.
+constexpr int64_t kLanes = 8, kRows = kProductRows, kCols = 2 * kLanes;
+// A strip of the left operand this deep stays in the L1 cache, and a block of the right in the L2.
+constexpr int64_t kDepth = 256;
+// A transposed left operand is copied this many strips at a time, to use whole cache lines.
+constexpr int64_t kStrips = 8, kStripRoom = kRows * kDepth + kCols;
+constexpr int64_t kLineFloats = 16;
+
+// Multiplies a strip of `kHeight` rows by a panel, of which `cols` columns count.
+template <int kHeight>
+void MultiplyStrip(Factors a, const float* HWY_RESTRICT panel, int64_t depth, Sums c,
+                   int64_t cols) {
+  Vector sums[kHeight][2];
+#pragma GCC unroll 6
+  for (int i = 0; i < kHeight; ++i) {
+    sums[i][0] = sums[i][1] = hn::Zero(kTag);
+    hwy::Prefetch(c.data + i * c.row_stride);
+  }
+#pragma GCC unroll 4
+  for (int64_t p = 0; p < depth; ++p, a.data += a.col_stride, panel += kCols) {
+    const Vector left = hn::Load(kTag, panel), right = hn::Load(kTag, panel + kLanes);
+#pragma GCC unroll 6
+    for (int i = 0; i < kHeight; ++i) {
+      const Vector factor = hn::Set(kTag, a.data[i * a.row_stride]);
+      sums[i][0] = hn::MulAdd(factor, left, sums[i][0]);
+      sums[i][1] = hn::MulAdd(factor, right, sums[i][1]);
+    }
+  }
+  HWY_ALIGN float narrow[kCols];
+#pragma GCC unroll 6
+  for (int i = 0; i < kHeight; ++i) {
+    float* const row = c.data + i * c.row_stride;
+    if (HWY_UNLIKELY(cols < kCols)) {
+      hn::Store(sums[i][0], kTag, narrow);
+      hn::Store(sums[i][1], kTag, narrow + kLanes);
+      for (int64_t j = 0; j < cols; ++j) row[j] = c.accumulate ? narrow[j] + row[j] : narrow[j];
+      continue;
+    }
+#pragma GCC unroll 2
+    for (int v = 0; v < 2; ++v) {
+      float* const part = row + v * kLanes;
+      hn::StoreU(c.accumulate ? hn::Add(sums[i][v], hn::LoadU(kTag, part)) : sums[i][v], kTag,
+                 part);
+    }
+  }
+}
+
+constexpr std::array kStripLoops = {&MultiplyStrip<1>, &MultiplyStrip<2>, &MultiplyStrip<3>,
+                                    &MultiplyStrip<4>, &MultiplyStrip<5>, &MultiplyStrip<6>};
+
+// Zeros stand in for what lies beyond `count`.
+HWY_INLINE Vector LoadUpTo(const float* from, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes)) return hn::LoadU(kTag, from);
+  return count > 0 ? hn::LoadN(kTag, from, count) : hn::Zero(kTag);
+}
+
+// Transposes each quarter within its 128 bits, and then swaps two of the quarters.
+HWY_INLINE void Transpose(std::array<Vector, kLanes>& square) {
+  std::array<Vector, kLanes> pairs;
+  for (int round = 0; round < 2; ++round) {
+    for (int half : {0, 4}) {
+      for (int i = 0; i < 2; ++i) {
+        pairs[half + 2 * i] = hn::InterleaveLower(kTag, square[half + i], square[half + i + 2]);
+        pairs[half + 2 * i + 1] = hn::InterleaveUpper(kTag, square[half + i], square[half + i + 2]);
+      }
+    }
+    square = pairs;
+  }
+  for (int i = 0; i < 4; ++i) {
+    square[i] = hn::ConcatLowerLower(kTag, pairs[4 + i], pairs[i]);
+    square[4 + i] = hn::ConcatUpperUpper(kTag, pairs[4 + i], pairs[i]);
+  }
+}
+
+// Each panel is kDepth rows of kCols adjacent elements.
+HWY_FLATTEN void PackPanels(Factors b, int64_t depth, int64_t cols, float* HWY_RESTRICT panels) {
+  const int64_t width = hwy::RoundUpTo(cols, kCols);
+  auto place = [&](int64_t p, int64_t j) {
+    return panels + (j / kCols * kDepth + p) * kCols + j % kCols;
+  };
+  if (b.col_stride == 1) {
+    for (int64_t top = 0; top < depth; top += kLanes) {
+      for (int64_t j = 0; j < width; j += kLanes) {
+        for (int64_t p = top; p < std::min(depth, top + kLanes); ++p)
+          hn::Store(LoadUpTo(b.From(p, j).data, cols - j), kTag, place(p, j));
+      }
+    }
+    return;
+  }
+  for (int64_t j = 0; j < width; j += kLanes) {
+    for (int64_t p = 0; p < depth; p += kLanes) {
+      std::array<Vector, kLanes> square;
+      for (int i = 0; i < kLanes; ++i)
+        square[i] = LoadUpTo(b.From(p, j + i).data, j + i < cols ? depth - p : 0);
+      Transpose(square);
+      for (int i = 0; i < kLanes; ++i) hn::Store(square[i], kTag, place(p + i, j));
+    }
+  }
+}
+
+// Each strip is `depth` columns of kRows adjacent elements. A store runs over into the next column.
+void PackStrips(Factors a, int64_t rows, int64_t depth, float* HWY_RESTRICT strips) {
+  for (int64_t p = 0; p < depth; ++p) {
+    for (int64_t i = 0; i < rows; i += kLineFloats) hwy::Prefetch(a.From(i, p + kLanes).data);
+    for (int64_t s = 0; s < kStrips; ++s) {
+      hn::StoreU(LoadUpTo(a.From(s * kRows, p).data, rows - s * kRows), kTag,
+                 strips + s * kStripRoom + p * kRows);
+    }
+  }
+}
+
+void MultiplyBlock(Factors a, const float* panels, Sums c, int64_t m, int64_t n, int64_t depth) {
+  HWY_ALIGN float strips[kStrips * kStripRoom];
+  const bool by_rows = a.col_stride == 1;
+  for (int64_t i = 0; i < m; i += kRows) {
+    const int64_t height = std::min(kRows, m - i), turn = i / kRows % kStrips;
+    if (by_rows) {
+      // Rows that lie a power of two apart would evict each other.
+      for (int64_t r = 0; r < height; ++r)
+        std::copy_n(a.From(i + r, 0).data, depth, strips + r * kDepth);
+    } else if (turn == 0) {
+      PackStrips(a.From(i, 0), std::min(kStrips * kRows, m - i), depth, strips);
+    }
+    const Factors strip =
+        by_rows ? Factors{strips, kDepth, 1} : Factors{strips + turn * kStripRoom, 1, kRows};
+
+    for (int64_t j = 0; j < n; j += kCols) {
+      // While each of the first panels is multiplied, one row of the next strip arrives.
+      for (int64_t p = 0; by_rows && j < kRows * kCols && p < depth; p += kLineFloats)
+        hwy::Prefetch(a.From(i + kRows + j / kCols, p).data);
+      kStripLoops[height - 1](strip, panels + j * kDepth, depth, c.From(i, j), n - j);
+    }
+  }
+}
+
+void Multiply(Factors a, Factors b, Sums c, int64_t m, int64_t n, int64_t k) {
+  HWY_ALIGN float panels[kProductCols * kDepth];
+  const int64_t step = hwy::RoundUpTo(hwy::DivCeil(k, hwy::DivCeil(k, kDepth)), kLanes);
+  for (int64_t p = 0; p < k; p += step, c.accumulate = true) {
+    const int64_t depth = std::min(step, k - p);
+    PackPanels(b.From(p, 0), depth, n, panels);
+    MultiplyBlock(a.From(0, p), panels, c, m, n, depth);
+  }
+}
+
+Product FindProductForTarget() { return &Multiply; }
+
+#else
+
+Product FindProductForTarget() { return nullptr; }
+
+#endif
+
+}  // namespace tensord::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensord::cpu {
+
+HWY_EXPORT(FindProductForTarget);
+
+Product FindProduct() { return HWY_DYNAMIC_DISPATCH(FindProductForTarget)(); }
+
+}  // namespace tensord::cpu
+#endif  // HWY_ONCE
