@@ -21,6 +21,7 @@ constexpr uint32_t kProtocolVersion = 1;
 // A batch leaves at this size. One more command of the largest size keeps it under gRPC's limit.
 constexpr size_t kBatchBytes = 64 << 10;
 constexpr size_t kMaxCommandBytes = 2 << 20;
+constexpr size_t kScratchBytes = 2048;  // Most commands are built within this.
 constexpr uint64_t kMaxUnacknowledged = 8;
 constexpr absl::Duration kIdleTime = absl::Milliseconds(1);
 constexpr absl::Duration kOpenTimeout = absl::Seconds(10);
@@ -67,19 +68,24 @@ class GrpcConnection final : public Connection {
 
   void Send(Site site, Writer write) override {
     absl::MutexLock lock(mutex_);
-    v1::Command* command = Enqueue(write);
-    if (command != nullptr && command->has_call())
-      command->mutable_call()->set_site(NumberOf(site));
+    Enqueue([&](v1::Command& command) {
+      mutex_.AssertHeld();
+      write(command);
+      if (command.has_call()) command.mutable_call()->set_site(NumberOf(site));
+    });
   }
 
   absl::StatusOr<v1::Reply> Ask(Writer write) override {
     absl::MutexLock lock(mutex_);
-    v1::Command* const command = Enqueue(write);
-    if (command == nullptr) return failure_.ok() ? std::exchange(late_error_, {}) : failure_;
     const uint64_t tag = ++last_tag_;
-    const bool reports_late_errors = ReportsLateErrors(*command);
-    command->set_tag(tag);
-    round_trips_ += !command->has_stats();
+    bool reports_late_errors = false;
+    const bool is_queued = Enqueue([&](v1::Command& command) {
+      write(command);
+      command.set_tag(tag);
+      reports_late_errors = ReportsLateErrors(command);
+      round_trips_ += !command.has_stats();
+    });
+    if (!is_queued) return failure_.ok() ? std::exchange(late_error_, {}) : failure_;
     urgent_ = true;
     std::optional<v1::Reply> reply;
     waiting_[tag] = &reply;
@@ -141,25 +147,31 @@ class GrpcConnection final : public Connection {
  private:
   using Stream = grpc::ClientReaderWriter<v1::SessionRequest, v1::SessionResponse>;
 
-  // Returns null if the command cannot be sent, which the next wait reports.
-  v1::Command* Enqueue(Writer write) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  // Returns false if the command cannot be sent, which the next wait reports.
+  bool Enqueue(Writer write) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     auto has_room = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-      return pending_bytes_ < kBatchBytes || !failure_.ok();
+      return pending_.size() < kBatchBytes || !failure_.ok();
     };
-    mutex_.Await(absl::Condition(&has_room));
-    if (!failure_.ok()) return nullptr;
-    v1::Command* command = pending_.add_commands();
-    write(*command);
-    const size_t bytes = command->ByteSizeLong();
+    if (!has_room()) mutex_.Await(absl::Condition(&has_room));
+    if (!failure_.ok()) return false;
+
+    // Messages laid end to end parse as one. So a command is encoded at once, as a batch of its
+    // own, and its parts never reach the heap or another thread.
+    alignas(8) char block[kScratchBytes];
+    google::protobuf::Arena arena(block, sizeof(block));
+    v1::Batch& batch = *google::protobuf::Arena::Create<v1::Batch>(&arena);
+    v1::Command& command = *batch.add_commands();
+    write(command);
+    const size_t bytes = batch.ByteSizeLong(), end = pending_.size();
     if (bytes > kMaxCommandBytes) {
       late_error_.Update(absl::InvalidArgumentError(
-          absl::StrCat(command->has_call() ? command->call().op() : "a command",
+          absl::StrCat(command.has_call() ? command.call().op() : "a command",
                        ": the arguments take more than 2 MiB")));
-      pending_.mutable_commands()->RemoveLast();
-      return nullptr;
+      return false;
     }
-    pending_bytes_ += bytes;
-    return command;
+    pending_.resize(end + bytes);
+    batch.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(&pending_[end]));
+    return true;
   }
 
   uint64_t NumberOf(Site site) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -178,46 +190,38 @@ class GrpcConnection final : public Connection {
     return {static_cast<absl::StatusCode>(error.code()), message};
   }
 
-  // Waits for commands, and for a reason to send them. Returns false when the call has ended.
-  bool TakeBatch(v1::Batch& batch) {
+  // Waits for commands, and for a reason to send them. Null when the call has ended.
+  const v1::SessionRequest* NextBatch() {
     auto sendable = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
       return call_has_ended_ ||
-             (pending_bytes_ > 0 && sequence_ - acknowledged_ < kMaxUnacknowledged);
+             (!pending_.empty() && sequence_ - acknowledged_ < kMaxUnacknowledged);
     };
     auto due = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-      return urgent_ || pending_bytes_ >= kBatchBytes;
+      return urgent_ || pending_.size() >= kBatchBytes;
     };
     absl::MutexLock lock(mutex_, absl::Condition(&sendable));
-    if (call_has_ended_) return false;
+    if (call_has_ended_) return nullptr;
     mutex_.AwaitWithTimeout(absl::Condition(&due), kIdleTime);
-    batch.Swap(&pending_);
-    batch.set_sequence(++sequence_);
-    batch.set_confirmed(acknowledged_);
-    pending_bytes_ = 0;
-    urgent_ = false;
-    return true;
-  }
 
-  // An acknowledged batch has all the allocations that the next will need.
-  v1::SessionRequest SpareRequest() {
-    v1::SessionRequest request;
-    absl::ReleasableMutexLock lock(mutex_);
-    if (sent_.empty() || sent_.front().batch().sequence() > acknowledged_) return request;
-    lock.Release();
-    request = std::move(sent_.front());
-    sent_.pop_front();
-    request.mutable_batch()->Clear();
-    return request;
+    while (sent_.size() > sequence_ - acknowledged_) sent_.pop_front();
+    v1::Batch numbers;
+    numbers.set_sequence(++sequence_);
+    numbers.set_confirmed(acknowledged_);
+    numbers.AppendToString(&pending_);
+    // As an unknown field, the batch goes out without being parsed.
+    v1::SessionRequest& request = sent_.emplace_back();
+    request.mutable_unknown_fields()->AddLengthDelimited(v1::SessionRequest::kBatchFieldNumber,
+                                                         std::exchange(pending_, {}));
+    urgent_ = false;
+    return &request;
   }
 
   void Transmit(Stream& stream) {
     for (const v1::SessionRequest& request : sent_) {
       if (!stream.Write(request)) return;
     }
-    while (true) {
-      v1::SessionRequest request = SpareRequest();
-      if (!TakeBatch(*request.mutable_batch())) return;
-      if (!stream.Write(sent_.emplace_back(std::move(request)))) return;
+    while (const v1::SessionRequest* request = NextBatch()) {
+      if (!stream.Write(*request)) return;
     }
   }
 
@@ -304,8 +308,7 @@ class GrpcConnection final : public Connection {
   bool call_has_ended_ ABSL_GUARDED_BY(mutex_) = false;
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
   absl::Status late_error_ ABSL_GUARDED_BY(mutex_);
-  v1::Batch pending_ ABSL_GUARDED_BY(mutex_);
-  size_t pending_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::string pending_ ABSL_GUARDED_BY(mutex_);  // An encoded Batch.
   bool urgent_ ABSL_GUARDED_BY(mutex_) = false;
   uint64_t sequence_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t acknowledged_ ABSL_GUARDED_BY(mutex_) = 0;
