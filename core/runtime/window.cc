@@ -24,21 +24,21 @@ void Window::Reset(absl::Span<const Launch> launches) {
   numbers_.erase(numbers_.begin(), numbers_.end());  // Unlike clear, this keeps the capacity.
   key_.clear();
   for (const Launch& launch : launches) {
-    Entry& entry = entries_.emplace_back(Entry{RoleOf(launch)});
+    Entry& entry = entries_.emplace_back();
+    entry.role = RoleOf(launch);
     const auto* map = entry.role == Role::kMap ? &std::get<MapKernel>(launch.task.kernel) : nullptr;
-    Append({static_cast<int16_t>(entry.role), static_cast<int16_t>(launch.reads.size()),
-            static_cast<int16_t>(launch.writes.size())});
+    AppendNumbers(static_cast<uint16_t>(entry.role), launch.reads.size(), launch.writes.size());
     if (map != nullptr) {
       const auto& instructions = map->program.instructions();
-      Append({static_cast<int16_t>(instructions.size()),
-              static_cast<int16_t>(map->combine.value_or(Opcode::kLoad))});
+      AppendNumbers(instructions.size(),
+                    static_cast<uint16_t>(map->combine.value_or(Opcode::kLoad)));
       Append(instructions.data(), instructions.size());
       if (map->combine) Append(&map->reduced, 1);
     }
     for (size_t i = 0; i < launch.reads.size(); ++i)
-      entry.reads.push_back(Note(launch.reads[i], launch.task.inputs[i], map != nullptr));
+      Note(launch.reads[i], launch.task.inputs[i], map != nullptr, entry.reads.emplace_back());
     for (size_t i = 0; i < launch.writes.size(); ++i)
-      entry.writes.push_back(Note(launch.writes[i], launch.task.outputs[i], map != nullptr));
+      Note(launch.writes[i], launch.task.outputs[i], map != nullptr, entry.writes.emplace_back());
     if (map != nullptr) {
       entry.writes[0].whole = !map->combine && Covers(launch.task.output(), *launch.writes[0]);
       key_ += static_cast<char>(entry.writes[0].whole);
@@ -47,9 +47,8 @@ void Window::Reset(absl::Span<const Launch> launches) {
   for (int s = 0; s < storages(); ++s) key_ += static_cast<char>(IsObserved(s));
 }
 
-Window::Use Window::Note(const std::shared_ptr<Storage>& storage, const Region& region,
-                         bool in_detail) {
-  Use use;
+void Window::Note(const std::shared_ptr<Storage>& storage, const Region& region, bool in_detail,
+                  Use& use) {
   bool is_new = false;
   if (storage) {
     use.storage = numbers_.try_emplace(storage.get(), storages_.size()).first->second;
@@ -64,15 +63,14 @@ Window::Use Window::Note(const std::shared_ptr<Storage>& storage, const Region& 
       if (is_new) known.regions.push_back(&region);
     }
   }
-  Append({use.storage, use.region});
+  AppendNumbers(use.storage, use.region);
   if (is_new) {
     const Layout& layout = region.layout;
-    Append({static_cast<int16_t>(region.dtype), static_cast<int16_t>(layout.rank()),
-            layout.offset % kAlignment == 0});
+    AppendNumbers(static_cast<uint16_t>(region.dtype), layout.rank(),
+                  layout.offset % kAlignment == 0);
     Append(layout.shape.data(), layout.rank());
     Append(layout.strides.data(), layout.rank());
   }
-  return use;
 }
 
 }  // namespace tensord

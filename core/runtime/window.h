@@ -57,12 +57,17 @@ class Window {
     absl::InlinedVector<const Region*, 2> regions;
   };
 
-  Use Note(const std::shared_ptr<Storage>& storage, const Region& region, bool in_detail);
+  void Note(const std::shared_ptr<Storage>& storage, const Region& region, bool in_detail,
+            Use& use);
   template <typename T>
   void Append(const T* data, size_t count) {
     key_.append(reinterpret_cast<const char*>(data), count * sizeof(T));
   }
-  void Append(std::initializer_list<int16_t> numbers) { Append(numbers.begin(), numbers.size()); }
+  // One store, as a copy of several narrow ones would have to wait for them.
+  void AppendNumbers(uint16_t a, uint16_t b, uint16_t c = 0) {
+    const uint64_t word = a | uint64_t{b} << 16 | uint64_t{c} << 32;
+    Append(&word, 1);
+  }
 
   absl::Span<const Launch> launches_;
   std::vector<Entry> entries_;

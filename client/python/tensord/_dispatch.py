@@ -32,6 +32,7 @@ class Spec:
         "dtype",
         "is_view",
         "layout",
+        "parts",
         "pipeline",
         "read_only",
         "session",
@@ -61,6 +62,7 @@ class Spec:
         self.is_view = is_view
         self.read_only = read_only
         self.layout = f"{code} {shape} {strides} {device}"  # A string keeps its hash.
+        self.parts = [(self, kind) for kind in (PLAIN, LEAF, COMPUTED)]  # Of a signature.
 
     def as_base(self) -> Spec:
         layout = tuple(self.shape), self.strides, self.storage_size, str(self.device)
@@ -107,14 +109,14 @@ def call(op: Op, *args: Any, ask: bool = False, session: _session.Session | None
     signature: list[Any] = [op, mode.enabled, Defaults.dtype]
     blanks: list[Any] = []
     tensors: list[Tensor] = []
-    for arg, is_operand in zip(args, op.operands):
+    for arg in args:
         if isinstance(arg, cls):
-            signature.append((arg._spec, arg._state.kind))
+            signature.append(arg._spec.parts[arg._state.kind])
             blanks.append(arg._handle)
             tensors.append(arg)
         elif arg is None:
             signature.append(None)
-        elif is_operand and type(arg) in _wire.NUMBERS:
+        elif (is_operand := op.operands[len(signature) - 3]) and type(arg) in _wire.NUMBERS:
             signature.append(type(arg))
             blanks.append(arg)
         else:

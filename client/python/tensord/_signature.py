@@ -55,7 +55,7 @@ def split(op: Op, value: Any, is_operand: bool, blanks: list[Any], tensors: list
         if _is_tensors(value):
             tensors += value
             blanks += [item._handle for item in value]
-            return list, *((item._spec, item._state.kind) for item in value)
+            return list, *(item._spec.parts[item._state.kind] for item in value)
         try:
             return tuple, *map(operator.index, value)
         except TypeError:

@@ -18,8 +18,11 @@ _code_by_base: dict[int, CodeType] = {}  # This also keeps those ids from being 
 
 
 def current() -> int:
-    """The site of the innermost caller outside this package."""
-    frame: FrameType | None = sys._getframe(2)
+    """The site of the innermost caller outside this package, which the nearest two never are."""
+    try:
+        frame: FrameType | None = sys._getframe(3)
+    except ValueError:  # They were called from C.
+        return 0
     while frame is not None:
         code = frame.f_code
         base = _base_by_id.get(id(code)) or _register(code)

@@ -39,7 +39,7 @@ _OPERANDS = (int, float, complex, np.generic)
 
 
 def _operator(op: Op, reflected: bool = False) -> _Operator:
-    options = (None,) * (len(op.operands) - 2)
+    has_option = len(op.operands) > 2
     call = _dispatch.call
 
     def apply(self: Tensor, other: Any) -> Any:
@@ -47,7 +47,10 @@ def _operator(op: Op, reflected: bool = False) -> _Operator:
             if not isinstance(other, np.ndarray):
                 return NotImplemented
             other = _numpy.beside(self, other)
-        return call(op, other, self, *options) if reflected else call(op, self, other, *options)
+        if reflected:
+            self, other = other, self
+        # With `*options`, Python would leave its fast way of calling.
+        return call(op, self, other, None) if has_option else call(op, self, other)
 
     return apply
 
