@@ -1,6 +1,1 @@
 exports_files([".clang-tidy"])
-
-alias(
-    name = "tensord",
-    actual = "//server:tensord",
-)

@@ -10,6 +10,10 @@ def dtype_name(tensor):
     return str(tensor.dtype).rpartition(".")[2]
 
 
+def values(tensor):
+    return tensor.detach().cpu().numpy()
+
+
 def flatten(result):
     if isinstance(result, (tuple, list)):
         return [leaf for item in result for leaf in flatten(item)]

@@ -1,10 +1,12 @@
 import os
+import subprocess
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn needs this before SciPy is imported.
 os.environ["JAX_PLATFORMS"] = "cpu"
 
 import pytest
 import torch
+from credentials import ANN, BOB
 from daemon_process import DaemonProcess
 
 import tensord as td
@@ -87,3 +89,11 @@ def session(daemon):
     with td.connect(daemon.address) as opened:
         yield opened
         opened.synchronize()
+
+
+@pytest.fixture
+def secrets(tmp_path):
+    subprocess.run(["tensord", f"--make_secrets={tmp_path}"], check=True, capture_output=True)
+    with (tmp_path / "tokens").open("a") as tokens:
+        tokens.write(f"# The team\nann {ANN}\r\nbob {BOB}\n")
+    return tmp_path

@@ -47,6 +47,14 @@ def output_of(client):
     return out
 
 
+def run(*command, address="", env=None, **options):
+    """Returns the output of a command that must succeed."""
+    env = env or {**os.environ, "TENSORD_ADDRESS": address}
+    result = subprocess.run(command, env=env, capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
 def refusal(*flags):
     result = subprocess.run(["tensord", *flags], capture_output=True, text=True, timeout=30)
     assert result.returncode > 0

@@ -1,6 +1,5 @@
 """Devices, transfers and the ordering of streams. These need `--device cuda`, and a GPU or two."""
 
-import random
 import threading
 import time
 
@@ -8,6 +7,8 @@ import numpy as np
 import pytest
 import torch
 from compare import assert_same
+from hazards import shuffle_between_devices
+from processes import eventually
 
 import tensord as td
 
@@ -83,32 +84,6 @@ def test_a_transfer_keeps_the_order_of_dimensions_and_any_size(devices):
     np.testing.assert_array_equal(x.numpy(), source.T)
 
 
-def shuffle_between_devices(seed, devices):
-    """Reads, writes, copies and frees with no wait between them, against a model in NumPy."""
-    rng, size = random.Random(seed), 5000
-    model = [np.arange(size) * i for i in range(6)]
-    tensors = [td.tensor(array, device=rng.choice(devices)) for array in model]
-    for step in range(150):
-        i, j = rng.sample(range(6), 2)
-        action = rng.randrange(5)
-        if action == 0:
-            tensors[i].add_(tensors[j].to(tensors[i].device))
-            model[i] = model[i] + model[j]
-        elif action == 1:
-            tensors[i].copy_(tensors[j])
-            model[i] = model[j]
-        elif action == 2:
-            tensors[i] = (tensors[j] % 1009).to(rng.choice(devices))
-            model[i] = model[j] % 1009
-        elif action == 3:
-            model[i] = np.full(size, step)
-            tensors[i] = td.tensor(model[i], device=rng.choice(devices))
-        else:
-            tensors[i].mul_(3)
-            model[i] = model[i] * 3
-    return [x.tolist() for x in tensors] == [array.tolist() for array in model]
-
-
 @pytest.mark.parametrize("seed", range(10))
 def test_streams_keep_the_order_of_the_program(seed, devices):
     assert shuffle_between_devices(seed, devices)
@@ -150,9 +125,7 @@ def test_closing_a_session_stops_its_endless_kernel(daemon):
         endless = td.ones(1).expand(2**55).sum()
         assert td.stats()["kernel_launches"] == 2 and endless.is_cuda
         time.sleep(1)  # Long enough for it to be compiled and launched.
-    deadline = time.monotonic() + 30
-    while td.stats()["daemon_live_bytes"] > 0:
-        assert time.monotonic() < deadline
+    eventually(lambda: td.stats()["daemon_live_bytes"] == 0, 30)
     assert td.ones(3).sum().item() == 3
 
 

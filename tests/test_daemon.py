@@ -70,10 +70,10 @@ def test_idle_memory_goes_back_to_the_system():
 def test_ctrl_c_interrupts_a_wait_and_spares_the_session():
     client = start_client(f"""
         import os, signal, threading
-        slow = td.ones(1).expand(3 * 10**10).amax()
-        threading.Timer(0.2, os.killpg, (0, signal.SIGINT)).start()
         os.setpgid(0, 0)
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        slow = td.ones(1).expand(3 * 10**10).amax()
+        threading.Timer(0.2, os.killpg, (0, signal.SIGINT)).start()
         try:
             slow.item()
         except KeyboardInterrupt:

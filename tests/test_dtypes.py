@@ -6,7 +6,7 @@ import operator
 import numpy as np
 import pytest
 import torch
-from compare import assert_same
+from compare import assert_same, values
 
 import tensord as td
 
@@ -21,10 +21,6 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 def edges(name):
     low, high = np.iinfo(name).min, np.iinfo(name).max
     return np.array([low, low + 1, -7 * (low < 0), 0, 1, 2, 5, high // 2 + 1, high - 1, high], name)
-
-
-def values(tensor):
-    return tensor.cpu().numpy()
 
 
 @pytest.mark.parametrize("name", INTEGERS)

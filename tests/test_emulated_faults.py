@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 from daemon_process import DaemonProcess
+from hazards import shuffle_between_devices
 from processes import eventually
-from test_cuda import shuffle_between_devices
 
 import tensord as td
 
@@ -118,6 +118,7 @@ def test_a_graph_is_updated_for_fresh_random_numbers():
 
 
 def test_a_failed_capture_loses_no_work():
-    with emulated(SPOIL_CAPTURES=1) as daemon, td.connect(daemon.address):
+    with emulated(SPOIL_CAPTURES=1, LOG_GRAPHS=1) as daemon, td.connect(daemon.address):
         got, want = jitted_descent(noise=False)
         assert got == want
+        assert "graph captured" in daemon.log and "graph launched" not in daemon.log

@@ -1,22 +1,11 @@
 """The examples work as written."""
 
 import json
-import os
 import re
-import subprocess
 import sys
 
 import pytest
-from processes import ROOT
-
-
-def run(*command, address="", **options):
-    environment = {**os.environ, "TENSORD_ADDRESS": address}
-    result = subprocess.run(
-        command, env=environment, capture_output=True, text=True, timeout=100, **options
-    )
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+from processes import ROOT, run
 
 
 def test_the_digits_are_learned():

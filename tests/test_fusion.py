@@ -28,8 +28,9 @@ def choices(text):
 
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
-        is_cpu = metafunc.config.getoption("--device") == "cpu"
-        count = metafunc.config.getoption("--programs") // (3 if is_cpu else 60)
+        option = metafunc.config.getoption
+        in_full = option("--device") == "cpu" or option("--large")
+        count = option("--programs") // (3 if in_full else 60)
         metafunc.parametrize("seed", range(count))
 
 

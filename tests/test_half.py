@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from compare import dtype_name
 
 import tensord as td
 
@@ -17,7 +18,7 @@ def both(function, dtype, *shapes):
         function(t, *(t.tensor(a, dtype=getattr(t, dtype)) for a in arrays)) for t in (td, torch)
     )
     for got, want in zip(ours, theirs, strict=True):
-        assert str(got.dtype).split(".")[1] == str(want.dtype).split(".")[1]
+        assert dtype_name(got) == dtype_name(want)
         yield np.array(got.tolist()), np.array(want.tolist())
 
 

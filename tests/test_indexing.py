@@ -2,12 +2,9 @@
 
 import numpy as np
 import pytest
+from compare import values
 
 import tensord as td
-
-
-def values(tensor):
-    return tensor.detach().cpu().numpy()
 
 
 def random_key(rng, shape):
@@ -92,13 +89,13 @@ def test_integer_indices_and_masked_writes_cost_none():
     assert td.stats()["round_trips"] == before and x.sum().item() == 24
 
 
-def test_an_indexed_write_does_not_copy_its_target():
+def test_an_indexed_write_does_not_copy_its_target(session):
     x, rows = td.zeros(1000, 1000), td.tensor([5, 7])
     td.synchronize()
-    before = td.stats()["daemon_reserved_bytes"]
     x[rows, rows] = 1
     x.index_add_(0, rows, td.ones(2, 1000))
-    assert x.sum().item() == 2002 and td.stats()["daemon_reserved_bytes"] < before + 10**6
+    assert x.sum().item() == 2002
+    assert max(device.peak_bytes for device in session._usage().devices) < x.nbytes + 10**6
 
 
 @pytest.mark.parametrize("key", [[3], [-4], ([0, 1], [0, 4]), ([0], slice(None), [-6])])

@@ -118,10 +118,12 @@ def test_cancelling_stops_the_work_and_spares_finished_tensors():
 
 
 def test_another_thread_can_cancel_a_wait(session):
+    endless = eval(ENDLESS)
+    td.stats()  # The work has now arrived.
     timer = threading.Timer(0.2, session.cancel)
     timer.start()
     with pytest.raises(RuntimeError, match="cancelled"):
-        eval(ENDLESS).item()
+        endless.item()
     timer.join()
     assert td.ones(2).sum().item() == 2
 

@@ -1,5 +1,6 @@
 """What `./dev dist` makes works away from the checkout and the build's environments."""
 
+import functools
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ import sysconfig
 import zipfile
 from pathlib import Path
 
+import processes
 import pytest
 from daemon_process import DaemonProcess
 from processes import ROOT, eventually, is_gone
@@ -20,11 +22,7 @@ pytestmark = [pytest.mark.timeout(900), pytest.mark.xdist_group("dev")]
 BARE = {"PATH": "/usr/bin:/bin"}
 PLATFORM = f"{td.__version__}-linux-x86_64"
 
-
-def run(*command, env=BARE, **options):
-    result = subprocess.run(command, env=env, capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+run = functools.partial(processes.run, env=BARE)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +44,15 @@ def test_the_wheels_train_the_digits_with_a_daemon_that_ends_with_its_parent(dis
     run(sys.executable, "-m", "venv", "--without-pip", venv)
     python = venv / "bin/python"
     run(
-        sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", *dist.glob("*.whl")
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "--no-deps",
+        "--no-compile",
+        *dist.glob("*.whl"),
     )
     (packages,) = venv.glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))

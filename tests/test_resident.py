@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+from credentials import ANN, BOB
 from daemon_process import DaemonProcess
 from processes import eventually, output_of, refusal, start_cpp_client
 from proxy import Proxy
@@ -16,7 +17,7 @@ from proxy import Proxy
 import tensord as td
 import tensord.torch
 
-TOKENS = {"ann": "ann-0123456789abcdef", "bob": "bob-0123456789abcdef"}
+TOKENS = {"ann": ANN, "bob": BOB}
 MIB = 1 << 20
 
 
@@ -27,9 +28,8 @@ def fresh():
 
 
 @pytest.fixture
-def shared(tmp_path):
-    (tmp_path / "tokens").write_text("".join(f"{name} {token}\n" for name, token in TOKENS.items()))
-    with DaemonProcess(f"--tokens={tmp_path}/tokens", "--resident_memory=8") as daemon:
+def shared(secrets):
+    with DaemonProcess(f"--tokens={secrets}/tokens", "--resident_memory=8") as daemon:
         yield daemon
 
 
@@ -245,13 +245,15 @@ def test_every_acknowledged_tensor_is_whole_after_100_kills(tmp_path):
                 acknowledged[name] = version
             assert len(list(tmp_path.glob("*.safetensors"))) == len(acknowledged)
             assert not list(tmp_path.glob("*.pending")) and " error " not in daemon.log
+            for name in "abc" if kills == 0 else "":  # However slow the disk is.
+                td.publish(name, td.full((count,), -1))
+                acknowledged[name] = attempted[name] = -1
             threading.Timer(rng.uniform(0.002, 0.03), daemon.process.kill).start()
             with pytest.raises(td.SessionError):
                 for version in range(kills << 16, kills + 1 << 16):
                     attempted[name := rng.choice("abc")] = version
                     td.publish(name, td.full((count,), version))
                     acknowledged[name] = version
-    assert len(acknowledged) == 3
 
 
 def test_a_second_run_does_not_upload_its_weights_again(shared):

@@ -1,45 +1,19 @@
 """TLS and authentication."""
 
 import json
-import os
 import signal
 import subprocess
-from pathlib import Path
 
 import grpc
 import numpy as np
 import pytest
+from credentials import ANN, BOB, certify, tls
 from daemon_process import DaemonProcess
 from processes import eventually, output_of, refusal, start_client, start_cpp_client
 from raw_client import RawClient
 
 import tensord as td
 from tensord import _wire
-
-ANN, BOB = "ann-0123456789abcdef", "bob-0123456789abcdef"
-
-
-def certify(folder, name):
-    """A self-signed certificate, which is its own authority."""
-    openssl = Path(os.environ["TENSORD_BUILD_PREFIX"], "bin/openssl")
-    cert, key = folder / f"{name}.crt", folder / f"{name}.key"
-    options = f"req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={name}"
-    subprocess.run(
-        [openssl, *options.split(), "-out", cert, "-keyout", key], check=True, capture_output=True
-    )
-    return {"cert": cert, "key": key}
-
-
-@pytest.fixture
-def secrets(tmp_path):
-    subprocess.run(["tensord", f"--make_secrets={tmp_path}"], check=True, capture_output=True)
-    with (tmp_path / "tokens").open("a") as tokens:
-        tokens.write(f"# The team\nann {ANN}\r\nbob {BOB}\n")
-    return tmp_path
-
-
-def tls(folder):
-    return f"--tls_cert={folder}/tls.crt", f"--tls_key={folder}/tls.key"
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import subprocess
 import numpy as np
 import pytest
 import safetensors.numpy
+from credentials import ANN, BOB, certify, tls
 from daemon_process import DaemonProcess
 from processes import ENDLESS, eventually, is_busy, start_client
-from test_security import ANN, BOB, certify, secrets, tls  # noqa: F401
 
 import tensord as td
 from tensord import _ctl
@@ -26,7 +26,7 @@ def ctl(capsys):
 
 
 @pytest.fixture
-def team(secrets, monkeypatch):  # noqa: F811
+def team(secrets, monkeypatch):
     with DaemonProcess(*tls(secrets), f"--tokens={secrets}/tokens", "--admins=ann") as daemon:
         monkeypatch.setenv("TENSORD_ADDRESS", daemon.address)
         monkeypatch.setenv("TENSORD_CA", str(secrets / "tls.crt"))
@@ -98,7 +98,7 @@ def test_doctor_passes_a_good_setup(team, ctl):
     assert report["ok"] and [each["check"] for each in report["checks"]] == names
 
 
-def test_doctor_names_the_first_thing_that_is_wrong(team, daemon, ctl, secrets):  # noqa: F811
+def test_doctor_names_the_first_thing_that_is_wrong(team, daemon, ctl, secrets):
     stranger = certify(secrets, "stranger")["cert"]
     with (
         socket.socket() as closed,

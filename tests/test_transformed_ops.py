@@ -6,7 +6,7 @@ import pytest
 import torch
 from compare import assert_same, flatten
 from op_table import ROWS
-from test_ops import gradients, operands_for, values_of
+from op_table.operands import gradients, operands_for, values_of
 
 import tensord as td
 
@@ -19,14 +19,12 @@ def accepted_dtype(row):
             with contextlib.suppress(RuntimeError):
                 row.function(torch, *operands_for(torch, row, dtype, "contiguous")[1])
                 return dtype
-    return None
+    pytest.fail("PyTorch accepts no dtype of this row")
 
 
-CASES = [
-    pytest.param(row, dtype, id=row.op)
-    for row in ROWS
-    if row.operands and (dtype := accepted_dtype(row))
-]
+each_row = pytest.mark.parametrize(
+    "row", [row for row in ROWS if row.operands], ids=lambda row: row.op
+)
 
 
 def tensors_in(result):
@@ -46,8 +44,9 @@ def under_vmap(row, examples, mapped):
     return td.vmap(lambda *xs: tensors_in(row.function(td, *xs)), axes)(*stacked)
 
 
-@pytest.mark.parametrize(("row", "dtype"), CASES)
-def test_op_under_vmap_agrees_with_a_loop(row, dtype):
+@each_row
+def test_op_under_vmap_agrees_with_a_loop(row):
+    dtype = accepted_dtype(row)
     count = len(row.operands)
     choices = {(True,) * count, (True,) + (False,) * (count - 1)}
     if "vmap" in row.refused_by:
@@ -66,8 +65,9 @@ def test_op_under_vmap_agrees_with_a_loop(row, dtype):
         assert_same(values_of(got), values_of(want), f"{mapped}, gradient")
 
 
-@pytest.mark.parametrize(("row", "dtype"), CASES)
-def test_op_under_jit_is_right_for_other_operands(row, dtype):
+@each_row
+def test_op_under_jit_is_right_for_other_operands(row):
+    dtype = accepted_dtype(row)
     traces = []
 
     @td.jit

@@ -260,8 +260,8 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   return InContext([&](Machine&) {
     std::optional<std::vector<emulator::Work>> nodes = std::exchange(Of(stream).captured, {});
     if (!nodes) return CUDA_ERROR_STREAM_CAPTURE_UNMATCHED;
-    if (Setting("SPOIL_CAPTURES")) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     LogGraph("captured");
+    if (Setting("SPOIL_CAPTURES")) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     return Give(graph, new CUgraph_st{*std::move(nodes)});
   });
 }

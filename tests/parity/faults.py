@@ -133,7 +133,7 @@ def beta_zero_ignores_nan(t):
 
 
 def grad_inplace_on_view(t):
-    """Writing through a view must rewrite the history of its base and older views (design issue).
+    """Writing through a view must rewrite the history of its base and older views.
 
     https://github.com/pytorch/pytorch/issues/3313
     """

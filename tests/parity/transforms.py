@@ -2,8 +2,6 @@
 
 import numpy as np
 
-REFERENCE = "jax"
-
 
 def _wave(t, *shape):
     return t.tensor(np.sin(np.arange(np.prod(shape)) * 1.7).reshape(shape).astype(np.float32))

@@ -49,7 +49,10 @@ def stage_daemon(prefix: Path, search: list[str]) -> None:
     libraries = place(binary, prefix / "bin/tensord", prefix / "lib", ["../lib", *search])
     copy(ROOT / "deploy/tensord.flags", prefix / "share/tensord.flags")
     copy(ROOT / "deploy/systemd/tensord.service", prefix / "share/tensord.service")
-    headers = [BUILD_PREFIX / "include/nlohmann/json.hpp", BUILD_PREFIX / "include/dlib/fft/kiss_fft.h"]
+    headers = [
+        BUILD_PREFIX / "include/nlohmann/json.hpp",
+        BUILD_PREFIX / "include/dlib/fft/kiss_fft.h",
+    ]
     licenses.collect(BUILD_PREFIX, libraries + headers, prefix / "licenses/third_party")
     copy(ROOT / "tools/dist/kissfft.txt", prefix / "licenses/third_party/kissfft/COPYING")
     copy(ROOT / "LICENSE", prefix / "licenses/LICENSE")
