@@ -66,6 +66,12 @@ def test_equal_singular_values_leave_gradients_finite():
     assert_close(a.grad, 2 * np.eye(3) - 1)
 
 
+def test_an_absolute_tolerance_of_zero_leaves_the_relative_one():
+    a = td.tensor([1, 1e-10]).diag()
+    assert td.linalg.matrix_rank(a, atol=0).item() == 1
+    assert td.linalg.matrix_rank(a.expand(2, 2, 2), atol=td.tensor([0, 1e-12])).tolist() == [1, 2]
+
+
 def test_matrix_exp_of_a_large_rotation():
     turn = td.linalg.matrix_exp(td.tensor([[0.0, -100], [100, 0]], dtype=td.float64))
     assert_close(turn, np.array([[np.cos(100), -np.sin(100)], [np.sin(100), np.cos(100)]]), 1e-12)

@@ -39,6 +39,16 @@ def test_integers_cover_their_range_evenly():
     assert td.randint(2, (50,)).max().item() == td.randint(2, size=(50,)).max().item() == 1
 
 
+def test_integers_in_a_narrow_float_stay_below_their_end():
+    assert td.randint(0, 1024, (COUNT,), dtype=td.bfloat16).max().item() == 1020
+
+
+@pytest.mark.parametrize("bad", [-0.1, 1.5, np.nan])
+def test_bernoulli_refuses_what_is_no_probability(bad):
+    with pytest.raises(RuntimeError, match="from 0 to 1"):
+        td.bernoulli(td.tensor([0.5, bad])).tolist()
+
+
 def assert_follows(draws, law):
     edges = np.unique(law.ppf(np.linspace(0.01, 0.99, 20)))
     counts = np.bincount(np.searchsorted(edges, draws.numpy()), minlength=len(edges) + 1)

@@ -139,6 +139,7 @@ def test_printing(make, text):
         (lambda x: x + td.ones(4), RuntimeError, r"cannot broadcast \(2, 3\) with \(4,\)"),
         (lambda x: x.sum(2), IndexError, "dimension 2 is out of range"),
         (lambda x: x.sum("a"), TypeError, "'dim' must be a list of integers, not a string"),
+        (lambda x: x[None].t(), RuntimeError, "t: "),
         (lambda x: x.view(4, -1), RuntimeError, "does not fit the 6 elements"),
         (lambda x: x[0, 3], IndexError, "index 3 is out of bounds"),
         (lambda x: x[0, 0, 0], IndexError, "too many indices"),
@@ -158,6 +159,18 @@ def test_printing(make, text):
         (lambda x: td.zeros(2**70), OverflowError, "zeros"),
         (lambda x: td.zeros(2**50), td.OutOfMemoryError, "out of memory"),
         (lambda x: td.zeros((1,) * 65), RuntimeError, "64 dimensions"),
+        # These fail in a later step of the op.
+        (lambda x: x[0, 0].expand(2**50).count_nonzero(), td.OutOfMemoryError, "out of memory"),
+        (lambda x: x[0, 0].expand(2**50).nanmean(), td.OutOfMemoryError, "out of memory"),
+        (
+            lambda x: td.nn.functional.interpolate(
+                x.half()[0, 0].expand(1, 1, 2**50), 2, None, "linear"
+            ),
+            td.OutOfMemoryError,
+            "out of memory",
+        ),
+        (lambda x: td.zeros((1,) * 64, dtype=td.complex64).uniform_(), RuntimeError, "64 dim"),
+        (lambda x: td.randperm(2050, dtype=td.float16), RuntimeError, "cannot hold each"),
         (lambda x: td.zeros(2.5), TypeError, "only integers"),
         (lambda x: td.cat([]), ValueError, "empty"),
         (lambda x: td.arange(0, 5, 0), RuntimeError, "do not lead"),

@@ -29,10 +29,14 @@ absl::StatusOr<std::unique_ptr<Lane>> Backend::TakeLane() {
     lanes_.pop_back();
     return lane;
   }
-  TD_ASSIGN(CUstream stream, gpu_->NewStream());
   TD_ASSIGN(std::byte* const scratch, gpu_->Allocate(kScratchBytes));
-  return std::make_unique<Lane>(stream, scratch, Blas(*gpu_, cublas_, stream),
-                                Solver(*gpu_, stream), Staging(*gpu_, stream));
+  const absl::StatusOr<CUstream> stream = gpu_->NewStream();
+  if (!stream.ok()) {
+    gpu_->Free(scratch);
+    return stream.status();
+  }
+  return std::make_unique<Lane>(*stream, scratch, Blas(*gpu_, cublas_, *stream),
+                                Solver(*gpu_, *stream), Staging(*gpu_, *stream));
 }
 
 void Backend::ReturnLane(std::unique_ptr<Lane> lane) {

@@ -17,8 +17,8 @@ using std::numbers::inv_sqrtpi;
 using std::numbers::sqrt2;
 
 Expr Activate(const Expr& x, absl::FunctionRef<Expr(const Expr&)> formula) {
-  return IsFloat(x.dtype()) ? InFullPrecision(x, formula)
-                            : Invalid("needs a floating-point dtype, not ", x.dtype());
+  TD_RETURN_IF_ERROR(CheckFloat(x));
+  return InFullPrecision(x, formula);
 }
 
 // With a slope of its own, the tape keeps only the input, and nothing in between is stored.

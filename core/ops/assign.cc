@@ -87,8 +87,7 @@ Expr Write(const Expr& destination, const Expr& value, bool derived) {
 }
 
 Expr Fill(const Expr& x, const Expr& value) {
-  if (value.rank() > 0)
-    return Invalid("the value must be a number or a 0-d tensor, not ", Show(value.shape()));
+  TD_RETURN_IF_ERROR(CheckFillValue(value));
   return Assign(x, value);
 }
 
@@ -127,6 +126,12 @@ Expr InFullPrecision(const Expr& x, absl::FunctionRef<Expr(const Expr&)> compute
   return wide == x.dtype() ? compute(x) : Cast(compute(Cast(x, wide)), x.dtype());
 }
 
+absl::Status CheckFloat(const Expr& x) {
+  TD_CHECK(x);
+  return IsFloat(x.dtype()) ? absl::OkStatus()
+                            : Invalid("needs a floating-point dtype, not ", x.dtype());
+}
+
 Expr AsInexact(const Expr& x) {
   return !x.ok() || IsInexact(x.dtype()) ? x : Cast(x, x.context().default_dtype);
 }
@@ -159,6 +164,11 @@ absl::Status CheckWritable(const Expr& destination) {
                    ", whose elements share memory; clone it first");
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckFillValue(const Expr& value) {
+  if (value.rank() == 0) return absl::OkStatus();
+  return Invalid("the value must be a number or a 0-d tensor, not ", Show(value.shape()));
 }
 
 Expr Assign(const Expr& destination, const Expr& value) {

@@ -37,7 +37,9 @@ Expr WithWritten(const Expr& base, const Expr& view, const Expr& value);
 // Assigns a value that `compute` derives from `destination`. This makes any op an in-place op.
 Expr Update(const Expr& destination, absl::FunctionRef<Expr()> compute);
 
+absl::Status CheckFloat(const Expr& x);
 absl::Status CheckWritable(const Expr& destination);
+absl::Status CheckFillValue(const Expr& value);
 
 // The write alone, which cannot fail: autograd is not told, and `value` must lie elsewhere.
 void Overwrite(const Expr& destination, const Expr& value);

@@ -14,7 +14,6 @@
 #include "core/ops/neural.h"
 #include "core/ops/reduction.h"
 #include "core/ops/shape.h"
-#include "core/ops/sliding.h"
 #include "core/ops/view.h"
 
 namespace tensord {

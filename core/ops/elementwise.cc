@@ -168,8 +168,7 @@ Expr Clamp(const Expr& x, const std::optional<Expr>& min, const std::optional<Ex
 }
 
 Expr MaskedFill(const Expr& x, const Expr& mask, const Expr& value) {
-  if (value.rank() > 0)
-    return Invalid("the value must be a number or a 0-d tensor, not ", Show(value.shape()));
+  TD_RETURN_IF_ERROR(CheckFillValue(value));
   if (value->is_number()) TD_RETURN_IF_ERROR(CheckHolds(x.dtype(), value->number()));
   return Where(mask, Cast(value, x.dtype()), x);
 }

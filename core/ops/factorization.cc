@@ -28,9 +28,7 @@ using enum MatrixKernel::Routine;
 constexpr int64_t kMaxMatrixElements = int64_t{1} << 28;
 
 Dims WithTail(const Expr& a, const Dims& tail) {
-  Dims shape(a.shape().begin(), a.shape().end() - 2);
-  shape.insert(shape.end(), tail.begin(), tail.end());
-  return shape;
+  return Concatenated({Leading(a.shape(), 2), tail});
 }
 
 Expr ColumnMajorCopy(const Expr& a) {
@@ -44,9 +42,9 @@ Expr Identities(const Expr& a, int64_t rows, int64_t cols) {
 }
 
 // One run of a MatrixKernel, on a copy of `a` that must not be empty.
-class Routine {
+class MatrixCall {
  public:
-  explicit Routine(const Expr& a) : matrix_(ColumnMajorCopy(a)) {}
+  explicit MatrixCall(const Expr& a) : matrix_(ColumnMajorCopy(a)) {}
 
   Expr AddVector(DType dtype, int64_t size) { return Add(dtype, {size}); }
   Expr AddMatrix(int64_t rows, int64_t cols) {
@@ -119,7 +117,7 @@ Several Differentiable(const Expr& a, Exprs factors, const Factorize& again,
 // The iterative routines may not end on other input.
 Expr FiniteOrZero(const Expr& a) { return Where(IsFinite(a), Detached(a), 0); }
 
-Expr Converged(const Expr& result, const Expr& a, const Routine& routine) {
+Expr Converged(const Expr& result, const Expr& a, const MatrixCall& routine) {
   return Provided(
       result, All(IsFinite(a)) & routine.Succeeded(),
       LinAlgError("the algorithm did not converge, or the matrix holds NaN or infinity"));
@@ -153,7 +151,7 @@ Expr SolveTriangularOp(const Expr& a, const Expr& b, bool upper, bool left, bool
 Several LowerCholesky(const Expr& a) {
   Expr l = Detached(a);
   if (a.numel() > 0) {
-    Routine routine(a);
+    MatrixCall routine(a);
     l = Tril(routine.Run({kCholesky}));
     l = Provided(l, routine.Succeeded() & All(Real(Diagonal(l)) > 0),
                  LinAlgError("the matrix is not positive-definite"));
@@ -179,9 +177,9 @@ Several TallQr(const Expr& a, bool complete) {
   if (a.numel() == 0) {
     factors = {Identities(a, m, width), Identities(a, width, n)};
   } else {
-    Routine reflect(a);
+    MatrixCall reflect(a);
     const Expr tau = reflect.AddVector(a.dtype(), n), packed = reflect.Run({kQr});
-    factors = {Routine(Pad(packed, 0, width - n)).Run({kQ}, tau),
+    factors = {MatrixCall(Pad(packed, 0, width - n)).Run({kQ}, tau),
                Triu(Slice(packed, -2, 0, width))};
   }
   return Differentiable(
@@ -254,7 +252,7 @@ Several Eigh(const Expr& a, std::string_view triangle, bool vectors) {
   Exprs factors = {Real(NewFull(a, WithTail(a, {a.size(-1)}), 0)), Detached(a)};
   if (a.numel() > 0) {
     const Expr lower = Tril(Detached(a));
-    Routine routine(FiniteOrZero(lower));
+    MatrixCall routine(FiniteOrZero(lower));
     const Expr values = routine.AddVector(RealOf(a.dtype()), a.size(-1)),
                v = routine.Run({kEigh, vectors});
     TD_CHECK(v);
@@ -277,7 +275,7 @@ Several Eig(const Expr& a, bool vectors) {
       Cast(a.numel() == 0 ? Detached(a) : Slice(Detached(a), -1, 0, 0), ComplexOf(a.dtype()));
   Exprs factors = {NewFull(complex, WithTail(a, {n}), 0), complex};
   if (a.numel() > 0) {
-    Routine routine(FiniteOrZero(a));
+    MatrixCall routine(FiniteOrZero(a));
     const Expr values = routine.AddVector(ComplexOf(a.dtype()), n);
     Expr v = vectors ? routine.AddMatrix(n, n) : complex;
     TD_CHECK(routine.Run({kEig, vectors}));
@@ -333,7 +331,7 @@ Several Decompose(const Expr& a, bool full, bool vectors) {
   if (a.numel() == 0) {
     factors = {Identities(a, m, width), Real(NewFull(a, WithTail(a, {n}), 0)), Identities(a, n, n)};
   } else {
-    Routine routine(FiniteOrZero(a));
+    MatrixCall routine(FiniteOrZero(a));
     const Expr s = routine.AddVector(RealOf(a.dtype()), n), none = NewFull(a, {0, 0}, 0);
     const Expr u = vectors ? routine.AddMatrix(m, width) : none,
                vh = vectors ? routine.AddMatrix(n, n) : none;
@@ -383,8 +381,8 @@ Expr SolveTriangular(const Expr& a, const Expr& b, bool upper, bool unit) {
     TD_ASSIGN(const Dims shape, BroadcastShapes(WithTail(a, {1, 1}), b.shape()));
     const Expr right = Expand(b, shape);
     if (!right.ok() || right.numel() == 0) return Clone(right);
-    return Routine(right).Run({.routine = kSolveTriangular, .upper = upper, .unit = unit},
-                              ColumnMajorCopy(Expand(a, WithTail(right, {-1, -1}))));
+    return MatrixCall(right).Run({.routine = kSolveTriangular, .upper = upper, .unit = unit},
+                                 ColumnMajorCopy(Expand(a, WithTail(right, {-1, -1}))));
   };
   return WithDerivative({a, b}, solve, kFirst | kOutput,
                         [=](const Saved& saved, const Expr& g, int input) {
@@ -401,7 +399,7 @@ absl::StatusOr<LuFactors> FactorLu(const Expr& a) {
   if (a.numel() == 0)
     return LuFactors{Detached(a), Expand(Iota(a, m), WithTail(a, {m})),
                      NewFull(a, WithTail(a, {}), 1)};
-  Routine routine(a);
+  MatrixCall routine(a);
   const Expr pivots = routine.AddVector(DType::kInt64, k),
              order = routine.AddVector(DType::kInt64, m);
   const Expr packed = routine.Run({kLu});

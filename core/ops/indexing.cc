@@ -213,8 +213,7 @@ Expr IndexCopy(const Expr& x, int64_t dim, const Expr& index, const Expr& source
 // Through a mask, so that an index given twice does not count twice in the value's gradient.
 Expr IndexFill(const Expr& x, int64_t dim, const Expr& index, const Expr& value) {
   TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
-  if (value.rank() > 0)
-    return Invalid("the value must be a number or a 0-d tensor, not ", Show(value.shape()));
+  TD_RETURN_IF_ERROR(CheckFillValue(value));
   if (index.rank() > 1)
     return OutOfRange("the indices must be a vector, not shape ", Show(index.shape()));
   const Expr chosen = Scatter(Iota(x, x.size(d)) < 0, 0, index, true, {}, /*wraps=*/true);

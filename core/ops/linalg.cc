@@ -133,24 +133,34 @@ Expr LogDeterminant(const Expr& a) {
 // Which singular values count.
 Expr Significant(const Expr& a, const Expr& s, const MaybeTensor& atol, const MaybeTensor& rtol) {
   auto column = [](const Expr& x) { return x->is_number() ? x : Unsqueeze(x, -1); };
-  const double usual = atol ? 0 : LimitsOf(a.dtype()).epsilon * std::max(a.size(-1), a.size(-2));
+  // A positive atol stands in for the usual rtol.
+  Expr usual = LimitsOf(a.dtype()).epsilon * std::max(a.size(-1), a.size(-2));
+  if (atol && !(*atol)->is_number()) usual = Cast(*atol <= 0, s.dtype()) * usual;
+  if (atol && (*atol)->is_number() && (*atol)->number().As<double>() > 0) usual = 0;
   const Expr largest = s.ok() && s.size(-1) > 0 ? Slice(s, -1, 0, 1) : s;
   return s > Maximum(largest * column(rtol.value_or(usual)), column(atol.value_or(0)));
 }
 
-Expr MatrixRank(const Expr& a, const MaybeTensor& atol, const MaybeTensor& rtol,
-                bool /*hermitian*/) {
+// The Hermitian matrix that the lower triangle stands for.
+Expr Mirrored(const Expr& a) {
+  TD_RETURN_IF_ERROR(CheckSquare(a));
+  const Expr below = Tril(a, -1);
+  return below + Adjoint(below) + DiagEmbed(Real(Diagonal(a)));
+}
+
+Expr MatrixRank(const Expr& a, const MaybeTensor& atol, const MaybeTensor& rtol, bool hermitian) {
   TD_RETURN_IF_ERROR(CheckMatrices(a));
-  const Expr counted = Cast(Significant(a, SingularValues(Detached(a)), atol, rtol), DType::kInt64);
-  return counted.ok() ? Sum(counted, Bit(counted.rank() - 1)) : counted;
+  const Expr values = SingularValues(hermitian ? Mirrored(Detached(a)) : Detached(a));
+  const Expr counted = Cast(Significant(a, values, atol, rtol), DType::kInt64);
+  return Sum(counted, Bit(counted.rank() - 1));
 }
 
 // Its own derivative stays finite where singular values are equal, as that of the SVD does not.
 Expr PseudoInverse(const Expr& a, const MaybeTensor& atol, const MaybeTensor& rtol,
-                   bool /*hermitian*/) {
+                   bool hermitian) {
   TD_RETURN_IF_ERROR(CheckMatrices(a));
   auto compute = [&]() -> Expr {
-    TD_ASSIGN(const Exprs f, Svd(a));
+    TD_ASSIGN(const Exprs f, Svd(hermitian ? Mirrored(a) : a));
     const Expr inverted = Where(Significant(a, f[1], atol, rtol), 1 / f[1], 0);
     return Matmul(Adjoint(f[2]) * Unsqueeze(inverted, -2), Adjoint(f[0]));
   };

@@ -11,13 +11,6 @@
 namespace tensord {
 namespace {
 
-Dims BatchOf(const Dims& shape) { return {shape.begin(), shape.end() - 2}; }
-
-Dims Joined(Dims batch, int64_t rows, int64_t cols) {
-  batch.insert(batch.end(), {rows, cols});
-  return batch;
-}
-
 bool SuitsBlas(const Tensor& x) {
   return MatrixOrderOf(x.layout()) &&
          Revealed(x.layout(), x.dtype(), x.batch(), x.batch()).begin() == x.layout().offset;
@@ -28,8 +21,8 @@ class MatmulPrimitive final : public Primitive {
  public:
   Expr Forward(Context& context, Inputs inputs) const override {
     const Expr &a = inputs[0], &b = inputs[1];
-    TD_ASSIGN(const Dims batch, BroadcastShapes(BatchOf(a.shape()), BatchOf(b.shape())));
-    const Dims shape = Joined(batch, a.size(a.rank() - 2), b.shape().back());
+    TD_ASSIGN(const Dims batch, BroadcastShapes(Leading(a.shape(), 2), Leading(b.shape(), 2)));
+    const Dims shape = Concatenated({batch, {a.size(-2), b.size(-1)}});
     if (a.numel() == 0 || b.numel() == 0) return NewFull(a, shape, 0);
     if (a.size(-1) == 1) {  // Outer products are a map, which can be fused.
       const Override<bool> off_tape(context.grad_enabled, false);
@@ -44,7 +37,7 @@ class MatmulPrimitive final : public Primitive {
       const Expr operand =
           input.dtype() == dtype && SuitsBlas(input.tensor()) ? input : Packed(input, dtype);
       TD_CHECK(operand);
-      const Dims full = Joined(batch, operand.size(operand.rank() - 2), operand.shape().back());
+      const Dims full = Concatenated({batch, Trailing(operand.shape(), 2)});
       launcher.Read(operand.tensor(), Broadcast(operand->layout(), full));
     }
     launcher.Run(MatmulKernel{context.allow_tf32});
@@ -122,7 +115,7 @@ Expr Matmul(const Expr& a, const Expr& b) {
     return Reshape(product, shape);
   }
   // Against one matrix or vector, all the rows of `a` make a single product.
-  Dims shape(a.shape().begin(), a.shape().end() - 1);
+  Dims shape = Leading(a.shape(), 1);
   const Expr rows = Reshape(a, {Numel(shape), inner});
   if (b.rank() == 2) shape.push_back(b.size(1));
   return Reshape(Matmul(rows, b.rank() == 2 ? b : Unsqueeze(b, 1)), shape);

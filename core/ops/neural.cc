@@ -52,7 +52,7 @@ Expr SoftmaxOp(const Expr& input, int64_t dim, MaybeDType dtype) {
   const Expr x = Cast(input, dtype.value_or(input.dtype()));
   TD_CHECK(x);
   TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
-  if (!IsFloat(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
+  TD_RETURN_IF_ERROR(CheckFloat(x));
   if (Widened(x.dtype()) != x.dtype()) {
     return InFullPrecision(x, [&](const Expr& wide) { return SoftmaxOp<kLog>(wide, d, {}); });
   }
@@ -95,7 +95,7 @@ Expr Embedding(const Expr& indices, const Expr& weight, MaybeDim padding_idx) {
 Expr Dropout(const Expr& x, Scalar chance, bool train) {
   const double p = chance.As<double>();
   if (!(p >= 0 && p <= 1)) return WrongValue("the probability must be from 0 to 1, not ", p);
-  if (!IsFloat(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
+  TD_RETURN_IF_ERROR(CheckFloat(x));
   return train && p > 0 ? x * DropoutMask(x, p) : x;
 }
 

@@ -6,7 +6,6 @@
 #include "core/ops/elementwise.h"
 #include "core/ops/families.h"
 #include "core/ops/reduction.h"
-#include "core/ops/sliding.h"
 #include "core/ops/transcendental.h"
 #include "core/ops/view.h"
 
@@ -15,7 +14,7 @@ namespace {
 
 absl::Status CheckLayer(const Expr& x, const Dims& shape,
                         std::initializer_list<const MaybeTensor*> parameters) {
-  if (!IsFloat(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
+  TD_RETURN_IF_ERROR(CheckFloat(x));
   for (const MaybeTensor* each : parameters) {
     if (*each && ((*each)->shape() != shape || Widened((*each)->dtype()) != Widened(x.dtype()))) {
       return Invalid("a ", x.dtype(), " input of shape ", Show(x.shape()),

@@ -72,12 +72,6 @@ class Sampler {
   Launcher launcher_;
 };
 
-absl::Status CheckFloat(const Expr& blank) {
-  TD_CHECK(blank);
-  return IsFloat(blank.dtype()) ? absl::OkStatus()
-                                : Invalid("needs a floating-point dtype, not ", blank.dtype());
-}
-
 // A blank for the parts of a complex one.
 Expr BlankParts(const Expr& blank) {
   return Blank(blank.context(), PartsOf(blank->layout()).shape, RealOf(blank.dtype()),
@@ -126,7 +120,10 @@ Expr Integers(const Expr& blank, int64_t low, int64_t high) {
   int64_t range = 0;
   if (__builtin_sub_overflow(high, low, &range)) return Invalid("high - low must fit in int64");
   Sampler s(blank);
-  return s.Finish(s.EmitWith(kAdd, s.EmitWith(kRemainder, s.Bits(), range), low));
+  const Expr drawn = s.Finish(s.EmitWith(kAdd, s.EmitWith(kRemainder, s.Bits(), range), low));
+  if (!IsFloat(blank.dtype())) return drawn;
+  // Rounding can reach the upper end, which is not part of the range.
+  return Where(Cast(drawn, DType::kFloat64) < high, drawn, low);
 }
 
 Expr Randint(Context& context, int64_t low, int64_t high, const Dims& size, MaybeDType dtype,
@@ -141,8 +138,9 @@ Expr RandintLike(const Expr& model, int64_t low, int64_t high, MaybeDType dtype,
 
 Expr Bernoulli(const Expr& probability) {
   TD_RETURN_IF_ERROR(CheckFloat(probability));
-  return Cast(Like<Uniform>(probability, Widened(probability.dtype()), {}) < probability,
-              probability.dtype());
+  const Expr hits = Like<Uniform>(probability, Widened(probability.dtype()), {}) < probability;
+  return Provided(Cast(hits, probability.dtype()), (probability >= 0) & (probability <= 1),
+                  Invalid("each probability must be from 0 to 1"));
 }
 
 Expr FillUniform(const Expr& x, Scalar from, Scalar to) {
@@ -201,10 +199,14 @@ Expr FillBernoulli(const Expr& x, const Expr& p) {
   return Assign(x, Like<Uniform>(x, DType::kFloat32, {}) < chance);
 }
 
-// Without bounds, as many whole numbers from 0 as the dtype holds exactly.
+// Up to here, the dtype holds each whole number exactly.
+double LastWhole(DType dtype) {
+  const Limits limits = LimitsOf(dtype);
+  return IsInexact(dtype) ? 2 / limits.epsilon : limits.max;
+}
+
 Expr FillRandom(const Expr& x, std::optional<int64_t> from, std::optional<int64_t> to) {
-  const Limits limits = LimitsOf(x.dtype());
-  const double count = IsInexact(x.dtype()) ? 2 / limits.epsilon : limits.max + 1;
+  const double count = LastWhole(x.dtype()) + !IsInexact(x.dtype());
   if (!to)
     to = std::exchange(from, 0).value_or(count < 0x1p63 ? static_cast<int64_t>(count) : INT64_MAX);
   return Assign(x, Integers(BlankLike(x, {}, {}), from.value_or(0), *to));
@@ -230,7 +232,8 @@ Expr Poisson(const Expr& rate) {
 Expr Permutation(Context& context, int64_t n, MaybeDType dtype, MaybeDevice device) {
   const Expr blank = Blank(context, {n}, DType::kInt64, device);
   TD_CHECK(blank);
-  TD_RETURN_IF_ERROR(CheckHolds(dtype.value_or(DType::kInt64), n - 1));
+  if (dtype && n - 1 > LastWhole(*dtype))
+    return Invalid(*dtype, " cannot hold each integer below ", n);
   Sampler s(blank);
   return Cast(Argsort(s.Finish(s.Bits()), 0), dtype.value_or(DType::kInt64));
 }

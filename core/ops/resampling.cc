@@ -21,8 +21,7 @@ absl::Status CheckImages(const Expr& x, int rank) {
   if (x.rank() != rank + 1 && x.rank() != rank + 2)
     return Invalid("takes an input of ", rank + 1, " or ", rank + 2, " dimensions, not shape ",
                    Show(x.shape()));
-  return IsFloat(x.dtype()) ? absl::OkStatus()
-                            : Invalid("needs a floating-point dtype, not ", x.dtype());
+  return CheckFloat(x);
 }
 
 absl::StatusOr<Stencil> PoolStencil(const Expr& x, int rank, const Dims& kernel,
@@ -183,7 +182,9 @@ Expr Resize(const Expr& x, int64_t dim, int64_t size, std::string_view mode, boo
   }
   if (mode != "linear" && mode != "cubic")
     return WrongValue("mode must be 'nearest', 'nearest-exact', 'linear' or 'cubic'");
-  if (!IsFloat(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
+  TD_RETURN_IF_ERROR(CheckFloat(x));
+  // As in PyTorch, a linear scale that leaves the size as it is moves nothing.
+  if (mode == "linear" && size == from) return Clone(x);
   if (align_corners) step = size > 1 ? (from - 1.0) / (size - 1) : 0;
   return InFullPrecision(x, [&](const Expr& wide) {
     const Expr i = Cast(Iota(x, size), wide.dtype());

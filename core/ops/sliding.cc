@@ -108,15 +108,6 @@ absl::StatusOr<Stencil> StencilOver(const Dims& input, const Dims& kernel, const
   return s;
 }
 
-Dims Concatenated(std::initializer_list<Dims> parts) {
-  Dims all;
-  for (const Dims& part : parts) all.insert(all.end(), part.begin(), part.end());
-  return all;
-}
-
-Dims Trailing(const Dims& shape, int count) { return {shape.end() - count, shape.end()}; }
-Dims Leading(const Dims& shape, int count) { return {shape.begin(), shape.end() - count}; }
-
 Expr Unfolded(const Expr& x, const Stencil& stencil, Scalar fill) {
   auto unfold = [&]() -> Expr {
     const Dims shape = PaddedShape(Leading(x.shape(), stencil.rank()), stencil);

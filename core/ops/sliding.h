@@ -21,11 +21,6 @@ absl::StatusOr<Stencil> StencilOver(const Dims& input, const Dims& kernel, const
                                     const Dims& padding, const Dims& dilation,
                                     bool ceil_mode = false);
 
-Dims Concatenated(std::initializer_list<Dims> parts);
-// The last `count` sizes, and all before those.
-Dims Trailing(const Dims& shape, int count);
-Dims Leading(const Dims& shape, int count);
-
 // From (..., input) to (..., kernel, output), with `fill` where a tap lies in the padding.
 Expr Unfolded(const Expr& x, const Stencil& stencil, Scalar fill = 0);
 // The adjoint, which adds up the taps that fall on each element.

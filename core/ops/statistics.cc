@@ -71,9 +71,8 @@ Expr NanSum(const Expr& x, const MaybeDims& dim, bool keepdim, MaybeDType dtype)
 Expr NanMean(const Expr& x, const MaybeDims& dim, bool keepdim, MaybeDType dtype) {
   if (!IsInexact(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
   return InFullPrecision(Cast(x, dtype.value_or(x.dtype())), [&](const Expr& wide) {
-    return wide.ok() ? NanSum(wide, dim, keepdim, {}) /
-                           NanSum(Cast(Equal(wide, wide), wide.dtype()), dim, keepdim, {})
-                     : wide;
+    return NanSum(wide, dim, keepdim, {}) /
+           NanSum(Cast(Equal(wide, wide), wide.dtype()), dim, keepdim, {});
   });
 }
 
@@ -201,7 +200,7 @@ Expr Bincount(const Expr& labels, const MaybeTensor& weights, int64_t minlength)
 }
 
 Expr Histogram(const Expr& input, int64_t bins, Scalar min, Scalar max) {
-  if (!IsFloat(input.dtype())) return Invalid("needs a floating-point dtype, not ", input.dtype());
+  TD_RETURN_IF_ERROR(CheckFloat(input));
   if (bins <= 0 || !(min.As<double>() <= max.As<double>()))
     return Invalid("needs some bins, and a max that is not below min");
   const Expr x = Flatten(Cast(Detached(input), DType::kFloat64));

@@ -206,6 +206,16 @@ absl::Status SetApart(Context& context, const Values& values, Results& results) 
   return absl::OkStatus();
 }
 
+absl::StatusOr<Results> Run(Context& context, const Op& op, const Values& values) {
+  try {
+    TD_ASSIGN(Results results, op.body(context, values));
+    TD_RETURN_IF_ERROR(SetApart(context, values, results));
+    return results;
+  } catch (const Expr::Unchecked& unchecked) {
+    return unchecked.error;
+  }
+}
+
 }  // namespace
 
 absl::Span<const Op> AllOps() { return TheTable().ops; }
@@ -239,10 +249,7 @@ absl::StatusOr<Results> Call(Context& context, const Op& op, absl::Span<const Ar
     return Blame(joined, context.origin);
   const uint64_t mark = context.scheduler.submitted();
   const Generator generator = context.generator;
-  absl::StatusOr<Results> results = op.body(context, values);
-  if (results.ok()) {
-    if (absl::Status apart = SetApart(context, values, *results); !apart.ok()) results = apart;
-  }
+  absl::StatusOr<Results> results = Run(context, op, values);
   if (!results.ok()) {
     context.scheduler.Withdraw(mark);
     context.generator = generator;

@@ -27,8 +27,6 @@ struct Recipe {
   absl::InlinedVector<uint64_t, 1> sources;  // See Launch.
 };
 
-const MapKernel& MapOf(const Launch& launch) { return std::get<MapKernel>(launch.task.kernel); }
-
 // Joins a group's programs. Values are traced back from the outputs, so unused ones are left out.
 class RecipeWriter {
  public:

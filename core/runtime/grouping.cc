@@ -20,8 +20,6 @@ constexpr size_t kMaxInstructions = 128;
 constexpr size_t kMaxOperands = 24;
 constexpr int kMaxFusedRank = 6;
 
-const MapKernel& MapOf(const Launch& launch) { return std::get<MapKernel>(launch.task.kernel); }
-
 // The order of a float sum or product depends on how its operands lie. This says whether one more
 // operand would leave that order as it is for `reduction` alone, on every device.
 bool KeepsOrder(const Launch& reduction, const Region& operand) {

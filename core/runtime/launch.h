@@ -30,6 +30,10 @@ struct Launch {
   }
 };
 
+inline const MapKernel& MapOf(const Launch& launch) {
+  return std::get<MapKernel>(launch.task.kernel);
+}
+
 // Whether `region` is all of `storage`.
 inline bool Covers(const Region& region, const Storage& storage) {
   return region.layout.numel() * SizeOf(region.dtype) == storage.bytes() && region.layout.IsDense();

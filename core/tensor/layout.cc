@@ -100,6 +100,15 @@ std::string Show(const Dims& dims) {
   return absl::StrCat("(", absl::StrJoin(dims, ", "), dims.size() == 1 ? ",)" : ")");
 }
 
+Dims Concatenated(std::initializer_list<Dims> parts) {
+  Dims all;
+  for (const Dims& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+Dims Trailing(const Dims& shape, int count) { return {shape.end() - count, shape.end()}; }
+Dims Leading(const Dims& shape, int count) { return {shape.begin(), shape.end() - count}; }
+
 int64_t Numel(const Dims& shape) {
   int64_t count = 1;
   for (int64_t size : shape) count *= size;

@@ -50,6 +50,11 @@ struct Layout {
 // Writes a shape as Python does: (2, 3) or (5,).
 std::string Show(const Dims& dims);
 
+Dims Concatenated(std::initializer_list<Dims> parts);
+// The last `count` sizes, and all before those.
+Dims Trailing(const Dims& shape, int count);
+Dims Leading(const Dims& shape, int count);
+
 // The shape must have passed CheckShape.
 int64_t Numel(const Dims& shape);
 

@@ -55,6 +55,7 @@ for mode, rank in [("linear", 1), ("bilinear", 2), ("bicubic", 2), ("trilinear",
     images = shaped(2, 2, *(3, 5, 4)[:rank])
     layer("resample", images, name="interpolate", size=4, mode=mode, align_corners=True)
     layer("resample", images, name="interpolate", scale_factor=1.7, mode=mode)
+    layer("resample", images, name="interpolate", scale_factor=1.22, mode=mode)
 for mode in ("nearest", "nearest-exact", "area"):
     layer("resample", shaped(1, 2, 5, 7), name="interpolate", size=(8, 3), mode=mode)
 layer("resample", shaped(1, 2, 5, 7), name="interpolate", scale_factor=(2, 0.6))

@@ -121,6 +121,10 @@ for shape in (SQUARE, TALL, WIDE):
         lambda t, a: (t.linalg.matrix_rank(a), t.linalg.matrix_rank(a, atol=4)),
         shape,
     )
+on_matrices("linalg_pinv", lambda t, a: t.linalg.pinv(a.detach(), hermitian=True), SQUARE)
+on_matrices(
+    "linalg_matrix_rank", lambda t, a: t.linalg.matrix_rank(a.triu(1), hermitian=True), SQUARE
+)
 on_matrices("linalg_eigh", lambda t, a: (eigh(t, a, "L"), eigh(t, a, "U")), SQUARE)
 on_matrices(
     "linalg_eigvalsh",
