@@ -39,6 +39,15 @@ uint64_t ExpectedResults(const v1::Call& call) {
   return call.result() == 0 ? 0 : std::clamp<uint64_t>(call.result_count(), 1, kMaxResults);
 }
 
+// Which argument is for the op's first parameter, or -1. Those with names may come in any order.
+int FirstArgument(const Op& op, const v1::Call& call) {
+  for (int i = 0; i < call.args_size() && !op.parameters.empty(); ++i) {
+    const std::string& name = call.args(i).name();
+    if (name.empty() ? i == 0 : name == op.parameters[0].name) return i;
+  }
+  return -1;
+}
+
 }  // namespace
 
 void Commons::ReportUsage(v1::Usage& usage) const {
@@ -262,7 +271,8 @@ absl::Status Session::RunCall(const v1::Call& call, Replies& replies) {
     }
   }
   if (call.describe()) {
-    const Tensor* first = arguments.empty() ? nullptr : std::get_if<Tensor>(&arguments[0].value);
+    const int place = FirstArgument(*op, call);
+    const Tensor* first = place < 0 ? nullptr : std::get_if<Tensor>(&arguments[place].value);
     v1::Results& described = *replies.Add()->mutable_results();
     for (const Tensor& result : results)
       Describe(result, first ? *first : Tensor(), *described.add_tensors());
@@ -328,7 +338,8 @@ void Session::Defer(const v1::Call& call, const absl::Status& error) {
   // An op that waits for an operand meets that operand's failure itself.
   if (const auto op = FindOp(call.op());
       op.ok() && (*op)->in_place() && (inherited || SiteOf(blamed) != call.site())) {
-    if (const auto target = Find(call.args(0).tensor()); target.ok())
+    const int first = FirstArgument(**op, call);
+    if (const auto target = Find(first < 0 ? 0 : call.args(first).tensor()); target.ok())
       scheduler_.Poison(*target->storage(), blamed);
   }
   // Errors take room too. Past the limit the handles stay unknown, so using them still fails.

@@ -92,6 +92,18 @@ def test_arguments_may_go_by_name_and_replies_carry_their_tags(client):
     assert (read.tag, read.tensor.values) == (7, [3, 3])
 
 
+def test_a_failed_update_spoils_its_target_in_any_order_of_names(client):
+    other = {"name": "other", "tensor": 2}
+    stream = client.stream().open()
+    stream.run(
+        ONES,
+        call("ones", integers(-1), result=2),
+        call("add_", other, {"name": "input", **X}),
+        {"synchronize": {}},
+    )
+    assert "negative size" in stream.run({"read": {"tensor": 1}})[0].error.message
+
+
 def test_unary_calls_can_join_a_session_but_otherwise_keep_nothing(client):
     stream = client.stream().open()
     client.unary("Execute", session=stream.session, commands=[ONES])
