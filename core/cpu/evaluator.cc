@@ -6,6 +6,11 @@
 namespace tensord::cpu {
 namespace {
 
+// A program this long computes for about as long as it waits for its inputs. The processor's own
+// prefetching stops while it computes, so each instruction asks for a share of the next tile.
+constexpr int64_t kLoopsWorthPrefetching = 8;
+constexpr int64_t kLineBytes = 64;
+
 template <typename T>
 void CopyRow(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t count) {
   if (to_stride == 1 && from_stride == 1) {
@@ -62,6 +67,7 @@ Evaluator::Evaluator(const Task& task, const MapKernel& kernel, const Tiling& ti
     } else if (ArityOf(instruction.opcode) > 0) {
       steps_[r].loop =
           FindLoop(instruction.opcode, program_.OperandType(instruction), instruction.dtype);
+      ++loops_;
     }
   }
 }
@@ -105,11 +111,28 @@ void Evaluator::AssignBuffers() {
     steps_[r].result = steps_[r].buffer = &(*buffers_)[buffer_of[r] * lines];
 }
 
+// What follows the tile in each input that is read in order.
+Evaluator::Lookaheads Evaluator::LookAhead(const Tile& tile) const {
+  Lookaheads ahead;
+  for (int i = 0; loops_ >= kLoopsWorthPrefetching && i < std::ssize(task_.inputs); ++i) {
+    const Patch patch = PatchOf(task_.inputs[i], i, tile);
+    const int64_t bytes = tile.size() * SizeOf(patch.dtype);
+    if (patch.IsBlock())
+      ahead.push_back({patch.first + bytes, CeilDiv(bytes, kLineBytes * loops_)});
+  }
+  return ahead;
+}
+
 const void* Evaluator::Run(const Tile& tile) {
+  Lookaheads ahead = LookAhead(tile);
   for (size_t r = 0; r < steps_.size(); ++r) {
     const auto& [opcode, dtype, args] = program_[r];
     if (opcode == Opcode::kConstant) continue;
     Step& step = steps_[r];
+    for (auto& [next, lines] : ahead) {
+      for (int64_t i = 0; i < lines && step.loop != nullptr; ++i, next += kLineBytes)
+        __builtin_prefetch(next, 0, 2);
+    }
     void* out = step.buffer;
     if (step.output >= 0) {
       if (const Patch patch = OutputPatch(tile, step.output); patch.IsBlock()) out = patch.first;

@@ -51,6 +51,11 @@ class Evaluator {
     int output = -1;               // One that it may write directly.
     bool copies = false;           // Whether a load must not be left in its input.
   };
+  struct Lookahead {
+    const std::byte* next;
+    int64_t lines;  // For each loop to prefetch.
+  };
+  using Lookaheads = absl::InlinedVector<Lookahead, 8>;
   struct alignas(64) CacheLine {
     CacheLine() {}  // Left uninitialized.
     std::byte bytes[64];
@@ -61,6 +66,7 @@ class Evaluator {
   }
   void ChooseOutputs();
   void AssignBuffers();
+  Lookaheads LookAhead(const Tile& tile) const;
   Patch PatchOf(const Strided& operand, int index, const Tile& tile) const;
   void WritePositions(int input, const Tile& tile, int64_t* block) const;
 
@@ -68,6 +74,7 @@ class Evaluator {
   const Program& program_;
   const Tiling& tiling_;
   const int first_stored_;
+  int64_t loops_ = 0;
   std::optional<absl::FixedArray<CacheLine, 1024>> buffers_;
   absl::InlinedVector<Step, 8> steps_;
 };

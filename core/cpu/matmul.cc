@@ -108,12 +108,15 @@ Grid TilesForBlas(const Sizes& sizes, int threads) {
 // These are cheap enough for each thread to get several, so none waits for one that lost its core.
 Grid TilesForLoop(const Sizes& sizes, int threads) {
   const auto [batches, m, n, k] = sizes;
-  const int64_t across = CeilDiv(n, kProductCols);
+  // Tiles side by side pack the right operand once, and those above each other pack it each.
+  const bool is_narrow = m <= kMaxLoopRows && batches * CeilDiv(n, kProductCols) < 2 * threads;
+  const int64_t cols = is_narrow ? kProductCols / 2 : kProductCols;
+  const int64_t across = CeilDiv(n, cols);
   const int64_t down = std::max<int64_t>(
       CeilDiv(m, kMaxLoopRows), std::ceil(sizes.TilesWanted(2.0 * threads) / (batches * across)));
   const int64_t rows =
       std::max(kMinLoopRows, CeilDiv(CeilDiv(m, down), kProductRows) * kProductRows);
-  return {std::min(m, rows), std::min(n, kProductCols)};
+  return {std::min(m, rows), std::min(n, cols)};
 }
 
 // `multiply` takes what Multiply does, but for the workers.

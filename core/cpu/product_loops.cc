@@ -30,6 +30,8 @@ constexpr int64_t kDepth = 256;
 // A transposed left operand is copied this many strips at a time, to use whole cache lines.
 constexpr int64_t kStrips = 8, kStripRoom = kRows * kDepth + kCols;
 constexpr int64_t kLineFloats = 16;
+// Rows that lie a multiple of this apart would evict each other from the L1 cache.
+constexpr int64_t kClashingStride = 512;
 
 // Multiplies a strip of `kHeight` rows by a panel, of which `cols` columns count.
 template <int kHeight>
@@ -139,15 +141,15 @@ void MultiplyBlock(Factors a, const float* panels, Sums c, int64_t m, int64_t n,
   const bool by_rows = a.col_stride == 1;
   for (int64_t i = 0; i < m; i += kRows) {
     const int64_t height = std::min(kRows, m - i), turn = i / kRows % kStrips;
-    if (by_rows) {
-      // Rows that lie a power of two apart would evict each other.
+    Factors strip = a.From(i, 0);
+    if (!by_rows) {
+      if (turn == 0) PackStrips(strip, std::min(kStrips * kRows, m - i), depth, strips);
+      strip = {strips + turn * kStripRoom, 1, kRows};
+    } else if (a.row_stride % kClashingStride == 0) {
       for (int64_t r = 0; r < height; ++r)
-        std::copy_n(a.From(i + r, 0).data, depth, strips + r * kDepth);
-    } else if (turn == 0) {
-      PackStrips(a.From(i, 0), std::min(kStrips * kRows, m - i), depth, strips);
+        std::copy_n(strip.From(r, 0).data, depth, strips + r * kDepth);
+      strip = {strips, kDepth, 1};
     }
-    const Factors strip =
-        by_rows ? Factors{strips, kDepth, 1} : Factors{strips + turn * kStripRoom, 1, kRows};
 
     for (int64_t j = 0; j < n; j += kCols) {
       // While each of the first panels is multiplied, one row of the next strip arrives.
