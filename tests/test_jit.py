@@ -291,6 +291,22 @@ def test_a_function_that_rebinds_its_state_stays_right_and_warns():
     assert state["total"].item() == 4
 
 
+def test_state_that_is_both_kept_and_returned_still_advances():
+    state = {"total": td.zeros(())}
+
+    @td.jit
+    def step(x):
+        state["total"] = state["total"] + x
+        return state["total"]
+
+    with pytest.warns(RuntimeWarning, match="traced anew"):
+        assert [step(td.ones(())).item() for _ in range(4)] == [1, 2, 3, 4]
+
+
+def test_dict_keys_are_sorted_by_value():
+    assert list(td.jit(lambda x: {10: x, 9: x})(td.ones(1))) == [9, 10]
+
+
 def test_a_dropped_function_frees_what_it_captured():
     def make():
         table = td.ones(10**6)

@@ -28,8 +28,10 @@ def _forms_of(tensors: list[Tensor]) -> list[tuple[str, int]]:
 class _Program:
     """A trace that the daemon has registered."""
 
-    def __init__(self, trace: Trace, argument_count: int, result: Any) -> None:
-        leaves, self._structure = _tree.flatten(result)
+    def __init__(
+        self, trace: Trace, argument_count: int, leaves: list[Any], structure: _tree.Structure
+    ) -> None:
+        self._structure = structure
         self._captured = trace.inputs[argument_count:]
         self._forms = _forms_of(self._captured)
         self._guards, self._effects = trace.guards, trace.effects
@@ -50,7 +52,7 @@ class _Program:
             for i, output in enumerate(outputs.values())
             if output._state.kind == COMPUTED
         }
-        handles = list(trace.positions), list(outputs)
+        handles = list(trace.positions), [trace.outputs[handle] for handle in outputs]
         self._id = _programs.register(self, self._session, trace.commands, *handles)
 
     def suits(self, arguments: list[Tensor]) -> bool:
@@ -92,7 +94,7 @@ def _as_arguments(leaves: list[Any]) -> list[Tensor]:
     return [leaf if isinstance(leaf, Tensor) else convert(leaf) for leaf in leaves]
 
 
-def _set_apart(trace: Trace, result: Any) -> Any:
+def _set_apart(trace: Trace, result: Any) -> tuple[list[Any], _tree.Structure]:
     """Copies each result that shares memory with an input or an earlier one, as a replay will."""
     leaves, structure = _tree.flatten(result)
     tensors = {leaf._handle: leaf for leaf in leaves if isinstance(leaf, Tensor)}
@@ -102,9 +104,7 @@ def _set_apart(trace: Trace, result: Any) -> Any:
         if tensors[handle]._own_storage() in taken:
             tensors[handle] = tensors[handle].clone()
         taken.add(tensors[handle]._own_storage())
-    return _tree.unflatten(
-        structure, [tensors[leaf._handle] if isinstance(leaf, Tensor) else leaf for leaf in leaves]
-    )
+    return [tensors[x._handle] if isinstance(x, Tensor) else x for x in leaves], structure
 
 
 class _Jitted:
@@ -170,15 +170,15 @@ class _Jitted:
             mode.trace = trace
             mode.transforms += 1
             try:
-                result = _set_apart(trace, run(twins))
+                leaves, structure = _set_apart(trace, run(twins))
             finally:
                 mode.trace = None
                 mode.transforms -= 1
         finally:
             is_repeatable = trace.end()
-        leaves, structure = _tree.flatten(result)
-        if is_repeatable and not trace.has_leaked(leaves):
-            self._keep(key, _Program(trace, len(arguments), result))
+        leaves = trace.hand_over(leaves)
+        if is_repeatable and not trace.has_leaked():
+            self._keep(key, _Program(trace, len(arguments), leaves, structure))
         else:
             self._note_failure()
         originals = {id(twin): x for twin, x in zip(twins, arguments)}
@@ -196,9 +196,8 @@ class _Jitted:
         if self._failures == 2:
             warnings.warn(
                 f"jit: {self._name} is traced anew for each call, because it keeps a tensor that "
-                "it "
-                "computes, or changes whether a tensor requires grad. Return that tensor, or "
-                "update it in place under no_grad",
+                "it computes, or changes whether a tensor requires grad. Return that tensor "
+                "without keeping it, or update it in place under no_grad",
                 RuntimeWarning,
                 stacklevel=5,
             )

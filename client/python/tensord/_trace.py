@@ -32,6 +32,7 @@ class Trace:
         self.commands: list[bytes] = []
         self.inputs: list[Tensor] = []
         self.positions: dict[int, int] = {}  # Of the inputs, by handle.
+        self.outputs: dict[int, int] = {}  # The handle in `commands` of each twin handed over.
         self.guards: list[Guard] = []
         self.effects: list[Effect] = []
         self._made: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
@@ -132,11 +133,20 @@ class Trace:
                 unchanged = False
         return unchanged
 
-    def has_leaked(self, returned: list[Any]) -> bool:
-        """Whether a tensor that was computed here is kept, other than by being returned."""
-        for leaf in returned:
-            if isinstance(leaf, _tensor.Tensor):
-                self._made.pop(leaf._handle, None)
+    def hand_over(self, returned: list[Any]) -> list[Any]:
+        """Swaps each result that was computed here for a twin, so that only a function that also
+        keeps the result holds it still."""
+        made = {
+            leaf._handle: leaf
+            for leaf in returned
+            if isinstance(leaf, _tensor.Tensor) and leaf._handle in self._made
+        }
+        twins = {id(tensor): _dispatch.twin_of(tensor) for tensor in made.values()}
+        self.outputs = {twins[id(tensor)]._handle: handle for handle, tensor in made.items()}
+        return [twins.get(id(leaf), leaf) for leaf in returned]
+
+    def has_leaked(self) -> bool:
+        """Whether a tensor that was computed here is kept."""
         if self._made:
             gc.collect()
         return bool(self._made)

@@ -10,14 +10,19 @@ from typing import Any
 Structure = tuple[Any, tuple[Any, ...], tuple["Structure", ...]] | None
 
 
+def _in_order(keys: Iterable[Any]) -> tuple[Any, ...]:
+    try:
+        return tuple(sorted(keys))
+    except TypeError:
+        return tuple(sorted(keys, key=repr))
+
+
 def _open(node: Any) -> tuple[tuple[Any, ...], Iterable[Any]] | None:
     """A container's keys and children. Plain dicts are equal in any order, so theirs are sorted."""
     if isinstance(node, (tuple, list)):
         return (), node
     if isinstance(node, dict):
-        keys = tuple(node)
-        if type(node) is dict:
-            keys = tuple(sorted(keys, key=None if all(type(k) is str for k in keys) else repr))
+        keys = _in_order(node) if type(node) is dict else tuple(node)
         return keys, [node[key] for key in keys]
     return ((), ()) if node is None else None
 
