@@ -67,3 +67,15 @@ def test_scikit_learn_gives_numpys_results_on_remote_arrays(make, load, method):
         got = getattr(make().fit(remote, array_api.asarray(y)), method)(remote)
     assert isinstance(got, array_api.Array)
     np.testing.assert_allclose(np.asarray(got), want, atol=1e-8)
+
+
+def test_operators_take_numpy_scalars_and_refuse_numpy_arrays():
+    x = array_api.asarray([1, 2])
+    assert (x == np.int64(2)).tensor.tolist() == [False, True]
+    with pytest.raises(TypeError, match="asarray"):
+        _ = x == np.array([1, 2])
+
+
+def test_a_divisor_may_be_as_large_as_its_dtype():
+    x = array_api.asarray([2**63], dtype=array_api.uint64)
+    assert (x / 2**63).tensor.tolist() == [1]

@@ -6,6 +6,8 @@ import importlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 import tensord as td
 from tensord._promotion import complex_of
 
@@ -17,6 +19,10 @@ Axes = int | tuple[int, ...] | None
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Array, Any], Any]:
     def apply(self: Array, other: Any, /) -> Any:
+        if isinstance(other, np.generic):
+            other = other.item()
+        if isinstance(other, (np.ndarray, td.Tensor)):  # Or `==` would answer False.
+            raise TypeError(f"{name}: pass the {type(other).__name__} through asarray first")
         if not isinstance(other, (Array, Scalar)):
             return NotImplemented
         function = getattr(self.__array_namespace__(), name)
