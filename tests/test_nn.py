@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from compare import assert_same, wave
+from compare import assert_same, dtype_name, wave
 
 import tensord as td
 
@@ -154,9 +154,7 @@ def test_autocast_narrows_products_and_widens_losses():
             with t.autocast(device_type, enabled=False):
                 exact = x @ w.T
         loss.backward()
-        return [
-            str(z.dtype).split(".")[1] for z in (y, loss, exact, w.grad, x @ x.T)
-        ], w.grad.tolist()
+        return [dtype_name(z) for z in (y, loss, exact, w.grad, x @ x.T)], w.grad.tolist()
 
     ours, theirs = run(td, td.get_default_device().type), run(torch, "cpu")
     assert ours[0] == theirs[0]
@@ -204,3 +202,41 @@ def test_max_pooling_passes_nan_on_as_pytorch_does():
         for t in (td, torch)
     )
     assert_same(ours, theirs)
+
+
+def test_a_learning_rate_that_was_read_keeps_its_value():
+    group = td.optim.SGD([td.ones(1)], lr=1.0).param_groups[0]
+    base = group["lr"]
+    for _ in range(3):
+        group["lr"] = base / 2
+    group["lr"] *= 0.5
+    assert (base.item(), group["lr"].item()) == (1, 0.25)
+
+
+def test_loading_a_fresh_state_restarts_a_jitted_step():
+    weight = td.zeros(1, requires_grad=True)
+    weight.grad = td.ones(1)
+    optimizer = td.optim.SGD([weight], lr=1.0, momentum=0.5)
+    fresh, step = optimizer.state_dict(), td.jit(optimizer.step)
+    for _ in range(2):
+        for _ in range(3):
+            step()
+        optimizer.load_state_dict(fresh)
+    assert weight.item() == -2 * (1 + 1.5 + 1.75)
+
+
+def test_settings_that_would_be_ignored_are_refused():
+    with pytest.raises(ValueError, match="no amsgrad"):
+        td.optim.Adam([{"params": [td.ones(1)], "amsgrad": True}])
+
+
+def test_same_padding_takes_one_dilation_for_all_dimensions():
+    y = td.nn.functional.conv2d(td.ones(1, 1, 7, 8), td.ones(1, 1, 3, 2), None, 1, "same", (3,))
+    assert y.shape == (1, 1, 7, 8)
+
+
+def test_autocast_promotes_mixed_operands():
+    x = td.ones(3)
+    with td.autocast(x.device.type, td.bfloat16):
+        assert x.dot(x.bfloat16()).dtype == td.float32
+        assert x.bfloat16().dot(x.bfloat16()).dtype == td.bfloat16

@@ -2,12 +2,13 @@
 
 import copy
 import io
+import itertools
 
 import pytest
 import torch
 from compare import flatten
 from op_table import ROWS
-from test_ops import operands_for
+from op_table.operands import operands_for
 from torch._decomp import decomposition_table
 from torch.utils.checkpoint import checkpoint
 
@@ -51,8 +52,8 @@ LACKING = set(
 NOT_ATEN = {"vmap_level", "vmap_batch", "vmap_unbatch", "pullback", "call_program", "conform"}
 
 
-def run_row(row, dtype, device):
-    leaves, operands = operands_for(OnDevice(device), row, dtype, "strided")
+def run_row(row, dtype, device, layout):
+    leaves, operands = operands_for(OnDevice(device), row, dtype, layout)
     with torch.device(device):
         results = [
             y for y in flatten(row.function(torch, *operands)) if isinstance(y, torch.Tensor)
@@ -68,17 +69,30 @@ def run_row(row, dtype, device):
     "row", [row for row in ROWS if row.operands and row.op not in NOT_ATEN], ids=lambda row: row.op
 )
 def test_a_row_of_the_op_table_gives_the_cpus_results(row):
-    for dtype in ("float64", "int64", "complex128", *row.dtypes):
+    dtypes = "float64", "int64", "complex128", *row.dtypes
+    for layout, dtype in itertools.product(("strided", "contiguous"), dtypes):
         try:
-            want = run_row(row, dtype, "cpu") if dtype in row.dtypes else None
+            want = run_row(row, dtype, "cpu", layout) if dtype in row.dtypes else None
         except (RuntimeError, IndexError):
             continue
         if want is not None:
             try:
-                return assert_close(run_row(row, dtype, "tensord"), want)
+                return assert_close(run_row(row, dtype, "tensord", layout), want)
             except NotImplementedError as error:
                 assert row.op in LACKING, error
                 return
+    pytest.fail("PyTorch accepts no dtype of this row")
+
+
+def test_an_optimizer_makes_one_pass_over_each_parameter():
+    weights = [torch.ones(64, device="tensord", requires_grad=True) for _ in range(60)]
+    optimizer = torch.optim.AdamW(weights)
+    for weight in weights:
+        weight.grad = torch.ones_like(weight)
+    for _ in range(2):
+        before = td.stats()["kernel_launches"]
+        optimizer.step()
+    assert td.stats()["kernel_launches"] - before < 4 * len(weights)
 
 
 def test_every_core_op_has_a_kernel_or_a_decomposition():
@@ -251,6 +265,24 @@ def test_autocast_narrows_products_and_widens_losses():
     loss.backward()
     assert [z.dtype for z in (y, loss, layer.weight.grad)] == [torch.bfloat16, *[torch.float32] * 2]
     torch.testing.assert_close(y.float(), layer(x), atol=0.03, rtol=0.03)
+
+
+def test_autocast_covers_the_ops_that_it_does_on_cuda():
+    def names(key):
+        listed = torch._C._dispatch_get_registrations_for_dispatch_key(key)
+        return {name for name in listed if name.startswith("aten::") and "cudnn" not in name}
+
+    assert len(names("AutocastCUDA")) > 100
+    assert names("AutocastCUDA") - names("AutocastPrivateUse1") == set()
+    x = torch.ones(3, device="tensord")
+    with torch.autocast("tensord", torch.bfloat16):
+        assert x.dot(x.bfloat16()).dtype == torch.float32
+        assert x.bfloat16().dot(x.bfloat16()).dtype == torch.bfloat16
+
+
+def test_random_integers_with_no_end_reach_the_largest():
+    drawn = torch.empty(1000, dtype=torch.uint8, device="tensord").random_(250, None)
+    assert set(drawn.tolist()) == set(range(250, 256))
 
 
 def test_an_error_in_a_backward_hook_is_raised():

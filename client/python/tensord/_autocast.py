@@ -11,20 +11,28 @@ from tensord._grad_state import mode
 from tensord._op import Op
 from tensord._types import DTYPES
 
+# PyTorch's lists for CUDA, as far as the daemon has the ops.
 NARROWED = frozenset(
     """addmm addmv baddbmm bmm conv1d conv2d conv3d conv_transpose1d conv_transpose2d
-    conv_transpose3d einsum linear matmul mm mv scaled_dot_product_attention tensordot""".split()
+    conv_transpose3d einsum linalg_multi_dot linalg_vecdot linear matmul mm mv
+    scaled_dot_product_attention""".split()
 )
 WIDENED = frozenset(
-    """binary_cross_entropy binary_cross_entropy_with_logits cdist cross_entropy cumprod cumsum dist
-    exp expm1 group_norm huber_loss kl_div l1_loss layer_norm linalg_norm linalg_vector_norm log
-    log10 log1p log2 log_softmax logsumexp mse_loss nll_loss norm pow prod reciprocal rms_norm rsqrt
-    smooth_l1_loss softmax softplus sum""".split()
+    """acos asin binary_cross_entropy binary_cross_entropy_with_logits cdist cosh cross_entropy
+    cumprod cumsum dist erfinv exp expm1 group_norm huber_loss kl_div l1_loss layer_norm
+    linalg_matrix_norm linalg_norm linalg_vector_norm log log10 log1p log2 log_softmax logsumexp
+    mse_loss nll_loss norm pow prod reciprocal resample rsqrt sinh smooth_l1_loss softmax softplus
+    sum tan""".split()
 )
+# These get float32 if any of their operands has it.
+PROMOTED = frozenset("addcdiv addcmul atan2 cross dot index_put scatter_add tensordot vdot".split())
+_ALL = NARROWED | WIDENED | PROMOTED
 
 
 def cast_arguments(op: Op, args: tuple[Any, ...]) -> tuple[Any, ...]:
-    if op.name not in NARROWED and op.name not in WIDENED:
+    if op.name not in _ALL:
+        return args
+    if op.name in PROMOTED and not any(getattr(x, "dtype", 0) is DTYPES["float32"] for x in args):
         return args
     dtypes = dict(mode.autocast)
 

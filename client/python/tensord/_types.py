@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,7 @@ class Size(tuple[int, ...]):
 
 Number = bool | int | float | complex
 Device = str | device
+Sizes = int | Sequence[int]
 
 
 class Defaults:

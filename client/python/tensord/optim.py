@@ -18,17 +18,34 @@ Parameters = Iterable[Tensor] | Iterable[dict[str, Any]]
 
 
 class _Group(dict[str, Any]):
-    """Assigning to "lr" writes into its tensor, where a jitted step will see it."""
+    """The learning rate is a tensor, so that a jitted step sees it change. Like a number, it is
+    changed by assignment alone: a read gives a copy."""
+
+    @property
+    def rate(self) -> Any:
+        return super().__getitem__("lr")
+
+    def __getitem__(self, key: str) -> Any:
+        return self.rate.clone() if key == "lr" else super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key == "lr" else super().get(key, default)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        if key == "lr":
-            self[key].copy_(value)
+        if key == "lr" and key in self:
+            self.rate.copy_(value)
         else:
             super().__setitem__(key, value)
 
     def update(self, *args: Any, **kwargs: Any) -> None:
         for key, value in dict(*args, **kwargs).items():
             self[key] = value
+
+
+def _check_supported(group: Mapping[str, Any]) -> None:
+    for name in ("amsgrad", "maximize"):
+        if group.get(name):
+            raise ValueError(f"tensord's optimizers have no {name}")
 
 
 class Optimizer:
@@ -39,7 +56,7 @@ class Optimizer:
         if isinstance(params, Tensor):
             raise TypeError("an optimizer takes a list of tensors, and not one tensor")
         self.defaults = dict(defaults)
-        self.param_groups: list[dict[str, Any]] = []
+        self.param_groups: list[_Group] = []
         self.state: dict[Tensor, dict[str, Tensor]] = {}
         listed: list[Any] = list(params)
         for group in listed if listed and isinstance(listed[0], dict) else [{"params": listed}]:
@@ -52,6 +69,7 @@ class Optimizer:
             raise ValueError("an optimizer needs some tensors, and each must be a leaf")
         if len({*params, *self._parameters()}) < len(params) + len(self._parameters()):
             raise ValueError("a tensor is given to the optimizer twice")
+        _check_supported(group)
         for name, value in group.items():
             if isinstance(value, (int, float)) and value < 0:
                 raise ValueError(f"{name} must not be negative, and it is {value}")
@@ -74,9 +92,7 @@ class Optimizer:
                         self._update(p, grad, self.state.setdefault(p, {}), group)
         return loss
 
-    def _update(
-        self, p: Tensor, grad: Tensor, state: dict[str, Tensor], group: dict[str, Any]
-    ) -> None:
+    def _update(self, p: Tensor, grad: Tensor, state: dict[str, Tensor], group: _Group) -> None:
         raise NotImplementedError
 
     def state_dict(self) -> dict[str, Any]:
@@ -85,24 +101,30 @@ class Optimizer:
         return {
             "state": {numbers[p]: dict(state) for p, state in self.state.items() if state},
             "param_groups": [
-                {**group, "lr": group["lr"].item(), "params": [numbers[p] for p in group["params"]]}
+                {**group, "lr": group.rate.item(), "params": [numbers[p] for p in group["params"]]}
                 for group in self.param_groups
             ],
         }
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Copies the state in, into the tensors that there are already."""
-        groups, params = state_dict["param_groups"], self._parameters()
+        groups = state_dict["param_groups"]
         if [len(g["params"]) for g in groups] != [len(g["params"]) for g in self.param_groups]:
             raise ValueError("the state is for other numbers of groups or parameters")
+        for group in groups:
+            _check_supported(group)
         for own, group in zip(self.param_groups, groups):
             own.update({key: value for key, value in group.items() if key != "params"})
-        for number, p in enumerate(params):
-            old = self.state.get(p, {})
-            self.state[p] = {
-                name: old[name].copy_(value) if name in old else value.to(p.device, copy=True)
-                for name, value in state_dict["state"].get(number, {}).items()
-            }
+            for p, number in zip(own["params"], group["params"]):
+                old, new = self.state.get(p, {}), state_dict["state"].get(number, {})
+                # Zeros are a fresh start, in the tensors that a jitted step holds. Only a first
+                # step with dampening is special.
+                if not new and not own.get("dampening"):
+                    new = dict.fromkeys(old, 0)
+                self.state[p] = {
+                    name: old[name].copy_(value) if name in old else value.to(p.device, copy=True)
+                    for name, value in new.items()
+                }
 
 
 def _like(p: Tensor) -> Tensor:
@@ -127,15 +149,13 @@ class SGD(Optimizer):
         settings = {"momentum": momentum, "dampening": dampening, "weight_decay": weight_decay}
         super().__init__(params, {"lr": lr, **settings, "nesterov": nesterov})
 
-    def _update(
-        self, p: Tensor, grad: Tensor, state: dict[str, Tensor], group: dict[str, Any]
-    ) -> None:
+    def _update(self, p: Tensor, grad: Tensor, state: dict[str, Tensor], group: _Group) -> None:
         dampening = group["dampening"] if state else 0
         if group["momentum"] and not state:
             state["momentum_buffer"] = _like(p)
         velocity = state["momentum_buffer"] if group["momentum"] else None
         settings = group["momentum"], dampening, group["weight_decay"], group["nesterov"]
-        call(_table.SGD_STEP_, p, grad, velocity, group["lr"], *settings)
+        call(_table.SGD_STEP_, p, grad, velocity, group.rate, *settings)
 
 
 class AdamW(Optimizer):
@@ -156,16 +176,14 @@ class AdamW(Optimizer):
         decay = 0.01 * self._decoupled if weight_decay is None else weight_decay
         super().__init__(params, {"lr": lr, "betas": betas, "eps": eps, "weight_decay": decay})
 
-    def _update(
-        self, p: Tensor, grad: Tensor, state: dict[str, Tensor], group: dict[str, Any]
-    ) -> None:
+    def _update(self, p: Tensor, grad: Tensor, state: dict[str, Tensor], group: _Group) -> None:
         if not state:
             step = p.new_zeros((), dtype=DTYPES["int64"])
             state.update(step=step, exp_avg=_like(p), exp_avg_sq=_like(p))
         decay = group["weight_decay"]
         if decay and not self._decoupled:
             grad, decay = grad.add(p, alpha=decay), 0.0
-        tensors = state["exp_avg"], state["exp_avg_sq"], state["step"].add_(1), group["lr"]
+        tensors = state["exp_avg"], state["exp_avg_sq"], state["step"].add_(1), group.rate
         call(_table.ADAMW_STEP_, p, grad, *tensors, *group["betas"], group["eps"], decay)
 
 

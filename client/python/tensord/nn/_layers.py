@@ -11,10 +11,8 @@ from tensord._tensor import Tensor
 from tensord.nn import functional as F
 from tensord.nn._module import Module, Parameter
 
-Sizes = int | Sequence[int]
 
-
-def _tuple(sizes: Sizes, rank: int = 1) -> tuple[int, ...]:
+def _tuple(sizes: _types.Sizes, rank: int = 1) -> tuple[int, ...]:
     return (sizes,) * rank if isinstance(sizes, int) else tuple(sizes)
 
 
@@ -50,10 +48,10 @@ class _Convolution(_Weighted):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Sizes,
-        stride: Sizes = 1,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
+        kernel_size: _types.Sizes,
+        stride: _types.Sizes = 1,
+        padding: _types.Sizes | str = 0,
+        dilation: _types.Sizes = 1,
         groups: int = 1,
         bias: bool = True,
         **factory: Any,
@@ -84,13 +82,13 @@ class _TransposedConvolution(_Convolution):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: Sizes,
-        stride: Sizes = 1,
-        padding: Sizes = 0,
-        output_padding: Sizes = 0,
+        kernel_size: _types.Sizes,
+        stride: _types.Sizes = 1,
+        padding: _types.Sizes = 0,
+        output_padding: _types.Sizes = 0,
         groups: int = 1,
         bias: bool = True,
-        dilation: Sizes = 1,
+        dilation: _types.Sizes = 1,
         **factory: Any,
     ) -> None:
         super().__init__(
@@ -156,7 +154,7 @@ class Embedding(Module):
 
 
 class _Norm(Module):
-    def _initialize(self, shape: Sizes, scales: bool, shifts: bool, factory: Any) -> None:
+    def _initialize(self, shape: _types.Sizes, scales: bool, shifts: bool, factory: Any) -> None:
         self.weight = Parameter(_ops.ones(shape, **factory)) if scales else None
         self.bias = Parameter(_ops.zeros(shape, **factory)) if scales and shifts else None
 
@@ -164,7 +162,7 @@ class _Norm(Module):
 class LayerNorm(_Norm):
     def __init__(
         self,
-        normalized_shape: Sizes,
+        normalized_shape: _types.Sizes,
         eps: float = 1e-5,
         elementwise_affine: bool = True,
         bias: bool = True,
@@ -180,7 +178,7 @@ class LayerNorm(_Norm):
 class RMSNorm(_Norm):
     def __init__(
         self,
-        normalized_shape: Sizes,
+        normalized_shape: _types.Sizes,
         eps: float | None = None,
         elementwise_affine: bool = True,
         **factory: Any,

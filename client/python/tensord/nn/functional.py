@@ -106,8 +106,6 @@ __all__ = [
 ]
 # fmt: on
 
-Sizes = int | Sequence[int]
-
 
 def _apply(function: Callable[..., Tensor], input: Tensor, inplace: bool, *options: Any) -> Tensor:
     if not inplace:
@@ -175,7 +173,7 @@ def dropout2d(
     return input.mul_(mask) if inplace else input * mask
 
 
-def normalize(input: Tensor, p: float = 2.0, dim: Sizes = 1, eps: float = 1e-12) -> Tensor:
+def normalize(input: Tensor, p: float = 2.0, dim: _types.Sizes = 1, eps: float = 1e-12) -> Tensor:
     """The input divided by its norm along a dimension."""
     return input / linalg.vector_norm(input, p, dim, True).clamp(min=eps)
 
@@ -189,9 +187,9 @@ def _convolution(op: Callable[..., Tensor], rank: int) -> Callable[..., Tensor]:
         input: Tensor,
         weight: Tensor,
         bias: Tensor | None = None,
-        stride: Sizes = 1,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
+        stride: _types.Sizes = 1,
+        padding: _types.Sizes | str = 0,
+        dilation: _types.Sizes = 1,
         groups: int = 1,
     ) -> Tensor:
         """Cross-correlates with a bank of filters. `padding` may be "valid" or "same"."""
@@ -200,9 +198,10 @@ def _convolution(op: Callable[..., Tensor], rank: int) -> Callable[..., Tensor]:
                 padding == "same" and set(_each(stride, rank)) != {1}
             ):
                 raise RuntimeError("padding must be numbers, 'valid' or, with stride 1, 'same'")
+            steps = _each(dilation, rank)
             totals = [
                 (size - 1) * step * (padding == "same")
-                for size, step in zip(weight.shape[2:], _each(dilation, rank))
+                for size, step in zip(weight.shape[2:], steps * rank if len(steps) == 1 else steps)
             ]
             if any(total % 2 for total in totals):
                 input = pad(input, [n for total in totals[::-1] for n in (0, total % 2)])
@@ -243,7 +242,7 @@ _MODES = {
 
 def interpolate(
     input: Tensor,
-    size: Sizes | None = None,
+    size: _types.Sizes | None = None,
     scale_factor: _types.Number | Sequence[_types.Number] | None = None,
     mode: str = "nearest",
     align_corners: bool | None = None,

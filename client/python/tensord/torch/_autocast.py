@@ -12,11 +12,26 @@ from tensord import _autocast
 from tensord.torch._device import NAME
 
 _KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)
-_ALSO_NARROWED = {"convolution", "addbmm", "addr", "prelu"}
-_ALSO_WIDENED = {"cross_entropy_loss", "native_layer_norm", "cosine_similarity"}
+_NARROWED = _autocast.NARROWED | set(
+    """_convolution _scaled_dot_product_flash_attention _thnn_fused_gru_cell _thnn_fused_lstm_cell
+    addbmm addr chain_matmul conv_tbc convolution gru_cell lstm_cell prelu rnn_relu_cell
+    rnn_tanh_cell""".split()
+)
+_WIDENED = _autocast.WIDENED | set(
+    """_upsample_bicubic2d_aa _upsample_bilinear2d_aa _upsample_nearest_exact1d
+    _upsample_nearest_exact2d _upsample_nearest_exact3d cosine_embedding_loss cosine_similarity
+    cross_entropy_loss frobenius_norm hinge_embedding_loss margin_ranking_loss multi_margin_loss
+    multilabel_margin_loss native_layer_norm nll_loss2d nuclear_norm pdist poisson_nll_loss renorm
+    soft_margin_loss triplet_margin_loss upsample_bicubic2d upsample_bilinear2d upsample_linear1d
+    upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_trilinear3d""".split()
+)
+_PROMOTED = _autocast.PROMOTED | {"bilinear", "grid_sampler"}
 
 
-def _cast(op: Any, narrows: bool, *args: Any, **kwargs: Any) -> Any:
+def _cast(op: Any, name: str, *args: Any, **kwargs: Any) -> Any:
+    narrows = name in _NARROWED or (
+        name in _PROMOTED and all(getattr(x, "dtype", None) != torch.float32 for x in args)
+    )
     dtype = torch.get_autocast_dtype(NAME) if narrows else torch.float32
 
     def cast(x: Any) -> Any:
@@ -31,12 +46,11 @@ def _cast(op: Any, narrows: bool, *args: Any, **kwargs: Any) -> Any:
 def register() -> Any:
     everything, aten = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
     everything.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
-    narrowed = _autocast.NARROWED | _ALSO_NARROWED
-    for name in narrowed | _autocast.WIDENED | _ALSO_WIDENED:
+    for name in _NARROWED | _WIDENED | _PROMOTED:
         packet = getattr(torch.ops.aten, name, None)
         for op in (
             getattr(packet, overload) for overload in (packet.overloads() if packet else ())
         ):
             if torch._C._dispatch_has_kernel(op.name()) and not op._schema.is_mutable:
-                aten.impl(op, functools.partial(_cast, op, name in narrowed), "AutocastPrivateUse1")
+                aten.impl(op, functools.partial(_cast, op, name), "AutocastPrivateUse1")
     return everything, aten

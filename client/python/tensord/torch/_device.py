@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import threading
 import types
 from collections.abc import Iterator, Sequence
@@ -130,6 +131,15 @@ def _using(device: Any) -> Iterator[None]:
         set_device(outer)
 
 
+def _prefer_steps_by_parameter() -> None:
+    """PyTorch's optimizers give an accelerator each op for all parameters in turn. One parameter's
+    ops then lie too far apart to be fused, and each is a pass over memory of its own."""
+    module = importlib.import_module("torch.optim.optimizer")
+    name = "_get_foreach_kernels_supported_devices"
+    if supported := getattr(module, name, None):
+        setattr(module, name, lambda: [device for device in supported() if device != NAME])
+
+
 def register() -> None:
     module = types.ModuleType(f"torch.{NAME}")
     vars(module).update(
@@ -151,3 +161,4 @@ def register() -> None:
     )
     _setup_privateuseone_for_python_backend(NAME, module, device_guard=_guard.DeviceGuard())
     _guard.register()
+    _prefer_steps_by_parameter()

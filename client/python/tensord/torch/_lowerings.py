@@ -35,7 +35,7 @@ median.default nanmedian.default scatter scatter_add scatter_reduce index_add in
 index_fill index_select take multinomial poisson bernoulli.default bucketize.Tensor
 searchsorted.Tensor linalg_vector_norm linalg_cross linalg_solve_triangular linalg_matrix_exp
 cholesky_solve fill_ zero_ uniform_ normal_ bernoulli_ exponential_ cauchy_ log_normal_
-geometric_ random_.default random_.from random_.to arange linspace.default logspace.default eye
+geometric_ random_.default random_.to arange linspace.default logspace.default eye
 randperm.default gelu silu mish softplus leaky_relu hardtanh hardsigmoid hardswish glu"""
 _PAIRS = (
     "max.dim min.dim median.dim nanmedian.dim sort.default topk kthvalue mode cummax cummin aminmax"
@@ -129,6 +129,15 @@ def _roll(x: Value, shifts: list[int], dims: Any = ()) -> Any:
     return x.roll(shifts, dims or None)
 
 
+def _random_from(x: Value, low: int, to: int | None) -> Any:
+    """With no end, the range reaches the last whole number that the dtype holds exactly."""
+    if to is None and x.dtype.is_floating_point:
+        to = int(2 / torch.finfo(x.dtype).eps) + 1
+    elif to is None:
+        to = 2 if x.dtype == torch.bool else min(torch.iinfo(x.dtype).max + 1, 2**63 - 1)
+    return send("random_", x, low, to, results=0)
+
+
 def table() -> dict[Any, Lowering]:
     norms = ("backward", "ortho", "forward")
     return {
@@ -142,6 +151,7 @@ def table() -> dict[Any, Lowering]:
         aten.histc.default: lambda x, *bins: (
             x if x.dtype.is_floating_point else x.to(None, torch.float64)
         ).histc(*bins),
+        getattr(aten.random_, "from"): _random_from,
         aten.roll.default: _roll,
         aten.rsub.Scalar: lambda x, other, alpha=None: send("sub", other, x, alpha),
         aten.clamp_min.default: lambda x, low: x.clamp(low),
