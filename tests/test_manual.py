@@ -9,8 +9,7 @@ import sys
 
 import pytest
 from daemon_process import DaemonProcess
-from processes import ROOT
-from test_examples import run
+from processes import ROOT, run
 
 import tensord as td
 
@@ -44,13 +43,14 @@ def test_the_python_prints_what_its_comments_say(page, address, tmp_path):
     assert expected and printed[: len(expected)] == expected
 
 
-def test_the_grpcurl_recipes_give_the_values_that_are_promised(address):
+@pytest.mark.parametrize("page", ["README.md", "docs/protocol.md"])
+def test_the_grpcurl_recipes_give_the_values_that_are_promised(page, address):
     given = []
-    for block in blocks("docs/protocol.md", "sh"):
+    for block in [block for block in blocks(page, "sh") if "grpcurl" in block]:
         output = run("bash", "-ec", block.replace("127.0.0.1:7460", address))
         if '"read"' in block:
             given.append(", ".join(map(str, json.loads(output)["replies"][-1]["tensor"]["values"])))
-    assert given == re.findall(r"values are (.*):", PAGES["docs/protocol.md"].read_text())
+    assert given and given == re.findall(r"values are (.*):", PAGES[page].read_text())
 
 
 def test_the_tensorctl_commands_run(address, tmp_path):
