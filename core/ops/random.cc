@@ -120,7 +120,7 @@ Expr Integers(const Expr& blank, int64_t low, int64_t high) {
   int64_t range = 0;
   if (__builtin_sub_overflow(high, low, &range)) return Invalid("high - low must fit in int64");
   Sampler s(blank);
-  const Expr drawn = s.Finish(s.EmitWith(kAdd, s.EmitWith(kRemainder, s.Bits(), range), low));
+  Expr drawn = s.Finish(s.EmitWith(kAdd, s.EmitWith(kRemainder, s.Bits(), range), low));
   if (!IsFloat(blank.dtype())) return drawn;
   // Rounding can reach the upper end, which is not part of the range.
   return Where(Cast(drawn, DType::kFloat64) < high, drawn, low);
