@@ -35,8 +35,8 @@ constexpr int64_t kClashingStride = 512;
 
 // Multiplies a strip of `kHeight` rows by a panel, of which `cols` columns count.
 template <int kHeight>
-void MultiplyStrip(Factors a, const float* HWY_RESTRICT panel, int64_t depth, Sums c,
-                   int64_t cols) {
+HWY_INLINE void MultiplyPanel(Factors a, const float* HWY_RESTRICT panel, int64_t depth, Sums c,
+                              int64_t cols) {
   Vector sums[kHeight][2];
 #pragma GCC unroll 6
   for (int i = 0; i < kHeight; ++i) {
@@ -69,6 +69,18 @@ void MultiplyStrip(Factors a, const float* HWY_RESTRICT panel, int64_t depth, Su
       hn::StoreU(c.accumulate ? hn::Add(sums[i][v], hn::LoadU(kTag, part)) : sums[i][v], kTag,
                  part);
     }
+  }
+}
+
+// The panels are taken in one call, because passing the operands to a function would wait for the
+// previous panel's stores.
+template <int kHeight>
+void MultiplyStrip(Factors a, const float* panels, int64_t depth, Sums c, int64_t n, Factors next) {
+  for (int64_t j = 0; j < n; j += kCols) {
+    // While each of the first panels is multiplied, one row of the next strip arrives.
+    for (int64_t p = 0; next.col_stride == 1 && j < kRows * kCols && p < depth; p += kLineFloats)
+      hwy::Prefetch(next.From(j / kCols, p).data);
+    MultiplyPanel<kHeight>(a, panels + j * kDepth, depth, c.From(0, j), n - j);
   }
 }
 
@@ -108,8 +120,10 @@ HWY_FLATTEN void PackPanels(Factors b, int64_t depth, int64_t cols, float* HWY_R
   if (b.col_stride == 1) {
     for (int64_t top = 0; top < depth; top += kLanes) {
       for (int64_t j = 0; j < width; j += kLanes) {
-        for (int64_t p = top; p < std::min(depth, top + kLanes); ++p)
+        for (int64_t p = top; p < std::min(depth, top + kLanes); ++p) {
+          if (j % kLineFloats == 0) hwy::Prefetch(b.From(p + 2 * kLanes, j).data);
           hn::Store(LoadUpTo(b.From(p, j).data, cols - j), kTag, place(p, j));
+        }
       }
     }
     return;
@@ -150,13 +164,7 @@ void MultiplyBlock(Factors a, const float* panels, Sums c, int64_t m, int64_t n,
         std::copy_n(strip.From(r, 0).data, depth, strips + r * kDepth);
       strip = {strips, kDepth, 1};
     }
-
-    for (int64_t j = 0; j < n; j += kCols) {
-      // While each of the first panels is multiplied, one row of the next strip arrives.
-      for (int64_t p = 0; by_rows && j < kRows * kCols && p < depth; p += kLineFloats)
-        hwy::Prefetch(a.From(i + kRows + j / kCols, p).data);
-      kStripLoops[height - 1](strip, panels + j * kDepth, depth, c.From(i, j), n - j);
-    }
+    kStripLoops[height - 1](strip, panels, depth, c.From(i, 0), n, a.From(i + kRows, 0));
   }
 }
 
