@@ -33,6 +33,7 @@ HWY_FLATTEN bool ElementLoop(const void* a, const void* b, const void* /*c*/, vo
   using Result =
       std::conditional_t<std::is_same_v<decltype(at(0)), bool>, uint8_t, decltype(at(0))>;
 #pragma GCC ivdep
+#pragma GCC unroll 4
   for (int64_t i = 0; i < count; ++i) static_cast<Result*>(out)[i] = at(i);
   return true;
 }

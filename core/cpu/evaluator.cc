@@ -55,6 +55,7 @@ Evaluator::Evaluator(const Task& task, const MapKernel& kernel, const Tiling& ti
       tiling_(tiling),
       first_stored_(kernel.combine ? 1 : 0),
       steps_(program_.instructions().size()) {
+  for (size_t r = 0; r < steps_.size(); ++r) steps_[r].is_uniform = IsUniform(program_[r]);
   ChooseOutputs();
   AssignBuffers();
   for (size_t r = 0; r < steps_.size(); ++r) {
@@ -64,12 +65,21 @@ Evaluator::Evaluator(const Task& task, const MapKernel& kernel, const Tiling& ti
         std::fill_n(static_cast<T*>(steps_[r].buffer), tiling.tile_size(),
                     program_.constants()[instruction.args[0]].As<T>());
       });
+    } else if (steps_[r].is_uniform) {
+      const Strided& input = task_.inputs[instruction.args[0]];
+      Patch{input.address(), input.dtype, 1, tiling.tile_size(), 0, 0}.CopyToBlock(
+          steps_[r].buffer);
     } else if (ArityOf(instruction.opcode) > 0) {
       steps_[r].loop =
           FindLoop(instruction.opcode, program_.OperandType(instruction), instruction.dtype);
       ++loops_;
     }
   }
+}
+
+bool Evaluator::IsUniform(const Instruction& instruction) const {
+  if (instruction.opcode != Opcode::kLoad) return instruction.opcode == Opcode::kConstant;
+  return tiling_.Repeats(instruction.args[0]);
 }
 
 // Memory that is also an input is written only when all that reads it is done.
@@ -94,13 +104,12 @@ void Evaluator::AssignBuffers() {
   for (int o = 0; o < std::ssize(task_.outputs); ++o) last_use[ResultFor(o)] = end;
   Register count = 0;
   for (Register r = 0; r < end; ++r) {
-    // Constants are written once, for all tiles.
-    const bool fresh = free.empty() || program_[r].opcode == Opcode::kConstant;
+    const bool fresh = free.empty() || steps_[r].is_uniform;
     buffer_of[r] = fresh ? count++ : free.back();
     if (!fresh) free.pop_back();
     for (int a = 0; a < ArityOf(program_[r].opcode); ++a) {
       const Register operand = program_[r].args[a];
-      if (last_use[operand] != r || program_[operand].opcode == Opcode::kConstant) continue;
+      if (last_use[operand] != r || steps_[operand].is_uniform) continue;
       free.push_back(buffer_of[operand]);
       last_use[operand] = end;
     }
@@ -109,6 +118,11 @@ void Evaluator::AssignBuffers() {
   buffers_.emplace(lines * count);
   for (Register r = 0; r < end; ++r)
     steps_[r].result = steps_[r].buffer = &(*buffers_)[buffer_of[r] * lines];
+}
+
+void Evaluator::Lookahead::Advance() {
+  for (int64_t i = 0; i < lines; ++i) __builtin_prefetch(next + i * kLineBytes, 0, 2);
+  next += lines * kLineBytes;
 }
 
 // What follows the tile in each input that is read in order.
@@ -127,12 +141,9 @@ const void* Evaluator::Run(const Tile& tile) {
   Lookaheads ahead = LookAhead(tile);
   for (size_t r = 0; r < steps_.size(); ++r) {
     const auto& [opcode, dtype, args] = program_[r];
-    if (opcode == Opcode::kConstant) continue;
     Step& step = steps_[r];
-    for (auto& [next, lines] : ahead) {
-      for (int64_t i = 0; i < lines && step.loop != nullptr; ++i, next += kLineBytes)
-        __builtin_prefetch(next, 0, 2);
-    }
+    if (step.is_uniform) continue;
+    for (size_t i = 0; i < ahead.size() && step.loop != nullptr; ++i) ahead[i].Advance();
     void* out = step.buffer;
     if (step.output >= 0) {
       if (const Patch patch = OutputPatch(tile, step.output); patch.IsBlock()) out = patch.first;

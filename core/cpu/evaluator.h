@@ -50,10 +50,13 @@ class Evaluator {
     const void* result = nullptr;  // In `buffer`, or in an operand.
     int output = -1;               // One that it may write directly.
     bool copies = false;           // Whether a load must not be left in its input.
+    bool is_uniform = false;       // It has one value, which is written once for all tiles.
   };
   struct Lookahead {
     const std::byte* next;
     int64_t lines;  // For each loop to prefetch.
+
+    void Advance();
   };
   using Lookaheads = absl::InlinedVector<Lookahead, 8>;
   struct alignas(64) CacheLine {
@@ -64,6 +67,7 @@ class Evaluator {
   Register ResultFor(int output) const {
     return output == 0 ? program_.result() : program_.side_results()[output - 1];
   }
+  bool IsUniform(const Instruction& instruction) const;
   void ChooseOutputs();
   void AssignBuffers();
   Lookaheads LookAhead(const Tile& tile) const;

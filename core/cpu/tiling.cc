@@ -45,6 +45,10 @@ int64_t Tiling::AdjacentTiles(int64_t reduced) const {
   return cols().size / cols().step - reduced % cols().count;
 }
 
+bool Tiling::Repeats(int operand) const {
+  return std::ranges::all_of(axes_, [&](const Axis& axis) { return axis.strides[operand] == 0; });
+}
+
 int64_t Tiling::ChooseRows(int64_t tile_elements) {
   for (size_t operand = 0; operand < offsets_.size(); ++operand) {
     if (std::abs(cols().strides[operand]) <= 1) continue;

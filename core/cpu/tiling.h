@@ -38,6 +38,9 @@ class Tiling {
   // How many full tiles of one row follow each other in the first operand's memory, from this on.
   int64_t AdjacentTiles(int64_t reduced) const;
 
+  // Whether all tiles show the same one element of an operand.
+  bool Repeats(int operand) const;
+
   // The size of the largest tile.
   int64_t tile_size() const { return cols().step * rows().step; }
   bool reduces_rows() const { return rows().reduced; }
