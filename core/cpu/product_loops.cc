@@ -72,14 +72,22 @@ HWY_INLINE void MultiplyPanel(Factors a, const float* HWY_RESTRICT panel, int64_
   }
 }
 
+// The rows of each operand to prefetch while a strip is multiplied, if their elements are adjacent.
+struct Upcoming {
+  Factors a, b;
+};
+
 // The panels are taken in one call, because passing the operands to a function would wait for the
 // previous panel's stores.
 template <int kHeight>
-void MultiplyStrip(Factors a, const float* panels, int64_t depth, Sums c, int64_t n, Factors next) {
+void MultiplyStrip(Factors a, const float* panels, int64_t depth, Sums c, int64_t n,
+                   Upcoming next) {
   for (int64_t j = 0; j < n; j += kCols) {
-    // While each of the first panels is multiplied, one row of the next strip arrives.
-    for (int64_t p = 0; next.col_stride == 1 && j < kRows * kCols && p < depth; p += kLineFloats)
-      hwy::Prefetch(next.From(j / kCols, p).data);
+    // Asking for more than a few lines at a time would stall.
+    for (int64_t p = 0; next.a.col_stride == 1 && j < kRows * kCols && p < depth; p += kLineFloats)
+      hwy::Prefetch(next.a.From(j / kCols, p).data);
+    for (int i = 0; next.b.col_stride == 1 && i < kHeight; ++i)
+      __builtin_prefetch(next.b.From(i, j).data, 0, 2);
     MultiplyPanel<kHeight>(a, panels + j * kDepth, depth, c.From(0, j), n - j);
   }
 }
@@ -150,7 +158,9 @@ void PackStrips(Factors a, int64_t rows, int64_t depth, float* HWY_RESTRICT stri
   }
 }
 
-void MultiplyBlock(Factors a, const float* panels, Sums c, int64_t m, int64_t n, int64_t depth) {
+// The last strips bring the right operand's next block into the L2 cache.
+void MultiplyBlock(Factors a, const float* panels, Sums c, int64_t m, int64_t n, int64_t depth,
+                   Factors next_block) {
   HWY_ALIGN float strips[kStrips * kStripRoom];
   const bool by_rows = a.col_stride == 1;
   for (int64_t i = 0; i < m; i += kRows) {
@@ -164,7 +174,10 @@ void MultiplyBlock(Factors a, const float* panels, Sums c, int64_t m, int64_t n,
         std::copy_n(strip.From(r, 0).data, depth, strips + r * kDepth);
       strip = {strips, kDepth, 1};
     }
-    kStripLoops[height - 1](strip, panels, depth, c.From(i, 0), n, a.From(i + kRows, 0));
+    const int64_t below = m - i - height;
+    const Upcoming next = {a.From(i + kRows, 0),
+                           below < depth ? next_block.From(below, 0) : Factors{}};
+    kStripLoops[height - 1](strip, panels, depth, c.From(i, 0), n, next);
   }
 }
 
@@ -174,7 +187,8 @@ void Multiply(Factors a, Factors b, Sums c, int64_t m, int64_t n, int64_t k) {
   for (int64_t p = 0; p < k; p += step, c.accumulate = true) {
     const int64_t depth = std::min(step, k - p);
     PackPanels(b.From(p, 0), depth, n, panels);
-    MultiplyBlock(a.From(0, p), panels, c, m, n, depth);
+    MultiplyBlock(a.From(0, p), panels, c, m, n, depth,
+                  p + step < k ? b.From(p + step, 0) : Factors{});
   }
 }
 
