@@ -31,6 +31,8 @@ cc_library(
         "map.cc",
         "matmul.cc",
         "matrix.cc",
+        "patch.cc",
+        "patch.h",
         "scan.cc",
         "softmax.cc",
         "sort.cc",

@@ -8,25 +8,11 @@
 #include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
 #include "core/cpu/loops.h"
+#include "core/cpu/patch.h"
 #include "core/cpu/tiling.h"
 #include "core/runtime/task.h"
 
 namespace tensord::cpu {
-
-// One operand's share of a tile.
-struct Patch {
-  std::byte* first;
-  DType dtype;
-  int64_t rows, cols;
-  int64_t row_stride, col_stride;
-
-  // Whether it already lies as a block does, so that loops can work on it in place.
-  bool IsBlock() const {
-    return (cols == 1 || col_stride == 1) && (rows == 1 || row_stride == cols);
-  }
-  void CopyToBlock(void* block) const;
-  void CopyFromBlock(const void* block) const;
-};
 
 // Runs a program on one tile after another, each instruction over the whole tile. Only loads and
 // stores know strides, so one loop per opcode and dtype serves every layout.
