@@ -73,6 +73,7 @@ cc_library(
 cc_library(
     name = "loops",
     srcs = [
+        "chain_loops.cc",
         "elementwise_loops.cc",
         "product_loops.cc",
         "row_loops.cc",
@@ -84,11 +85,13 @@ cc_library(
     ],
     copts = [
         "-O3",
+        "-fno-jump-tables",  # A chain's branches are predicted far better than one jump is.
         "-fno-trapping-math",
     ],
     defines = ["'HWY_DISABLED_TARGETS=(~(HWY_SSE2|HWY_AVX2|HWY_AVX3))'"],
     # Highway includes each source again for each target.
     textual_hdrs = [
+        "chain_loops.cc",
         "elementwise_loops.cc",
         "product_loops.cc",
         "row_loops.cc",
@@ -130,6 +133,16 @@ cc_test(
     srcs = ["machine_test.cc"],
     deps = [
         ":machine",
+        "@conda_test//:gtest",
+    ],
+)
+
+cc_test(
+    name = "map_test",
+    size = "small",
+    srcs = ["map_test.cc"],
+    deps = [
+        ":kernels",
         "@conda_test//:gtest",
     ],
 )

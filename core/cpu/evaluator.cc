@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 namespace tensord::cpu {
 namespace {
 
 // A program this long computes for about as long as it waits for its inputs. The processor's own
-// prefetching stops while it computes, so each instruction asks for a share of the next tile.
-constexpr int64_t kLoopsWorthPrefetching = 8;
+// prefetching stops while it computes, so each pass asks for a share of the next tile.
+constexpr int64_t kOperationsWorthPrefetching = 8;
 constexpr int64_t kLineBytes = 64;
 
 int64_t WidestElement(const Program& program) {
@@ -27,6 +28,8 @@ Evaluator::Evaluator(const Task& task, const MapKernel& kernel, const Tiling& ti
       first_stored_(kernel.combine ? 1 : 0),
       steps_(program_.instructions().size()) {
   for (size_t r = 0; r < steps_.size(); ++r) steps_[r].is_uniform = IsUniform(program_[r]);
+  FindLastUses();
+  FormChains();
   ChooseOutputs();
   AssignBuffers();
   for (size_t r = 0; r < steps_.size(); ++r) {
@@ -41,9 +44,12 @@ Evaluator::Evaluator(const Task& task, const MapKernel& kernel, const Tiling& ti
       Patch{input.address(), input.dtype, 1, tiling.tile_size(), 0, 0}.CopyToBlock(
           steps_[r].buffer);
     } else if (ArityOf(instruction.opcode) > 0) {
-      steps_[r].loop =
-          FindLoop(instruction.opcode, program_.OperandType(instruction), instruction.dtype);
-      ++loops_;
+      if (!steps_[r].is_chained()) {
+        steps_[r].loop =
+            FindLoop(instruction.opcode, program_.OperandType(instruction), instruction.dtype);
+      }
+      ++operations_;
+      passes_ += steps_[r].next < 0;
     }
   }
 }
@@ -53,36 +59,63 @@ bool Evaluator::IsUniform(const Instruction& instruction) const {
   return tiling_.Repeats(instruction.args[0]);
 }
 
+void Evaluator::FindLastUses() {
+  const Register end = steps_.size();
+  for (Register r = 0; r < end; ++r) {
+    for (int a = 0; a < ArityOf(program_[r].opcode); ++a) steps_[program_[r].args[a]].last_use = r;
+  }
+  for (int o = 0; o < std::ssize(task_.outputs); ++o) steps_[ResultFor(o)].last_use = end;
+}
+
+// A chain reaches across sources, and runs when its last link has been reached.
+void Evaluator::FormChains() {
+  int open = -1;
+  for (int r = 0; r < std::ssize(steps_); ++r) {
+    const auto& [opcode, dtype, args] = program_[r];
+    if (ArityOf(opcode) == 0) continue;
+    const int previous = std::exchange(open, CanChain(opcode, dtype) ? r : -1);
+    if (previous < 0 || open < 0 || program_[previous].dtype != dtype) continue;
+    steps_[previous].next = r;
+    steps_[r].previous = previous;
+  }
+}
+
 // Memory that is also an input is written only when all that reads it is done.
 void Evaluator::ChooseOutputs() {
+  const bool is_alone = task_.outputs.size() == 1;
   for (int o = first_stored_; o < std::ssize(task_.outputs); ++o) {
-    Step& step = steps_[ResultFor(o)];
-    const bool is_input = std::ranges::find(task_.inputs, task_.outputs[o].base, &Strided::base) !=
-                          task_.inputs.end();
-    if (!is_input || task_.outputs.size() == 1) step.output = o;
-    step.copies = task_.outputs.size() > 1;
+    const Register result = ResultFor(o);
+    bool is_free = true;
+    for (size_t r = 0; r < steps_.size() && is_free && !is_alone; ++r) {
+      const auto& [opcode, dtype, args] = program_[r];
+      if (opcode != Opcode::kLoad || task_.inputs[args[0]].base != task_.outputs[o].base) continue;
+      // A source would overtake a chain that has yet to read.
+      is_free = steps_[r].last_use <= result && ArityOf(program_[result].opcode) > 0;
+    }
+    if (is_free) steps_[result].output = o;
+    steps_[result].copies = !is_alone;
   }
-  if (first_stored_ > 0) steps_.back().copies |= task_.outputs.size() > 1;
+  if (first_stored_ > 0) steps_.back().copies |= !is_alone;
 }
 
 // A buffer is used again once its value is dead, so that long programs stay in the L1 cache.
 void Evaluator::AssignBuffers() {
   const Register end = steps_.size();
-  absl::InlinedVector<Register, 16> last_use(end), buffer_of(end), free;
-  for (Register r = 0; r < end; ++r) {
-    for (int a = 0; a < ArityOf(program_[r].opcode); ++a) last_use[program_[r].args[a]] = r;
-  }
-  for (int o = 0; o < std::ssize(task_.outputs); ++o) last_use[ResultFor(o)] = end;
+  absl::InlinedVector<Register, 16> buffer_of(end), free;
   Register count = 0;
+  bool in_chain = false;  // Then a source is written before the earlier links have read.
   for (Register r = 0; r < end; ++r) {
-    const bool fresh = free.empty() || steps_[r].is_uniform;
+    const auto& [opcode, dtype, args] = program_[r];
+    const int arity = ArityOf(opcode);
+    const bool fresh = free.empty() || steps_[r].is_uniform || (arity == 0 && in_chain);
     buffer_of[r] = fresh ? count++ : free.back();
     if (!fresh) free.pop_back();
-    for (int a = 0; a < ArityOf(program_[r].opcode); ++a) {
-      const Register operand = program_[r].args[a];
-      if (last_use[operand] != r || steps_[operand].is_uniform) continue;
-      free.push_back(buffer_of[operand]);
-      last_use[operand] = end;
+    if (arity > 0) in_chain = steps_[r].next >= 0;
+    for (int a = 0; a < arity; ++a) {
+      const Step& operand = steps_[args[a]];
+      if (operand.last_use == r && !operand.is_uniform &&
+          std::ranges::count(free, buffer_of[args[a]]) == 0)
+        free.push_back(buffer_of[args[a]]);
     }
   }
   const int64_t lines = CeilDiv(tiling_.tile_size() * WidestElement(program_), sizeof(CacheLine));
@@ -99,11 +132,12 @@ void Evaluator::Lookahead::Advance() {
 // What follows the tile in each input that is read in order.
 Evaluator::Lookaheads Evaluator::LookAhead(const Tile& tile) const {
   Lookaheads ahead;
-  for (int i = 0; loops_ >= kLoopsWorthPrefetching && i < std::ssize(task_.inputs); ++i) {
+  if (operations_ < kOperationsWorthPrefetching || passes_ == 1) return ahead;
+  for (int i = 0; i < std::ssize(task_.inputs); ++i) {
     const Patch patch = PatchOf(task_.inputs[i], i, tile);
     const int64_t bytes = tile.size() * SizeOf(patch.dtype);
     if (patch.IsBlock())
-      ahead.push_back({patch.first + bytes, CeilDiv(bytes, kLineBytes * loops_)});
+      ahead.push_back({patch.first + bytes, CeilDiv(bytes, kLineBytes * passes_)});
   }
   return ahead;
 }
@@ -114,7 +148,7 @@ const void* Evaluator::Run(const Tile& tile) {
     const auto& [opcode, dtype, args] = program_[r];
     Step& step = steps_[r];
     if (step.is_uniform) continue;
-    for (size_t i = 0; i < ahead.size() && step.loop != nullptr; ++i) ahead[i].Advance();
+    if (ArityOf(opcode) > 0 && step.next < 0) std::ranges::for_each(ahead, &Lookahead::Advance);
     void* out = step.buffer;
     if (step.output >= 0) {
       if (const Patch patch = OutputPatch(tile, step.output); patch.IsBlock()) out = patch.first;
@@ -129,6 +163,10 @@ const void* Evaluator::Run(const Tile& tile) {
       }
     } else if (opcode == Opcode::kPosition) {
       WritePositions(args[0], tile, static_cast<int64_t*>(out));
+    } else if (step.is_chained()) {
+      if (step.previous < 0) links_.clear();
+      links_.push_back(LinkFor(r, out));
+      if (step.next < 0) FindChain(dtype)(links_, tile.size());
     } else if (!step.loop(steps_[args[0]].result, steps_[args[1]].result, steps_[args[2]].result,
                           out, tile.size())) {
       std::atomic_ref(task_.fault->raised).store(1, std::memory_order_relaxed);
@@ -140,6 +178,24 @@ const void* Evaluator::Run(const Tile& tile) {
       patch.CopyFromBlock(block);
   }
   return steps_.back().result;
+}
+
+Link Evaluator::LinkFor(Register r, void* out) const {
+  const auto& [opcode, dtype, args] = program_[r];
+  const Step& step = steps_[r];
+  const bool reversed = ArityOf(opcode) == 2 && args[1] == step.previous;
+  const Register running = args[reversed ? 1 : 0], other = args[reversed ? 0 : 1];
+  // The next link has the result in registers, but as only one of its operands.
+  const bool is_spent =
+      step.last_use == step.next && (ArityOf(program_[step.next].opcode) == 1 ||
+                                     program_[step.next].args[0] != program_[step.next].args[1]);
+  return {opcode, reversed, running == step.previous ? Link::Source{} : steps_[running].AsSource(),
+          steps_[other].AsSource(), is_spent ? nullptr : out};
+}
+
+Link::Source Evaluator::Step::AsSource() const {
+  if (is_uniform) return {Link::Source::kRepeated, result};
+  return {result == buffer ? Link::Source::kCached : Link::Source::kStreamed, result};
 }
 
 Patch Evaluator::PatchOf(const Strided& operand, int index, const Tile& tile) const {

@@ -14,8 +14,9 @@
 
 namespace tensord::cpu {
 
-// Runs a program on one tile after another, each instruction over the whole tile. Only loads and
-// stores know strides, so one loop per opcode and dtype serves every layout.
+// Runs a program on one tile after another. Each instruction makes a pass over the whole tile, but
+// a run of plain arithmetic shares one, as a Chain. Only loads and stores know strides, so one loop
+// per opcode and dtype serves every layout.
 class Evaluator {
  public:
   // The operands of `tiling` are the task's inputs, then its outputs.
@@ -37,10 +38,15 @@ class Evaluator {
     int output = -1;               // One that it may write directly.
     bool copies = false;           // Whether a load must not be left in its input.
     bool is_uniform = false;       // It has one value, which is written once for all tiles.
+    Register last_use = 0;         // One past the program, for an output.
+    int previous = -1, next = -1;  // Its neighbours in a chain.
+
+    bool is_chained() const { return previous >= 0 || next >= 0; }
+    Link::Source AsSource() const;
   };
   struct Lookahead {
     const std::byte* next;
-    int64_t lines;  // For each loop to prefetch.
+    int64_t lines;  // For each pass to prefetch.
 
     void Advance();
   };
@@ -54,8 +60,11 @@ class Evaluator {
     return output == 0 ? program_.result() : program_.side_results()[output - 1];
   }
   bool IsUniform(const Instruction& instruction) const;
+  void FindLastUses();
+  void FormChains();
   void ChooseOutputs();
   void AssignBuffers();
+  Link LinkFor(Register r, void* out) const;
   Lookaheads LookAhead(const Tile& tile) const;
   Patch PatchOf(const Strided& operand, int index, const Tile& tile) const;
   void WritePositions(int input, const Tile& tile, int64_t* block) const;
@@ -64,9 +73,10 @@ class Evaluator {
   const Program& program_;
   const Tiling& tiling_;
   const int first_stored_;
-  int64_t loops_ = 0;
+  int64_t operations_ = 0, passes_ = 0;
   std::optional<absl::FixedArray<CacheLine, 1024>> buffers_;
   absl::InlinedVector<Step, 8> steps_;
+  absl::InlinedVector<Link, 16> links_;  // Of the chain that Run has reached.
 };
 
 }  // namespace tensord::cpu

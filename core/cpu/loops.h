@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "absl/types/span.h"
 #include "core/runtime/program.h"
 #include "core/tensor/dtype.h"
 
@@ -21,6 +22,36 @@ Loop FindLoop(Opcode opcode, DType operand, DType result);
 
 // The loops that call a function for each element, and so are compiled only once.
 Loop FindScalarLoop(Opcode opcode, DType operand);
+
+// One operation on a running value. `out` is one of the sources or apart from them all.
+struct Link {
+  struct Source {
+    enum Kind : uint8_t {
+      kNone,
+      kRepeated,  // One element stands for all.
+      kCached,
+      kStreamed,  // The elements after these will be wanted too.
+    } kind = kNone;
+    const void* data = nullptr;
+  };
+
+  Opcode opcode;
+  bool reversed;   // Whether the running value is the second operand.
+  Source start;    // Replaces the running value first.
+  Source operand;  // The other one.
+  void* out;       // If set, the result is also stored here.
+};
+
+// Gives what a Loop for each link would, but keeps the running value in registers.
+using Chain = void (*)(absl::Span<const Link> links, int64_t count);
+
+// These take less time than the loads and the store of a loop of their own.
+constexpr bool CanChain(Opcode opcode, DType dtype) {
+  return (dtype == DType::kFloat32 || dtype == DType::kFloat64) &&
+         (opcode == Opcode::kSqrt || (opcode >= Opcode::kAdd && opcode <= Opcode::kDiv));
+}
+
+Chain FindChain(DType dtype);
 
 // Combines each of `runs` adjacent runs of `length` elements, at least one, into an element of
 // `out`.

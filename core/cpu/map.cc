@@ -17,8 +17,14 @@ namespace {
 // A reduction with few results is split into about this many jobs at most.
 constexpr int64_t kMaxPartialResults = 128;
 constexpr int64_t kTilesPerFold = 64;
-// With more instructions, the blocks of a full tile would not all fit in the L1 cache.
-constexpr size_t kLongProgram = 6;
+
+// Whether the blocks of a full tile would not all fit in the L1 cache. Chains need few.
+bool IsLong(const Program& program) {
+  return std::ranges::count_if(program.instructions(), [](const Instruction& instruction) {
+           return ArityOf(instruction.opcode) > 0 &&
+                  !CanChain(instruction.opcode, instruction.dtype);
+         }) > 2;
+}
 
 int64_t TilesPerJob(const Tiling& tiling) { return kElementsPerJob / tiling.tile_size(); }
 
@@ -208,7 +214,7 @@ void Run(const MapKernel& kernel, const Task& task, const Workers& workers) {
   for (const Strided& input : task.inputs) layouts.push_back(&input.layout);
   for (const Strided& output : task.outputs) layouts.push_back(&output.layout);
   // A reduction's tiles set its order, so they are the same whatever has been fused with it.
-  const bool is_long = !kernel.combine && kernel.program.instructions().size() > kLongProgram;
+  const bool is_long = !kernel.combine && IsLong(kernel.program);
   const Tiling tiling(layouts, kernel.reduced, is_long ? kTileElements / 4 : kTileElements);
   if (kernel.combine) {
     Reduction(task, kernel, tiling, workers).Run();
