@@ -37,6 +37,11 @@ void FoldProducts(Launch& launch) {
   task.outputs[0].layout = ContiguousLayout({rows->shape[0], one.shape.back()});
 }
 
+void AddOperand(auto& operands, DType dtype, const Layout& layout, const Batch& own,
+                const Batch& all) {
+  operands.push_back({{dtype, all.empty() ? layout : Revealed(layout, dtype, own, all)}});
+}
+
 }  // namespace
 
 Expr Allocate(Context& context, Device& device, DType dtype, Layout layout) {
@@ -55,39 +60,36 @@ Expr Allocate(Context& context, Device& device, DType dtype, const Dims& shape) 
   return Allocate(context, device, dtype, ContiguousLayout(shape));
 }
 
-Launcher::Launcher(const Expr& output, Layout layout)
+Launcher::Launcher(const Expr& output, const Layout& layout)
     : context_(output.context()), batch_(output->batch()) {
-  launch_.task.outputs.push_back(
-      {{output.dtype(), Revealed(std::move(layout), output.dtype(), batch_, batch_)}});
+  AddOperand(launch_.task.outputs, output.dtype(), layout, batch_, batch_);
   launch_.writes.push_back(output->storage());
   launch_.origin = context_.origin;
   launch_.recurs = context_.in_program;
 }
 
 void Launcher::Write(const Expr& output) {
-  launch_.task.outputs.push_back(
-      {{output.dtype(), Revealed(output->layout(), output.dtype(), batch_, batch_)}});
+  AddOperand(launch_.task.outputs, output.dtype(), output->layout(), batch_, batch_);
   launch_.writes.push_back(output->storage());
 }
 
-int Launcher::Read(const Tensor& input, Layout layout) {
-  launch_.task.inputs.push_back(
-      {{input.dtype(), Revealed(std::move(layout), input.dtype(), input.batch(), batch_)}});
+int Launcher::Read(const Tensor& input, const Layout& layout) {
+  AddOperand(launch_.task.inputs, input.dtype(), layout, input.batch(), batch_);
   launch_.reads.push_back(input.storage());
   return static_cast<int>(launch_.reads.size()) - 1;
 }
 
 Register Launcher::Load(const Tensor& input, DType dtype) {
   if (input.is_number()) return program().Constant(input.number(), dtype);
-  const Dims& all = launch_.task.output().layout.shape;
-  const int index =
-      Read(input, Broadcast(input.layout(), Dims(all.begin() + batch_.size(), all.end())));
+  const auto shape = absl::MakeConstSpan(launch_.task.output().layout.shape).subspan(batch_.size());
+  const int index = input.shape() == shape
+                        ? Read(input, input.layout())
+                        : Read(input, Broadcast(input.layout(), {shape.begin(), shape.end()}));
   return program().Cast(program().Load(index, input.dtype()), dtype);
 }
 
-Register Launcher::Position(Layout layout) {
-  launch_.task.inputs.push_back(
-      {{DType::kInt64, Revealed(std::move(layout), DType::kInt64, {}, batch_)}});
+Register Launcher::Position(const Layout& layout) {
+  AddOperand(launch_.task.inputs, DType::kInt64, layout, {}, batch_);
   launch_.reads.push_back(nullptr);
   return program().Position(static_cast<int>(launch_.reads.size()) - 1);
 }
@@ -127,8 +129,8 @@ absl::Status Launcher::RunWithScratch(Kernel kernel) {
   return absl::OkStatus();
 }
 
-void CopyInto(const Expr& destination, Layout layout, const Tensor& source) {
-  Launcher launcher(destination, std::move(layout));
+void CopyInto(const Expr& destination, const Layout& layout, const Tensor& source) {
+  Launcher launcher(destination, layout);
   launcher.Load(source, destination.dtype());
   launcher.Map();
 }

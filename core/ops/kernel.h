@@ -20,10 +20,10 @@ class Launcher {
  public:
   explicit Launcher(const Expr& output) : Launcher(output, output->layout()) {}
   // The kernel sees the output's storage through `layout`.
-  Launcher(const Expr& output, Layout layout);
+  Launcher(const Expr& output, const Layout& layout);
 
   // Adds an input, and returns its index.
-  int Read(const Tensor& input, Layout layout);
+  int Read(const Tensor& input, const Layout& layout);
 
   // Adds a further output.
   void Write(const Expr& output);
@@ -32,7 +32,7 @@ class Launcher {
   Program& program() { return std::get<MapKernel>(launch_.task.kernel).program; }
   Register Load(const Tensor& input, DType dtype);
   // Each element's position under `layout`, which has the shape of the output.
-  Register Position(Layout layout);
+  Register Position(const Layout& layout);
 
   // Each submits the launch, unless it has no elements. The first two run the program.
   void Map();
@@ -50,7 +50,7 @@ class Launcher {
 };
 
 // Copies `source`, broadcast and cast, to where `layout` lies in the storage of `destination`.
-void CopyInto(const Expr& destination, Layout layout, const Tensor& source);
+void CopyInto(const Expr& destination, const Layout& layout, const Tensor& source);
 
 // A contiguous copy.
 Expr Packed(const Expr& x, std::optional<DType> dtype = {});

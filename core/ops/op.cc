@@ -26,7 +26,7 @@ std::vector<Expr> Param<std::vector<Expr>>::Get(Context& context, const Value& v
 
 absl::StatusOr<Results> Collect(const Expr& result) {
   TD_CHECK(result);
-  return Results{result.tensor()};
+  return absl::StatusOr<Results>(std::in_place, 1, result.tensor());
 }
 
 absl::StatusOr<Results> Collect(const Several& results) {

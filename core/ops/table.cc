@@ -208,8 +208,8 @@ absl::Status SetApart(Context& context, const Values& values, Results& results) 
 
 absl::StatusOr<Results> Run(Context& context, const Op& op, const Values& values) {
   try {
-    TD_ASSIGN(Results results, op.body(context, values));
-    TD_RETURN_IF_ERROR(SetApart(context, values, results));
+    absl::StatusOr<Results> results = op.body(context, values);
+    if (results.ok()) TD_RETURN_IF_ERROR(SetApart(context, values, *results));
     return results;
   } catch (const Expr::Unchecked& unchecked) {
     return unchecked.error;

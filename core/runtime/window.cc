@@ -1,6 +1,7 @@
 #include "core/runtime/window.h"
 
 #include <algorithm>
+#include <bit>
 #include <variant>
 
 #include "core/runtime/fault_log.h"
@@ -32,45 +33,49 @@ void Window::Reset(absl::Span<const Launch> launches) {
       const auto& instructions = map->program.instructions();
       AppendNumbers(instructions.size(),
                     static_cast<uint16_t>(map->combine.value_or(Opcode::kLoad)));
-      Append(instructions.data(), instructions.size());
-      if (map->combine) Append(&map->reduced, 1);
+      for (const Instruction& instruction : instructions)
+        key_.push_back(std::bit_cast<uint64_t>(instruction));
+      if (map->combine) key_.push_back(map->reduced);
     }
     for (size_t i = 0; i < launch.reads.size(); ++i)
-      Note(launch.reads[i], launch.task.inputs[i], map != nullptr, entry.reads.emplace_back());
+      entry.reads.push_back(Note(launch.reads[i], launch.task.inputs[i], map != nullptr));
     for (size_t i = 0; i < launch.writes.size(); ++i)
-      Note(launch.writes[i], launch.task.outputs[i], map != nullptr, entry.writes.emplace_back());
+      entry.writes.push_back(Note(launch.writes[i], launch.task.outputs[i], map != nullptr));
     if (map != nullptr) {
       entry.writes[0].whole = !map->combine && Covers(launch.task.output(), *launch.writes[0]);
-      key_ += static_cast<char>(entry.writes[0].whole);
+      AppendNumbers(entry.writes[0].whole);
     }
   }
-  for (int s = 0; s < storages(); ++s) key_ += static_cast<char>(IsObserved(s));
+  for (int s = 0; s < storages(); ++s) AppendNumbers(IsObserved(s));
 }
 
-void Window::Note(const std::shared_ptr<Storage>& storage, const Region& region, bool in_detail,
-                  Use& use) {
+Window::Use Window::Note(const std::shared_ptr<Storage>& storage, const Region& region,
+                         bool in_detail) {
+  int16_t number = -1, place = 0;
   bool is_new = false;
   if (storage) {
-    use.storage = numbers_.try_emplace(storage.get(), storages_.size()).first->second;
-    if (use.storage == storages()) storages_.push_back({storage.use_count()});
-    Known& known = storages_[use.storage];
-    --known.other_owners;
+    number = numbers_.try_emplace(storage.get(), storages_.size()).first->second;
+    if (number == storages()) storages_.emplace_back().other_owners = storage.use_count();
+    auto& [other_owners, regions] = storages_[number];
+    --other_owners;
     if (in_detail) {
-      use.region =
-          std::ranges::find_if(known.regions, [&](const Region* seen) { return *seen == region; }) -
-          known.regions.begin();
-      is_new = use.region == std::ssize(known.regions);
-      if (is_new) known.regions.push_back(&region);
+      place = std::ranges::find_if(regions, [&](const Region* seen) { return *seen == region; }) -
+              regions.begin();
+      is_new = place == std::ssize(regions);
+      if (is_new) regions.push_back(&region);
     }
   }
-  AppendNumbers(use.storage, use.region);
+  AppendNumbers(number, place);
   if (is_new) {
     const Layout& layout = region.layout;
     AppendNumbers(static_cast<uint16_t>(region.dtype), layout.rank(),
                   layout.offset % kAlignment == 0);
-    Append(layout.shape.data(), layout.rank());
-    Append(layout.strides.data(), layout.rank());
+    for (int d = 0; d < layout.rank(); ++d) {
+      key_.push_back(layout.shape[d]);
+      key_.push_back(layout.strides[d]);
+    }
   }
+  return {number, place};
 }
 
 }  // namespace tensord

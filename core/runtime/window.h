@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -22,7 +22,7 @@ class Window {
   static constexpr int64_t kAlignment = 16;
 
   // Storages are numbered as they appear, and so are the regions of each.
-  struct Use {
+  struct alignas(8) Use {
     int16_t storage = -1;  // That stands for an input with no memory.
     int16_t region = 0;
     bool whole = false;  // Whether a map writes all of the storage.
@@ -43,7 +43,9 @@ class Window {
 
   void Reset(absl::Span<const Launch> launches);
 
-  const std::string& key() const { return key_; }
+  std::string_view key() const {
+    return {reinterpret_cast<const char*>(key_.data()), key_.size() * sizeof(key_[0])};
+  }
   int size() const { return static_cast<int>(entries_.size()); }
   const Entry& operator[](int i) const { return entries_[i]; }
   const Launch& launch(int i) const { return launches_[i]; }
@@ -57,23 +59,16 @@ class Window {
     absl::InlinedVector<const Region*, 2> regions;
   };
 
-  void Note(const std::shared_ptr<Storage>& storage, const Region& region, bool in_detail,
-            Use& use);
-  template <typename T>
-  void Append(const T* data, size_t count) {
-    key_.append(reinterpret_cast<const char*>(data), count * sizeof(T));
-  }
-  // One store, as a copy of several narrow ones would have to wait for them.
-  void AppendNumbers(uint16_t a, uint16_t b, uint16_t c = 0) {
-    const uint64_t word = a | uint64_t{b} << 16 | uint64_t{c} << 32;
-    Append(&word, 1);
+  Use Note(const std::shared_ptr<Storage>& storage, const Region& region, bool in_detail);
+  void AppendNumbers(uint16_t a, uint16_t b = 0, uint16_t c = 0) {
+    key_.push_back(a | uint64_t{b} << 16 | uint64_t{c} << 32);
   }
 
   absl::Span<const Launch> launches_;
   std::vector<Entry> entries_;
   std::vector<Known> storages_;
   absl::flat_hash_map<const Storage*, int16_t> numbers_;
-  std::string key_;
+  std::vector<uint64_t> key_;
 };
 
 }  // namespace tensord

@@ -77,9 +77,10 @@ bool Layout::IsContiguous() const {
 }
 
 bool Layout::IsDense() const {
+  if (IsContiguous()) return true;
   int64_t expected = 1;
   for (const auto& [stride, size] : SortedSteps(*this)) {
-    if (stride != expected) return numel() == 0;
+    if (stride != expected) return false;
     expected *= size;
   }
   return begin() == offset;

@@ -44,7 +44,13 @@ struct Layout {
   // such.
   bool OverlapsItself() const;
 
-  bool operator==(const Layout&) const = default;
+  // For so few sizes, a loop costs far less than the calls of memcmp that the default makes.
+  bool operator==(const Layout& other) const {
+    bool same = offset == other.offset && rank() == other.rank();
+    for (int d = 0; same && d < rank(); ++d)
+      same = shape[d] == other.shape[d] && strides[d] == other.strides[d];
+    return same;
+  }
 };
 
 // Writes a shape as Python does: (2, 3) or (5,).
