@@ -58,6 +58,8 @@ cc_library(
     name = "daemon",
     srcs = [
         "daemon.cc",
+        "inbox.cc",
+        "inbox.h",
         "tenancy.cc",
     ],
     hdrs = [
@@ -69,6 +71,7 @@ cc_library(
         ":secrets",
         ":session",
         ":tokens",
+        "//core/runtime:work_queue",
     ],
 )
 

@@ -4,11 +4,13 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/time/clock.h"
+#include "server/inbox.h"
 
 namespace tensord::server {
 namespace {
 
-constexpr size_t kArenaBytes = 256 << 10;
+// In commands. Beside the time that these take, a switch of threads is nothing.
+constexpr int kLongBatch = 1000;
 // A client that does not read can keep its call from getting as far as to hold the new session.
 constexpr absl::Duration kTimeToHold = absl::Seconds(10);
 // A call beside the holder has a thread, and about this much in its buffers.
@@ -114,16 +116,14 @@ absl::Status Tenancy::RunBatches(Line& line, uint64_t confirmed) {
   for (const v1::SessionResponse& response : unconfirmed_) {
     if (response.acknowledgement().sequence() > confirmed) line.Write(response);
   }
-  // A batch is thousands of small messages. In an arena they cost no calls to the allocator.
-  std::vector<char> block(kArenaBytes);
-  for (google::protobuf::Arena arena(block.data(), block.size());; arena.Reset()) {
-    auto& request = *google::protobuf::Arena::Create<v1::SessionRequest>(&arena);
-    if (!line.Read(request)) return absl::OkStatus();
-    const v1::Batch& batch = request.batch();
+  Inbox inbox([&](v1::SessionRequest& request) { return line.Read(request); });
+  while (const v1::SessionRequest* request = inbox.Next()) {
+    const v1::Batch& batch = request->batch();
     if (batch.sequence() == 0 || batch.sequence() > next_sequence_)
       return Invalid("expected batch ", next_sequence_, ", and got ", batch.sequence());
     if (batch.sequence() < next_sequence_) continue;
     ++next_sequence_;
+    if (batch.commands_size() >= kLongBatch) inbox.ReadAhead();
     while (!unconfirmed_.empty() &&
            unconfirmed_.front().acknowledgement().sequence() <= batch.confirmed())
       DropOldest();
@@ -138,6 +138,7 @@ absl::Status Tenancy::RunBatches(Line& line, uint64_t confirmed) {
       if (lease_ > absl::ZeroDuration()) Keep(std::move(response));
     } while (next < batch.commands_size());
   }
+  return absl::OkStatus();
 }
 
 void Tenancy::Keep(v1::SessionResponse response) {

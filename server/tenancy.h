@@ -27,7 +27,7 @@ class Caller {
   virtual void HangUp(const absl::Status& reason) = 0;
 };
 
-// The call that carries a session's batches.
+// The call that carries a session's batches. One thread may read while another writes.
 class Line : public Caller {
  public:
   virtual bool Read(v1::SessionRequest& request) = 0;

@@ -50,8 +50,11 @@ class RawStream:
         )(iter(self.requests.get, None))
         self.sequence = 0
 
-    def exchange(self, **request):
+    def send(self, **request):
         self.requests.put(message("SessionRequest", **request).SerializeToString())
+
+    def exchange(self, **request):
+        self.send(**request)
         return next(self.responses)
 
     def open(self, **fields):

@@ -128,6 +128,24 @@ def test_batches_must_be_numbered_in_order(client):
         client.stream().open().exchange(batch={"sequence": 2})
 
 
+@pytest.mark.parametrize("ending", [None, {"sequence": 9}], ids=["closed", "refused"])
+def test_long_batches_sent_without_waiting_run_once_and_in_order(client, ending):
+    stream = client.stream().open()
+    stream.run(call("zeros", integers(), result=1))
+    lengths = {2: 3000, 3: 2000, 4: 1, 5: 4000}
+    for sequence in (2, 3, 2, 3, 4, 5):
+        commands = [call("add_", X, {"integer": 1})] * lengths[sequence] + [{"read": X}]
+        stream.send(batch={"sequence": sequence, "commands": commands})
+    stream.send(batch=ending) if ending else stream.requests.put(None)
+    for total in itertools.accumulate(lengths.values()):
+        assert next(stream.responses).acknowledgement.replies[0].tensor.values == [total]
+    if ending:
+        with pytest.raises(grpc.RpcError, match="expected batch 6, and got 9"):
+            next(stream.responses)
+    else:
+        assert list(stream.responses) == []
+
+
 def test_large_replies_are_split_and_larger_tensors_refused(client):
     stream = client.stream().open()
     reads = [{"read": {"tensor": 1, "raw": True}}] * 9
