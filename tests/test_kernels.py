@@ -105,6 +105,17 @@ def test_matmul_across_tiles_and_orders(m, k, n):
     assert_same(*both(products, normal(m, k), normal(k, n)))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "int64"])
+@pytest.mark.parametrize(("k", "n"), [(4501, 131), (131, 4501), (600_001, 1)])
+def test_products_with_a_vector_across_slices(k, n, dtype):
+    """Small whole numbers make every order of summing exact."""
+    rng = np.random.default_rng(0)
+    vector, matrix = (rng.integers(-3, 4, shape).astype(dtype) for shape in (2 * k, (k, n + 2)))
+    x, w = td.tensor(vector)[::2], td.tensor(matrix)[:, 1:-1]
+    for product in (x @ w, w.T @ x, x.contiguous() @ w.contiguous()):
+        np.testing.assert_array_equal(product.cpu().numpy(), vector[::2] @ matrix[:, 1:-1])
+
+
 def test_gather_and_scatter_across_tiles():
     def scattered(t, x, index):
         return (

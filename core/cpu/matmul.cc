@@ -3,6 +3,7 @@
 #include <climits>
 #include <cmath>
 #include <type_traits>
+#include <vector>
 
 #include "core/cpu/blas.h"
 #include "core/cpu/kernels.h"
@@ -14,12 +15,16 @@ namespace {
 
 // In multiply-adds: less than this is not worth waking a thread for.
 constexpr double kMinJobCost = 1 << 20;
-// No BLAS call has a longer side than this. That bounds how long cancelled work runs on.
+// A multiply-add with a vector waits for memory, and takes at least this many times as long.
+constexpr double kVectorCost = 4;
+// No tile has a longer side than this. That bounds how long cancelled work runs on.
 constexpr int64_t kMaxSide = 2048;
 // With every side this long, BLAS spends little on copies, and its blocks suit the caches better.
 constexpr int64_t kMinBlasSide = 1536;
 // A tile of our own loop copies its right operand, which costs as much as a few rows do.
 constexpr int64_t kMinLoopRows = 8 * kProductRows, kMaxLoopRows = 512;
+// These keep the partial sums of slices small, and quick to add up.
+constexpr int64_t kMaxSliceOutputs = 1 << 16, kMinSliceDepth = 64;
 
 template <typename T>
 struct Matrix {
@@ -88,9 +93,14 @@ struct Grid {
 struct Sizes {
   int64_t batches, m, n, k;
 
+  bool has_vector() const { return m == 1 || n == 1; }
+  // How many jobs a part of the output is enough work for.
+  double JobsFor(int64_t outputs) const {
+    return (has_vector() ? kVectorCost : 1) * outputs * k / kMinJobCost;
+  }
   // How many tiles there is enough work for, up to `most`.
   double TilesWanted(double most) const {
-    return std::min({most, 1.0 * batches * m * n * k / kMinJobCost, 1.0 * batches * m * n});
+    return std::min({most, JobsFor(batches * m * n), 1.0 * batches * m * n});
   }
 };
 
@@ -126,8 +136,7 @@ void MultiplyTiles(const Task& task, const Sizes& sizes, Grid tile, const Worker
   const int64_t m = sizes.m, n = sizes.n, k = sizes.k;
   const int64_t down = CeilDiv(m, tile.rows), across = CeilDiv(n, tile.cols);
   const int64_t tiles = sizes.batches * down * across;
-  const int64_t per_job =
-      std::max(1.0, kMinJobCost / (static_cast<double>(tile.rows) * tile.cols * k));
+  const int64_t per_job = std::max(1.0, 1 / sizes.JobsFor(tile.rows * tile.cols));
 
   workers.ForEach(CeilDiv(tiles, per_job), [&](int64_t job) {
     for (int64_t t = job * per_job; t < std::min(tiles, (job + 1) * per_job); ++t) {
@@ -144,6 +153,36 @@ void MultiplyTiles(const Task& task, const Sizes& sizes, Grid tile, const Worker
   });
 }
 
+// A product with a vector goes at the speed at which the matrix is read. Where the matrix's memory
+// runs along the output, tiles would each read a piece of every row. Slices of the sum read in
+// order.
+int64_t SlicesWanted(const Task& task, const Sizes& sizes, int threads) {
+  const auto [batches, m, n, k] = sizes;
+  if (batches > 1 || !sizes.has_vector() || m * n > kMaxSliceOutputs) return 0;
+  if (m > 1 && !MatrixOrderOf(task.inputs[0].layout)->column_major) return 0;
+  if (n > 1 && MatrixOrderOf(task.inputs[1].layout)->column_major) return 0;
+  return std::min<double>({1.0 * threads, sizes.JobsFor(m * n), 1.0 * k / kMinSliceDepth});
+}
+
+template <typename T>
+void MultiplySlices(const Task& task, const Sizes& sizes, int64_t slices, const Workers& workers) {
+  const int64_t m = sizes.m, n = sizes.n, k = sizes.k, depth = CeilDiv(k, slices);
+  const Matrix<T> a = MatrixAt<T>(task.inputs[0], 0), b = MatrixAt<T>(task.inputs[1], 0);
+  std::vector<T> partial(slices * m * n);
+  workers.ForEach(slices, [&](int64_t slice) {
+    const int64_t end = std::min(k, (slice + 1) * depth);
+    for (int64_t p = slice * depth; p < end && !workers.cancelled; p += kMaxSide) {
+      Multiply<T>(a.From(0, p), b.From(p, 0), {&partial[slice * m * n], {false, n}}, m, n,
+                  std::min(kMaxSide, end - p), /*accumulate=*/true, workers);
+    }
+  });
+  const DType dtype = task.output().dtype;
+  const Loop add = FindLoop(Opcode::kAdd, dtype, dtype);
+  T* const out = task.output().first<T>();
+  for (int64_t slice = 1; slice < slices; ++slice)
+    add(slice == 1 ? partial.data() : out, &partial[slice * m * n], nullptr, out, m * n);
+}
+
 Factors FactorsOf(Matrix<float> x) { return {x.data, x.row_stride(), x.col_stride()}; }
 
 }  // namespace
@@ -155,7 +194,7 @@ void Run(const MatmulKernel& /*kernel*/, const Task& task, const Workers& worker
   const int threads = workers.pool.threads();
 
   if (const Product loop = FindProduct();
-      loop != nullptr && task.output().dtype == DType::kFloat32 && std::min(m, n) > 1 &&
+      loop != nullptr && task.output().dtype == DType::kFloat32 && !sizes.has_vector() &&
       std::min({m, n, sizes.k}) < kMinBlasSide) {
     return MultiplyTiles<float>(
         task, sizes, TilesForLoop(sizes, threads), workers,
@@ -164,6 +203,8 @@ void Run(const MatmulKernel& /*kernel*/, const Task& task, const Workers& worker
         });
   }
   VisitType(task.output().dtype, [&]<typename T>(T) {
+    if (const int64_t slices = SlicesWanted(task, sizes, threads); slices > 1)
+      return MultiplySlices<T>(task, sizes, slices, workers);
     MultiplyTiles<T>(task, sizes, TilesForBlas(sizes, threads), workers,
                      [&](auto... arguments) { Multiply<T>(arguments..., workers); });
   });
