@@ -61,6 +61,12 @@ def loss(t):
 
 CASES = {
     "a_tree_of_parameters": lambda t: t.value_and_grad(loss(t))(layers(t), wave(t, 5, 3)),
+    "kinds_of_dict": lambda t: t.jit(t.grad(lambda p: (p[0]["z"] * p[1]["y"]).sum()))(
+        [
+            collections.defaultdict(list, z=wave(t, 3), a=wave(t, 2)),
+            collections.OrderedDict(y=wave(t, 3, phase=1), b=wave(t, 2)),
+        ]
+    ),
     "aux": lambda t: (
         t.grad(lambda x: (x.sum() ** 2, {"twice": x * 2}), has_aux=True)(wave(t, 3)),
         t.value_and_grad(lambda x: (x.sum(), [x]), has_aux=True)(wave(t, 3)),

@@ -3,11 +3,13 @@ JAX."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-# None for a leaf. Otherwise the container's class, a dict's keys, and the children's structures.
-Structure = tuple[Any, tuple[Any, ...], tuple["Structure", ...]] | None
+# None for a leaf. Otherwise the container's class, a defaultdict's factory, a dict's keys, and the
+# children's structures.
+Structure = tuple[Any, Any, tuple[Any, ...], tuple["Structure", ...]] | None
 
 
 def _in_order(keys: Iterable[Any]) -> tuple[Any, ...]:
@@ -18,11 +20,11 @@ def _in_order(keys: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def _open(node: Any) -> tuple[tuple[Any, ...], Iterable[Any]] | None:
-    """A container's keys and children. Plain dicts are equal in any order, so theirs are sorted."""
+    """A container's keys and children. These dicts are equal in any order, so theirs are sorted."""
     if isinstance(node, (tuple, list)):
         return (), node
     if isinstance(node, dict):
-        keys = _in_order(node) if type(node) is dict else tuple(node)
+        keys = _in_order(node) if type(node) in (dict, defaultdict) else tuple(node)
         return keys, [node[key] for key in keys]
     return ((), ()) if node is None else None
 
@@ -32,7 +34,8 @@ def _collect(node: Any, leaves: list[Any]) -> Structure:
     if opened is None:
         leaves.append(node)
         return None
-    return type(node), opened[0], tuple([_collect(child, leaves) for child in opened[1]])
+    factory = node.default_factory if isinstance(node, defaultdict) else None
+    return type(node), factory, opened[0], tuple([_collect(child, leaves) for child in opened[1]])
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
@@ -43,10 +46,12 @@ def flatten(tree: Any) -> tuple[list[Any], Structure]:
 def _build(structure: Structure, leaves: Iterator[Any]) -> Any:
     if structure is None:
         return next(leaves)
-    cls, keys, children = structure
+    cls, factory, keys, children = structure
     items = [_build(child, leaves) for child in children]
     if issubclass(cls, dict):
         mapping = cls()
+        if factory is not None:
+            mapping.default_factory = factory
         mapping.update(zip(keys, items))
         return mapping
     if cls is type(None):
