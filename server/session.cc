@@ -290,9 +290,7 @@ void Session::Release(uint64_t handle) {
 }
 
 absl::Status Session::Define(const v1::Define& define) {
-  if (context_.programs.contains(define.program()))
-    return absl::AlreadyExistsError(absl::StrCat("program ", define.program(), " exists"));
-  TD_RETURN_IF_ERROR(CheckFree(define.program(), 1));
+  if (!drafts_.contains(define.program())) TD_RETURN_IF_ERROR(CheckFree(define.program(), 1));
   std::unique_ptr<Routine>& draft = drafts_[define.program()];
   if (!draft) draft = std::make_unique<Routine>(scheduler_, commons_.limits.program);
   for (const uint64_t input : define.inputs()) TD_RETURN_IF_ERROR(draft->AddInput(input));
@@ -343,8 +341,9 @@ void Session::Defer(const v1::Call& call, const absl::Status& error) {
       scheduler_.Poison(*target->storage(), blamed);
   }
   // Errors take room too. Past the limit the handles stay unknown, so using them still fails.
-  for (uint64_t i = 0; i < ExpectedResults(call) && CountHandles() < commons_.limits.handles; ++i)
-    Bind(call.result() + i, blamed);
+  for (uint64_t i = 0; i < ExpectedResults(call) && CountHandles() < commons_.limits.handles; ++i) {
+    if (!IsTaken(call.result() + i)) Bind(call.result() + i, blamed);
+  }
 }
 
 bool Session::UsesPoisonedHandle(const v1::Call& call) const {
@@ -411,9 +410,14 @@ absl::StatusOr<Tensor> Session::Find(uint64_t handle) const {
       absl::StrCat("unknown handle ", handle, ": it was released, or never made in this session"));
 }
 
+bool Session::IsTaken(uint64_t handle) const {
+  return handles_.contains(handle) || context_.programs.contains(handle) ||
+         drafts_.contains(handle) || uploads_.contains(handle);
+}
+
 absl::Status Session::CheckFree(uint64_t first, uint64_t count) {
   for (uint64_t i = 0; i < count; ++i) {
-    if (handles_.contains(first + i))
+    if (IsTaken(first + i))
       return absl::AlreadyExistsError(absl::StrCat("handle ", first + i, " is in use"));
   }
   if (count == 0) return absl::OkStatus();

@@ -79,8 +79,7 @@ absl::Status Session::Share(const v1::Share& share, Replies& replies) {
 template <typename Description>
 absl::Status Session::BeginUpload(const Description& tensor) {
   TD_ASSIGN(const DType dtype, FromWire(tensor.dtype()));
-  if (tensor.result() == 0 || uploads_.contains(tensor.result()))
-    return Invalid("an upload needs a new handle for its result");
+  if (tensor.result() == 0) return Invalid("an upload needs a handle for its result");
   scheduler_.Flush();  // Earlier releases may be what makes room.
   TD_RETURN_IF_ERROR(CheckFree(tensor.result(), 1));
   TD_ASSIGN(Device* const device, FindDevice(context_, tensor.device()));

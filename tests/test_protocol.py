@@ -81,6 +81,28 @@ def test_a_bad_command_is_named_and_the_session_goes_on(client, command, code, m
     assert stream.run({"read": {"tensor": 1}})[0].tensor.values == [1] * 6
 
 
+HOLDERS = {
+    "tensor": call("ones", integers(2), result=7),
+    "program": define(),
+    "draft": define(more=True),
+    "upload": {"stage": {"result": 7, "dtype": "DATA_TYPE_FLOAT32", "shape": [2]}},
+}
+
+
+@pytest.mark.parametrize("second", ["tensor", "program", "upload"])
+@pytest.mark.parametrize("first", HOLDERS)
+def test_a_number_names_one_thing_until_it_is_released(client, first, second):
+    def errors(*commands):
+        replies = stream.run(*commands, {"synchronize": {}})
+        return [reply.error.message for reply in replies if reply.HasField("error")]
+
+    stream = client.stream().open()
+    refusals = errors(HOLDERS[first], HOLDERS[second])
+    finishes_the_draft = (first, second) == ("draft", "program")
+    assert ["handle 7 is in use" in text for text in refusals] == [True] * (not finishes_the_draft)
+    assert errors({"release": 7}, HOLDERS[second]) == []
+
+
 def test_arguments_may_go_by_name_and_replies_carry_their_tags(client):
     named = call(
         "sum", {"name": "dim", "integer": 1}, {"name": "input", **X}, result=2, describe=True
