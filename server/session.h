@@ -132,9 +132,9 @@ class Session {
   absl::Status Decode(const v1::Argument& argument, Value& value)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<Tensor> Find(uint64_t handle) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Checks that these handles are free, and that the session may have so many more.
   // Tensors, programs and uploads share their numbers, as `release` takes any of them.
   bool IsTaken(uint64_t handle) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Checks that these handles are free, and that the session may have so many more.
   absl::Status CheckFree(uint64_t first, uint64_t count) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Bind(uint64_t handle, const absl::StatusOr<Tensor>& tensor)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
