@@ -88,7 +88,7 @@ using Product = void (*)(Factors a, Factors b, Sums c, int64_t m, int64_t n, int
 inline constexpr int64_t kProductCols = 256;
 inline constexpr int64_t kProductRows = 6;  // It does best if m is a multiple of this.
 
-// Null but for AVX2, the one instruction set on which it is known to be faster than BLAS.
+// Null below AVX2, where BLAS is the faster.
 Product FindProduct();
 
 // The instruction set in use.

@@ -117,10 +117,10 @@ void ExpectExactProduct(Product product, int64_t m, int64_t n, int64_t k, int fl
 
 TEST_P(LoopsTest, ProductsOfAnySizeAndOrderWriteOnlyTheirOutput) {
   const Product product = FindProduct();
-  ASSERT_EQ(product != nullptr, GetParam() == HWY_AVX2);
+  ASSERT_EQ(product != nullptr, GetParam() <= HWY_AVX2);
   for (int flips = 0; flips < 8 && product != nullptr; ++flips) {
     for (const int64_t m : {1, 2, 3, 4, 5, 6, 48, 55}) {
-      for (const int64_t n : {1, 7, 8, 9, 16, 17, 255, 256}) {
+      for (const int64_t n : {1, 7, 8, 9, 16, 17, 32, 33, 49, 64, 65, 255, 256}) {
         for (const int64_t k : {1, 7, 9, 256, 257, 523})
           ExpectExactProduct(product, m, n, k, flips);
       }

@@ -1,5 +1,6 @@
-// The float32 product for AVX2. At the sizes that networks have, BLAS spends a fifth of its time on
-// clearing the output and rearranging the operands. This clears nothing, and rearranges less.
+// The float32 product for AVX2 and AVX-512. At the sizes that networks have, BLAS spends up to a
+// fifth of its time on clearing the output and rearranging the operands. This clears nothing, and
+// rearranges less.
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -16,60 +17,79 @@
 HWY_BEFORE_NAMESPACE();
 namespace tensord::cpu::HWY_NAMESPACE {
 
-#if HWY_TARGET == HWY_AVX2
+#if HWY_TARGET <= HWY_AVX2
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr hn::ScalableTag<float> kTag;
+constexpr hn::ScalableTag<float> kWideTag;
+constexpr int64_t kWideLanes = hn::MaxLanes(kWideTag);
+// The operands are packed eight elements at a time.
+constexpr int64_t kLanes = 8;
+constexpr hn::FixedTag<float, kLanes> kTag;
 using Vector = hn::Vec<decltype(kTag)>;
 
-// The sums for this many rows and columns take 12 of the 16 registers.
-constexpr int64_t kLanes = 8, kRows = kProductRows, kCols = 2 * kLanes;
+// The sums for this many rows and vectors take three quarters of the registers.
+constexpr int64_t kRows = kProductRows, kVectors = HWY_REGISTERS / 8;
+constexpr int64_t kCols = kVectors * kWideLanes;
 // A strip of the left operand this deep stays in the L1 cache, and a block of the right in the L2.
 constexpr int64_t kDepth = 256;
 // A transposed left operand is copied this many strips at a time, to use whole cache lines.
-constexpr int64_t kStrips = 8, kStripRoom = kRows * kDepth + kCols;
+constexpr int64_t kStrips = 8, kStripRoom = kRows * kDepth + 2 * kLanes;
 constexpr int64_t kLineFloats = 16;
 // Rows that lie a multiple of this apart would evict each other from the L1 cache.
 constexpr int64_t kClashingStride = 512;
 
-// Multiplies a strip of `kHeight` rows by a panel, of which `cols` columns count.
-template <int kHeight>
+// Multiplies a strip of `kHeight` rows by `kWidth` vectors of a panel. Only `cols` columns count.
+template <int kHeight, int kWidth>
 HWY_INLINE void MultiplyPanel(Factors a, const float* HWY_RESTRICT panel, int64_t depth, Sums c,
                               int64_t cols) {
-  Vector sums[kHeight][2];
+  hn::Vec<decltype(kWideTag)> sums[kHeight][kWidth], row[kWidth];
 #pragma GCC unroll 6
   for (int i = 0; i < kHeight; ++i) {
-    sums[i][0] = sums[i][1] = hn::Zero(kTag);
-    hwy::Prefetch(c.data + i * c.row_stride);
+#pragma GCC unroll 4
+    for (int v = 0; v < kWidth; ++v) {
+      sums[i][v] = hn::Zero(kWideTag);
+      if (v * kWideLanes % kLineFloats == 0) hwy::Prefetch(c.From(i, v * kWideLanes).data);
+    }
   }
 #pragma GCC unroll 4
   for (int64_t p = 0; p < depth; ++p, a.data += a.col_stride, panel += kCols) {
-    const Vector left = hn::Load(kTag, panel), right = hn::Load(kTag, panel + kLanes);
+#pragma GCC unroll 4
+    for (int v = 0; v < kWidth; ++v) row[v] = hn::Load(kWideTag, panel + v * kWideLanes);
 #pragma GCC unroll 6
     for (int i = 0; i < kHeight; ++i) {
-      const Vector factor = hn::Set(kTag, a.data[i * a.row_stride]);
-      sums[i][0] = hn::MulAdd(factor, left, sums[i][0]);
-      sums[i][1] = hn::MulAdd(factor, right, sums[i][1]);
+      const auto factor = hn::Set(kWideTag, a.data[i * a.row_stride]);
+#pragma GCC unroll 4
+      for (int v = 0; v < kWidth; ++v) sums[i][v] = hn::MulAdd(factor, row[v], sums[i][v]);
     }
   }
-  HWY_ALIGN float narrow[kCols];
 #pragma GCC unroll 6
   for (int i = 0; i < kHeight; ++i) {
-    float* const row = c.data + i * c.row_stride;
-    if (HWY_UNLIKELY(cols < kCols)) {
-      hn::Store(sums[i][0], kTag, narrow);
-      hn::Store(sums[i][1], kTag, narrow + kLanes);
-      for (int64_t j = 0; j < cols; ++j) row[j] = c.accumulate ? narrow[j] + row[j] : narrow[j];
-      continue;
-    }
-#pragma GCC unroll 2
-    for (int v = 0; v < 2; ++v) {
-      float* const part = row + v * kLanes;
-      hn::StoreU(c.accumulate ? hn::Add(sums[i][v], hn::LoadU(kTag, part)) : sums[i][v], kTag,
-                 part);
+#pragma GCC unroll 4
+    for (int v = 0; v < kWidth; ++v) {
+      float* const part = c.From(i, v * kWideLanes).data;
+      const int64_t count = cols - v * kWideLanes;
+      auto sum = sums[i][v];
+      if (HWY_LIKELY(count >= kWideLanes)) {
+        if (c.accumulate) sum = hn::Add(sum, hn::LoadU(kWideTag, part));
+        hn::StoreU(sum, kWideTag, part);
+      } else {
+        if (c.accumulate) sum = hn::Add(sum, hn::LoadN(kWideTag, part, count));
+        hn::StoreN(sum, kWideTag, part, count);
+      }
     }
   }
+}
+
+// Takes no more vectors than `cols` needs.
+template <int kHeight, int kWidth = kVectors>
+HWY_INLINE void MultiplyColumns(Factors a, const float* panel, int64_t depth, Sums c,
+                                int64_t cols) {
+  if constexpr (kWidth > 1) {
+    if (HWY_UNLIKELY(cols <= (kWidth - 1) * kWideLanes))
+      return MultiplyColumns<kHeight, kWidth - 1>(a, panel, depth, c, cols);
+  }
+  MultiplyPanel<kHeight, kWidth>(a, panel, depth, c, cols);
 }
 
 // The rows of each operand to prefetch while a strip is multiplied, if their elements are adjacent.
@@ -84,11 +104,13 @@ void MultiplyStrip(Factors a, const float* panels, int64_t depth, Sums c, int64_
                    Upcoming next) {
   for (int64_t j = 0; j < n; j += kCols) {
     // Asking for more than a few lines at a time would stall.
-    for (int64_t p = 0; next.a.col_stride == 1 && j < kRows * kCols && p < depth; p += kLineFloats)
-      hwy::Prefetch(next.a.From(j / kCols, p).data);
-    for (int i = 0; next.b.col_stride == 1 && i < kHeight; ++i)
-      __builtin_prefetch(next.b.From(i, j).data, 0, 2);
-    MultiplyPanel<kHeight>(a, panels + j * kDepth, depth, c.From(0, j), n - j);
+    for (int64_t line = j / kLineFloats; line < (j + kCols) / kLineFloats; ++line) {
+      for (int64_t p = 0; next.a.col_stride == 1 && line < kRows && p < depth; p += kLineFloats)
+        hwy::Prefetch(next.a.From(line, p).data);
+      for (int i = 0; next.b.col_stride == 1 && i < kHeight; ++i)
+        __builtin_prefetch(next.b.From(i, line * kLineFloats).data, 0, 2);
+    }
+    MultiplyColumns<kHeight>(a, panels + j * kDepth, depth, c.From(0, j), n - j);
   }
 }
 
@@ -121,7 +143,7 @@ HWY_INLINE void Transpose(std::array<Vector, kLanes>& square) {
 
 // Each panel is kDepth rows of kCols adjacent elements.
 HWY_FLATTEN void PackPanels(Factors b, int64_t depth, int64_t cols, float* HWY_RESTRICT panels) {
-  const int64_t width = hwy::RoundUpTo(cols, kCols);
+  const int64_t width = hwy::RoundUpTo(cols, kWideLanes);
   auto place = [&](int64_t p, int64_t j) {
     return panels + (j / kCols * kDepth + p) * kCols + j % kCols;
   };
