@@ -88,9 +88,7 @@ v1::Call& WriteCall(std::string_view op, std::initializer_list<Argument> args, u
 
 }  // namespace
 
-Handle::~Handle() {
-  connection->Send({}, [this](v1::Command& command) { command.set_release(id); });
-}
+Handle::~Handle() { connection->Release(id); }
 
 Tensor Access::Adopt(std::shared_ptr<Connection> connection, uint64_t id) {
   Tensor tensor;

@@ -13,6 +13,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "client/cpp/link.h"
+#include "google/protobuf/io/coded_stream.h"
 
 namespace tensord::internal {
 namespace {
@@ -34,6 +35,13 @@ constexpr int kMaxSetbacks = 20;
 bool ReportsLateErrors(const v1::Command& command) {
   return command.has_call() || command.has_read() || command.has_synchronize() ||
          command.has_define() || command.has_publish();
+}
+
+// A batch of one release. Its last eight bytes are the handle.
+std::string ReleaseForm() {
+  v1::Batch batch;
+  batch.add_commands()->set_release(0);
+  return batch.SerializeAsString();
 }
 
 class GrpcConnection final : public Connection {
@@ -73,6 +81,15 @@ class GrpcConnection final : public Connection {
       write(command);
       if (command.has_call()) command.mutable_call()->set_site(NumberOf(site));
     });
+  }
+
+  // Half of all commands are these, so each fills in a form instead of building a message.
+  void Release(uint64_t handle) override {
+    absl::MutexLock lock(mutex_);
+    if (!AwaitRoom()) return;
+    pending_ += release_form_;
+    google::protobuf::io::CodedOutputStream::WriteLittleEndian64ToArray(
+        handle, reinterpret_cast<uint8_t*>(&pending_[pending_.size() - sizeof(handle)]));
   }
 
   absl::StatusOr<v1::Reply> Ask(Writer write) override {
@@ -147,13 +164,18 @@ class GrpcConnection final : public Connection {
  private:
   using Stream = grpc::ClientReaderWriter<v1::SessionRequest, v1::SessionResponse>;
 
-  // Returns false if the command cannot be sent, which the next wait reports.
-  bool Enqueue(Writer write) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  // Returns false if the session has failed.
+  bool AwaitRoom() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     auto has_room = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
       return pending_.size() < kBatchBytes || !failure_.ok();
     };
     if (!has_room()) mutex_.Await(absl::Condition(&has_room));
-    if (!failure_.ok()) return false;
+    return failure_.ok();
+  }
+
+  // Returns false if the command cannot be sent, which the next wait reports.
+  bool Enqueue(Writer write) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (!AwaitRoom()) return false;
 
     // Messages laid end to end parse as one. So a command is encoded at once, as a batch of its
     // own, and its parts never reach the heap or another thread.
@@ -296,6 +318,7 @@ class GrpcConnection final : public Connection {
   }
 
   const Link link_;
+  const std::string release_form_ = ReleaseForm();
   std::atomic<uint64_t> next_handle_ = 1;
   std::atomic<int64_t> round_trips_ = 0;
   std::deque<v1::SessionRequest> sent_;  // The transmitter's. It has all that is unacknowledged.

@@ -32,6 +32,7 @@ class Connection {
 
   // Queues a command, and blocks only while the queue is full. A call is given `site`.
   virtual void Send(Site site, Writer write) = 0;
+  virtual void Release(uint64_t handle) = 0;
   // Sends a command at once, and waits for its reply. An error in the reply becomes the status.
   virtual absl::StatusOr<v1::Reply> Ask(Writer write) = 0;
 
