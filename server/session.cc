@@ -22,6 +22,15 @@ bool IsAwaited(const v1::Command& command) {
   return !command.has_call() || command.call().describe();
 }
 
+// A long batch was parsed on another core. A command's parts follow it in their arena.
+void Prefetch(const Session::Commands& commands, int next) {
+  constexpr int kLead = 8, kLineBytes = 64, kLines = 5;
+  if (next + kLead >= commands.size()) return;
+  const auto* ahead = reinterpret_cast<const char*>(&commands[next + kLead]);
+  for (int line = 0; line < kLines; ++line) __builtin_prefetch(ahead + line * kLineBytes);
+  __builtin_prefetch(&commands[next + kLead / 2].call().op());
+}
+
 absl::Status Succeed(Session::Replies& replies) {
   replies.Add();
   return absl::OkStatus();
@@ -108,6 +117,7 @@ int Session::Run(const Commands& commands, int first, Replies& replies) {
   absl::MutexLock lock(mutex_);
   int next = first;
   for (size_t bytes = 0; next < commands.size() && bytes < kFullMessageBytes; ++next) {
+    Prefetch(commands, next);
     const v1::Command& command = commands[next];
     const int earlier = replies.size();
     if (absl::Status status = Step(command, replies); !status.ok()) {
