@@ -39,7 +39,11 @@ void FoldProducts(Launch& launch) {
 
 void AddOperand(auto& operands, DType dtype, const Layout& layout, const Batch& own,
                 const Batch& all) {
-  operands.push_back({{dtype, all.empty() ? layout : Revealed(layout, dtype, own, all)}});
+  // In place, because reading back a copy that was only just written stalls the processor.
+  Strided& operand = operands.emplace_back();
+  operand.dtype = dtype;
+  operand.layout = layout;
+  if (!all.empty()) operand.layout = Revealed(layout, dtype, own, all);
 }
 
 }  // namespace

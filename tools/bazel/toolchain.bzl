@@ -70,7 +70,10 @@ def conda_toolchain(name, clang = None):
             "-fno-semantic-interposition",
             "-ffunction-sections",
             "-fdata-sections",
-        ],
+        ] + ([] if clang else [
+            # GCC would clear each tensor and launch with `rep stos`, which is slow to start.
+            "-mstringop-strategy=libcall",
+        ]),
         target_libc = "glibc",
         target_system_name = "local",
         tool_paths = {
