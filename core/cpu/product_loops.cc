@@ -36,7 +36,8 @@ constexpr int64_t kDepth = 256;
 // A transposed left operand is copied this many strips at a time, to use whole cache lines.
 constexpr int64_t kStrips = 8, kStripRoom = kRows * kDepth + 2 * kLanes;
 constexpr int64_t kLineFloats = 16;
-// Rows that lie a multiple of this apart would evict each other from the L1 cache.
+// Rows that lie a multiple of this apart would evict each other from the L1 cache, so they are
+// copied. With AVX-512 a strip is read a quarter as often, and the copy costs more than it saves.
 constexpr int64_t kClashingStride = 512;
 
 // Multiplies a strip of `kHeight` rows by `kWidth` vectors of a panel. Only `cols` columns count.
@@ -191,7 +192,7 @@ void MultiplyBlock(Factors a, const float* panels, Sums c, int64_t m, int64_t n,
     if (!by_rows) {
       if (turn == 0) PackStrips(strip, std::min(kStrips * kRows, m - i), depth, strips);
       strip = {strips + turn * kStripRoom, 1, kRows};
-    } else if (a.row_stride % kClashingStride == 0) {
+    } else if (HWY_TARGET == HWY_AVX2 && a.row_stride % kClashingStride == 0) {
       for (int64_t r = 0; r < height; ++r)
         std::copy_n(strip.From(r, 0).data, depth, strips + r * kDepth);
       strip = {strips, kDepth, 1};
