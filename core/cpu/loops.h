@@ -1,5 +1,6 @@
-// The SIMD loops. All but the product work on adjacent elements and know nothing of strides. They
-// are compiled for SSE2, AVX2 and AVX-512, and the best that the processor has is chosen.
+// The SIMD loops. All but the product and the fill work on adjacent elements and know nothing of
+// strides. They are compiled for SSE2, AVX2 and AVX-512, and the best that the processor has is
+// chosen.
 #ifndef CORE_CPU_LOOPS_H_
 #define CORE_CPU_LOOPS_H_
 
@@ -61,6 +62,11 @@ Fold FindFold(Opcode combine, DType dtype);
 
 // Softmax, or its logarithm, of each of `rows` adjacent rows of floats.
 void SoftmaxRows(DType dtype, bool log, const void* in, void* out, int64_t rows, int64_t length);
+
+// Fills each of `rows` adjacent rows with one element of a column, whose elements lie `stride`
+// apart.
+void FillRows(DType dtype, const void* column, int64_t stride, void* out, int64_t rows,
+              int64_t length);
 
 // An operand of a product. One of its strides is 1.
 struct Factors {

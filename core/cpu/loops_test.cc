@@ -128,6 +128,15 @@ TEST_P(LoopsTest, ProductsOfAnySizeAndOrderWriteOnlyTheirOutput) {
   }
 }
 
+TEST_P(LoopsTest, FilledRowsRepeatAColumnAndWriteNothingBeyond) {
+  const int32_t column[] = {3, -1, 2, -1, 1};
+  for (const int64_t length : {1, 7, 16, 33, 130}) {
+    std::vector<int32_t> out(3 * length + 1, 4);
+    FillRows(DType::kInt32, &column[4], -2, out.data(), 3, length);
+    for (int64_t i = 0; i < std::ssize(out); ++i) ASSERT_EQ(out[i], i / length + 1) << length;
+  }
+}
+
 TEST_P(LoopsTest, IntegerDivisionNeverTraps) {
   const int64_t a[] = {INT64_MIN, 7}, b[] = {-1, 0};
   int64_t out[2];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/cpu/loops.h"
 #include "core/tensor/element.h"
 
 namespace tensord::cpu {
@@ -17,8 +18,6 @@ template <typename T>
 void CopyLine(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t count) {
   if (to_stride == 1 && from_stride == 1) {
     std::copy_n(from, count, to);
-  } else if (to_stride == 1 && from_stride == 0) {
-    std::fill_n(to, count, T{*from});
   } else {
     for (int64_t i = 0; i < count; ++i) to[i * to_stride] = from[i * from_stride];
   }
@@ -44,6 +43,7 @@ Lines LinesOf(const Patch& patch) {
 }  // namespace
 
 void Patch::CopyToBlock(void* block) const {
+  if (col_stride == 0) return FillRows(dtype, first, row_stride, block, rows, cols);
   VisitBits(dtype, [&]<typename T>(T) {
     const Lines lines = LinesOf(*this);
     for (int64_t i = 0; i < lines.count; ++i) {

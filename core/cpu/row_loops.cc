@@ -1,4 +1,4 @@
-// The loops that look along a row: folds and softmax.
+// The loops that look along a row: folds, softmax and broadcasts.
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -8,6 +8,7 @@
 
 #include "core/cpu/combine.h"
 #include "core/cpu/loops.h"
+#include "core/tensor/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/row_loops.cc"
@@ -181,6 +182,21 @@ void SoftmaxRowsForTarget(DType dtype, bool log, const void* in, void* out, int6
   }
 }
 
+template <typename T>
+void Fill(const T* column, int64_t stride, T* out, int64_t rows, int64_t length) {
+  for (int64_t r = 0; r < rows; ++r, out += length) {
+    const T value = column[r * stride];
+    for (int64_t i = 0; i < length; ++i) out[i] = value;
+  }
+}
+
+void FillRowsForTarget(DType dtype, const void* column, int64_t stride, void* out, int64_t rows,
+                       int64_t length) {
+  VisitBits(dtype, [&]<typename T>(T) {
+    Fill(static_cast<const T*>(column), stride, static_cast<T*>(out), rows, length);
+  });
+}
+
 }  // namespace tensord::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -189,6 +205,7 @@ namespace tensord::cpu {
 
 HWY_EXPORT(FindFoldForTarget);
 HWY_EXPORT(SoftmaxRowsForTarget);
+HWY_EXPORT(FillRowsForTarget);
 
 Fold FindFold(Opcode combine, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindFoldForTarget)(combine, dtype);
@@ -196,6 +213,11 @@ Fold FindFold(Opcode combine, DType dtype) {
 
 void SoftmaxRows(DType dtype, bool log, const void* in, void* out, int64_t rows, int64_t length) {
   HWY_DYNAMIC_DISPATCH(SoftmaxRowsForTarget)(dtype, log, in, out, rows, length);
+}
+
+void FillRows(DType dtype, const void* column, int64_t stride, void* out, int64_t rows,
+              int64_t length) {
+  HWY_DYNAMIC_DISPATCH(FillRowsForTarget)(dtype, column, stride, out, rows, length);
 }
 
 }  // namespace tensord::cpu
