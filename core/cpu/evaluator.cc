@@ -41,8 +41,7 @@ Evaluator::Evaluator(const Task& task, const MapKernel& kernel, const Tiling& ti
       });
     } else if (steps_[r].is_uniform) {
       const Strided& input = task_.inputs[instruction.args[0]];
-      Patch{input.address(), input.dtype, 1, tiling.tile_size(), 0, 0}.CopyToBlock(
-          steps_[r].buffer);
+      FillRows(input.dtype, input.address(), 0, steps_[r].buffer, 1, tiling.tile_size());
     } else if (ArityOf(instruction.opcode) > 0) {
       if (!steps_[r].is_chained()) {
         steps_[r].loop =

@@ -94,7 +94,7 @@ using Product = void (*)(Factors a, Factors b, Sums c, int64_t m, int64_t n, int
 inline constexpr int64_t kProductCols = 256;
 inline constexpr int64_t kProductRows = 6;  // It does best if m is a multiple of this.
 
-// Null below AVX2, where BLAS is the faster.
+// Null below AVX2, where products go to BLAS.
 Product FindProduct();
 
 // The instruction set in use.

@@ -42,8 +42,11 @@ void AddOperand(auto& operands, DType dtype, const Layout& layout, const Batch& 
   // In place, because reading back a copy that was only just written stalls the processor.
   Strided& operand = operands.emplace_back();
   operand.dtype = dtype;
-  operand.layout = layout;
-  if (!all.empty()) operand.layout = Revealed(layout, dtype, own, all);
+  if (all.empty()) {
+    operand.layout = layout;
+  } else {
+    operand.layout = Revealed(layout, dtype, own, all);
+  }
 }
 
 }  // namespace
