@@ -165,3 +165,29 @@ def test_results_do_not_depend_on_the_number_of_threads():
             ]
 
     assert results(1) == results(5)
+
+
+def test_short_tasks_that_run_side_by_side_keep_their_order_and_their_bits():
+    def results(new, after_each):
+        random = np.random.default_rng(3)
+        weight = new(normal(400, 400) / 20)
+        rows = [new(random.standard_normal((1 + 40 * (i % 3), 400))) for i in range(12)]
+        for i, j, kind in random.integers([12, 4, 4], size=(600, 3)).tolist():
+            other = rows[i % 3 + 3 * j]
+            if kind == 0:
+                rows[i] = other @ weight
+            elif kind == 1:
+                rows[i] = other.softmax(1) - other.mean(0)
+            elif kind == 2:
+                rows[i].add_((other.cumsum(1) / 400).sin())  # Unscaled, rounding errors explode.
+            else:
+                rows[i][0] = other[-1].cos()
+            after_each()
+        return rows
+
+    with DaemonProcess("--threads=4") as daemon, td.connect(daemon.address):
+        queued = results(td.tensor, lambda: None)
+        one_by_one = results(td.tensor, td.synchronize)
+        for a, b in zip(queued, one_by_one, strict=True):
+            np.testing.assert_array_equal(a.cpu().numpy(), b.cpu().numpy())
+        assert_same(queued, results(torch.tensor, lambda: None))

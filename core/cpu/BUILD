@@ -4,6 +4,7 @@ cc_library(
     hdrs = ["cpu_device.h"],
     visibility = ["//core:users"],
     deps = [
+        ":backlog",
         ":blas",
         ":host_memory",
         ":kernels",
@@ -11,6 +12,13 @@ cc_library(
         "//core/runtime:device",
         "//core/runtime:work_queue",
     ],
+)
+
+cc_library(
+    name = "backlog",
+    srcs = ["backlog.cc"],
+    hdrs = ["backlog.h"],
+    deps = ["//core/runtime:device"],
 )
 
 cc_library(
@@ -115,6 +123,16 @@ cc_library(
     srcs = ["thread_pool.cc"],
     hdrs = ["thread_pool.h"],
     deps = ["@conda//:abseil"],
+)
+
+cc_test(
+    name = "backlog_test",
+    size = "small",
+    srcs = ["backlog_test.cc"],
+    deps = [
+        ":backlog",
+        "@conda_test//:gtest",
+    ],
 )
 
 cc_test(

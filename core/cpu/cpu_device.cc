@@ -1,14 +1,18 @@
 #include "core/cpu/cpu_device.h"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstring>
 #include <string>
 #include <utility>
 #include <variant>
+#include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/functional/overload.h"
 #include "absl/strings/str_cat.h"
+#include "core/cpu/backlog.h"
 #include "core/cpu/blas.h"
 #include "core/cpu/convolution.h"
 #include "core/cpu/host_memory.h"
@@ -23,21 +27,12 @@ namespace {
 
 // Work up to these sizes takes about as long as handing it to another thread.
 constexpr double kInlineElements = 1 << 15;
-constexpr double kMultiplyAddsPerElement = 32;
 constexpr size_t kInlineBytes = 1 << 20;
+// With this many tasks for each thread, little is lost while the last of them ends.
+constexpr int kTasksPerThread = 4;
 
 int64_t Nanoseconds() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
-bool IsShort(const Task& task) {
-  if (std::holds_alternative<ConvolutionKernel>(task.kernel)) return false;
-  double elements = task.output().layout.numel();
-  if (std::holds_alternative<SortKernel>(task.kernel)) elements = task.inputs[0].layout.numel();
-  if (std::holds_alternative<MatmulKernel>(task.kernel)) {
-    elements *= task.inputs[0].layout.shape.back() / kMultiplyAddsPerElement;
-  }
-  return elements <= kInlineElements;
 }
 
 class CpuStream final : public Stream {
@@ -45,11 +40,13 @@ class CpuStream final : public Stream {
   explicit CpuStream(ThreadPool& pool) : workers_{pool, cancelled_} {}
 
   Event Run(Task&& task, bool awaited) override {
-    if ((awaited || IsShort(task)) && queue_.idle()) {
-      Execute(task);
+    if (queue_.idle() && (awaited || CostOf(task) <= kInlineElements)) {
+      Execute(task, workers_);
       return {this, queue_.CountDoneInline()};
     }
-    return {this, queue_.Add([this, task = std::move(task)] { Execute(task); })};
+    const uint64_t ticket = queue_.added() + 1;
+    backlog_.Add(ticket, std::move(task));
+    return {this, queue_.Add([this, ticket] { RunWave(backlog_.TakeWave(ticket)); })};
   }
 
   Event Upload(std::string bytes, std::byte* destination) override {
@@ -76,10 +73,31 @@ class CpuStream final : public Stream {
   void Resume() override { cancelled_ = false; }
 
  private:
-  void Execute(const Task& task) {
+  // Threads that take whole tasks never wait for each other in between. Only a task that is too
+  // large a part of the wave is shared out among them.
+  void RunWave(const std::vector<Task>& wave) {
+    absl::InlinedVector<std::pair<double, const Task*>, 4> rest;
+    double total = 0;
+    for (const Task& task : wave) total += rest.emplace_back(CostOf(task), &task).first;
+    std::ranges::sort(rest);
+    const int shares = kTasksPerThread * workers_.pool.threads();
+    for (; !rest.empty(); rest.pop_back()) {
+      const auto [cost, task] = rest.back();
+      if (rest.size() > 1 && total > kElementsPerJob &&
+          cost <= std::max<double>(kElementsPerJob, total / shares)) {
+        break;
+      }
+      Execute(*task, workers_);
+      total -= cost;
+    }
+    workers_.ForEach(std::ssize(rest),
+                     [&](int64_t i) { Execute(*rest.rbegin()[i].second, workers_.Alone()); });
+  }
+
+  void Execute(const Task& task, const Workers& workers) {
     if (cancelled_) return;
     std::visit(
-        absl::Overload{[&](const auto& kernel) { cpu::Run(kernel, task, workers_); },
+        absl::Overload{[&](const auto& kernel) { cpu::Run(kernel, task, workers); },
                        [&](const ClockKernel&) { *task.output().first<int64_t>() = Nanoseconds(); },
                        [](const TransferKernel&) {}},  // The other device's streams do those.
         task.kernel);
@@ -94,6 +112,7 @@ class CpuStream final : public Stream {
 
   std::atomic<bool> cancelled_ = false;
   const Workers workers_;
+  Backlog backlog_;
   WorkQueue queue_;  // Last, so that its thread ends first.
 };
 

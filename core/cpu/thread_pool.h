@@ -44,9 +44,15 @@ class ThreadPool {
 struct Workers {
   ThreadPool& pool;
   const std::atomic<bool>& cancelled;
+  bool is_alone = false;
+
+  // For a kernel that is itself one index of a job. It is cut up as ever, so its result is the
+  // same.
+  Workers Alone() const { return {pool, cancelled, true}; }
 
   void ForEach(int64_t count, absl::FunctionRef<void(int64_t)> body) const {
-    pool.ParallelFor(count, cancelled, body);
+    if (!is_alone) return pool.ParallelFor(count, cancelled, body);
+    for (int64_t i = 0; i < count && !cancelled; ++i) body(i);
   }
 };
 

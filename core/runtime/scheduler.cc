@@ -140,7 +140,8 @@ void Scheduler::DispatchPending(size_t count, bool awaited) {
                                                 : CutBefore(first, first + Window::kMaxLaunches);
     const absl::Span<Launch> window = absl::MakeSpan(pending_).subspan(first, end - first);
     auto dispatch = [&](Launch& launch, absl::Span<const int> members) {
-      return Dispatch(launch, awaited, window, members);
+      const bool is_last = first + members.back() + 1 == count;
+      return Dispatch(launch, awaited && is_last, window, members);
     };
     if (fuser_) {
       fuser_->Run(window, dispatch);

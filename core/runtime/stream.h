@@ -26,7 +26,7 @@ struct Event {
 
 using Events = absl::InlinedVector<Event, 2>;
 
-// Does work on a device, in the order given and in the background. One thread at a time may add
+// Does work on a device in the background, as if in the order given. One thread at a time may add
 // work, which blocks while too much is queued. Any thread may call the other methods.
 class Stream {
  public:

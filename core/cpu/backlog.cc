@@ -1,0 +1,78 @@
+#include "core/cpu/backlog.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+#include <variant>
+
+#include "absl/container/inlined_vector.h"
+
+namespace tensord::cpu {
+namespace {
+
+constexpr double kMultiplyAddsPerElement = 32;
+
+// The memory that some tasks use. Blocks never overlap, so each is known by its address.
+class Footprint {
+ public:
+  // Returns false, and adds nothing, if the order of `task` and the others would matter.
+  bool TryAdd(const Task& task) {
+    if (Meets(task.inputs, written_) || Meets(task.outputs, written_) || Meets(task.outputs, read_))
+      return false;
+    for (const Strided& input : task.inputs) read_.push_back(input.base);
+    for (const Strided& output : task.outputs) written_.push_back(output.base);
+    return true;
+  }
+
+ private:
+  using Blocks = absl::InlinedVector<const std::byte*, 16>;
+
+  static bool Meets(const auto& operands, const Blocks& blocks) {
+    return std::ranges::find_first_of(operands, blocks, {}, &Strided::base) != operands.end();
+  }
+
+  Blocks read_, written_;
+};
+
+// A clock writes nothing that others use, but it has to be read between them.
+bool CanShareWave(const Task& task) {
+  return !std::holds_alternative<ClockKernel>(task.kernel) &&
+         !std::holds_alternative<MatrixKernel>(task.kernel) && CostOf(task) <= Backlog::kMaxCost;
+}
+
+}  // namespace
+
+double CostOf(const Task& task) {
+  if (std::holds_alternative<ConvolutionKernel>(task.kernel))
+    return std::numeric_limits<double>::infinity();
+  if (std::holds_alternative<SortKernel>(task.kernel)) return task.inputs[0].layout.numel();
+  const double elements = task.output().layout.numel();
+  if (!std::holds_alternative<MatmulKernel>(task.kernel)) return elements;
+  return elements * task.inputs[0].layout.shape.back() / kMultiplyAddsPerElement;
+}
+
+void Backlog::Add(uint64_t ticket, Task&& task) {
+  absl::MutexLock lock(mutex_);
+  entries_.emplace_back(ticket, std::move(task));
+}
+
+std::vector<Task> Backlog::TakeWave(uint64_t ticket) {
+  absl::MutexLock lock(mutex_);
+  Footprint footprint;
+  size_t count = 0;
+  while (count < std::min(entries_.size(), kMaxTasks) && entries_[count].ticket == ticket + count) {
+    const Task& task = entries_[count].task;
+    if (!CanShareWave(task) || !footprint.TryAdd(task)) {
+      count = std::max<size_t>(count, 1);
+      break;
+    }
+    ++count;
+  }
+  std::vector<Task> wave;
+  wave.reserve(count);
+  for (; wave.size() < count; entries_.pop_front())
+    wave.push_back(std::move(entries_.front().task));
+  return wave;
+}
+
+}  // namespace tensord::cpu
