@@ -108,7 +108,7 @@ Loop FindFloatLoop(Opcode opcode) {
     case Opcode::kLog1p:    return &VectorLoop<T, Log1p>;
     case Opcode::kSin:      return &VectorLoop<T, Sin>;
     case Opcode::kCos:      return &VectorLoop<T, Cos>;
-    case Opcode::kTanh:     return &VectorLoop<T, Tanh>;
+    case Opcode::kTanh:     return sizeof(T) == 4 ? &VectorLoop<float, Tanh32> : &VectorLoop<double, Tanh>;
     case Opcode::kSigmoid:  return &VectorLoop<T, Sigmoid>;
     case Opcode::kErf:      return sizeof(T) == 4 ? &VectorLoop<float, Erf> : nullptr;
     default:                return nullptr;

@@ -62,6 +62,22 @@ TEST_P(LoopsTest, FunctionsAreAccurateOverTheWholeRange) {
   }
 }
 
+TEST_P(LoopsTest, TanhIsOddAndWithinThreeUlpAndNeverAboveOne) {
+  std::vector<float> x;
+  for (int step = 0; step < 12 << 14; ++step)
+    x.insert(x.end(), {0x1p-14F * step, -0x1p-14F * step});
+  std::vector<float> y(x.size());
+  FindLoop(Opcode::kTanh, DType::kFloat32, DType::kFloat32)(x.data(), nullptr, nullptr, y.data(),
+                                                            x.size());
+  for (size_t i = 0; i < x.size(); i += 2) {
+    ASSERT_NEAR(y[i], tanhl(x[i]), 3 * (std::nextafter(y[i], 2.0F) - y[i])) << x[i];
+    ASSERT_LE(y[i], 1) << x[i];
+    ASSERT_EQ(y[i + 1], -y[i]) << x[i];
+    ASSERT_TRUE(std::signbit(y[i + 1])) << x[i];
+  }
+  EXPECT_EQ(y.back(), -1);
+}
+
 TEST_P(LoopsTest, AResultDoesNotDependOnItsNeighboursAndNothingElseIsWritten) {
   const Loop exp = FindLoop(Opcode::kExp, DType::kFloat32, DType::kFloat32);
   std::vector<float> x(37), together(38, -1);

@@ -9,6 +9,8 @@
 #include <cmath>
 #include <initializer_list>
 #include <limits>
+#include <numbers>
+#include <ranges>
 
 #include "hwy/contrib/math/math-inl.h"
 #include "hwy/highway.h"
@@ -71,20 +73,44 @@ struct Cos : Sin {
   static auto Exact(auto x) { return std::cos(x); }
 };
 
+template <class D>
+hn::Vec<D> Horner(D d, hn::Vec<D> t, std::initializer_list<float> highest_first) {
+  hn::Vec<D> sum = hn::Set(d, *highest_first.begin());
+  for (const float coefficient : highest_first | std::views::drop(1))
+    sum = hn::MulAdd(sum, t, hn::Set(d, coefficient));
+  return sum;
+}
+
 struct Tanh {
   static auto Fast(auto d, auto x) { return hn::Tanh(d, x); }
   static auto Holds(auto /*d*/, auto x) { return hn::Eq(x, x); }
   static auto Exact(auto x) { return std::tanh(x); }
 };
 
+// Within 3 ulp. It is h / (h + 1), for h = expm1(2 |x|) / 2. As the result is 1 beyond 10, that
+// needs none of the care for huge arguments that a general expm1 takes.
+struct Tanh32 : Tanh {
+  template <class D>
+  static auto Fast(D d, hn::Vec<D> x) {
+    constexpr float kStep = std::numbers::ln2_v<float> / 2;
+    const auto size = hn::Min(hn::Abs(x), hn::Set(d, 10)), half = hn::Set(d, 0.5F);
+    // |x| = n kStep + r. Adding this rounds n, and leaves the exponent of 2^n in the last bits.
+    const auto rounder = hn::Set(d, 0x1p23F + 127);
+    const auto rounded = hn::MulAdd(size, hn::Set(d, 1 / kStep), rounder);
+    const auto power =
+        hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), rounded)));
+    const auto r = hn::NegMulAdd(hn::Sub(rounded, rounder), hn::Set(d, kStep), size);
+    // A weighted minimax fit of (expm1(2 r) / 2 - r) / r^2.
+    const auto fit =
+        Horner(d, r, {0.0444240533F, 0.13386476F, 0.333337605F, 0.666661739F, 0.99999994F});
+    const auto h =
+        hn::MulAdd(power, hn::MulAdd(hn::Mul(r, r), fit, r), hn::MulSub(power, half, half));
+    return hn::CopySignToAbs(hn::Div(h, hn::Add(h, hn::Set(d, 1))), x);
+  }
+};
+
 // For float32, within 1.5 ulp. Both polynomials are weighted minimax fits.
 struct Erf : Tanh {
-  template <class D>
-  static auto Horner(D d, hn::Vec<D> t, std::initializer_list<float> highest_first) {
-    hn::Vec<D> sum = hn::Zero(d);
-    for (const float coefficient : highest_first) sum = hn::MulAdd(sum, t, hn::Set(d, coefficient));
-    return sum;
-  }
   static auto Fast(auto d, auto x) {
     const auto one = hn::Set(d, 1), size = hn::Abs(x);
     // Of erf(x) / x - 1 in x^2 up to 1, and of log(erfc(x)) in x - 1 from there to 4.
