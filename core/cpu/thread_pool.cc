@@ -1,12 +1,16 @@
 #include "core/cpu/thread_pool.h"
 
+#include <algorithm>
 #include <chrono>
+
+#include "absl/container/fixed_array.h"
 
 namespace tensord::cpu {
 namespace {
 
-// Sleeping and waking costs about this much. Yielding leaves the core to any thread that wants it.
-constexpr std::chrono::microseconds kLinger(50);
+// This outlasts the small tasks between a network's layers, after which waking would be slow.
+// Yielding leaves the core to any thread that wants it.
+constexpr std::chrono::microseconds kLinger(250);
 
 void LingerUntil(absl::FunctionRef<bool()> ready) {
   const auto deadline = std::chrono::steady_clock::now() + kLinger;
@@ -15,24 +19,48 @@ void LingerUntil(absl::FunctionRef<bool()> ready) {
 
 }  // namespace
 
+// Each thread starts with a share of its own, so from job to job it meets the same memory, which
+// its cache may still hold. Then it helps with the other shares.
 struct ThreadPool::Job {
-  const int64_t count;
+  struct alignas(64) Share {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
+  Job(int64_t count, int threads, const std::atomic<bool>& stop,
+      absl::FunctionRef<void(int64_t)> body)
+      : shares(std::clamp<int64_t>(count, 1, threads)), stop(stop), body(body) {
+    int64_t begin = 0, sharers = static_cast<int64_t>(shares.size());
+    for (Share& share : shares) {
+      share.next.store(begin, std::memory_order_relaxed);
+      share.end = begin += (count - begin) / sharers--;
+    }
+  }
+
+  // Returns false if nothing is left, and true if `is_called_away` came first.
+  bool Run(int thread, absl::FunctionRef<bool()> is_called_away) {
+    for (size_t visited = 0; visited < shares.size();) {
+      if (stop.load(std::memory_order_relaxed)) return false;
+      if (is_called_away()) return true;
+      Share& share = shares[(thread + visited) % shares.size()];
+      if (const int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
+          index < share.end) {
+        body(index);
+      } else {
+        ++visited;
+      }
+    }
+    return false;
+  }
+
+  absl::FixedArray<Share, 16> shares;
   const std::atomic<bool>& stop;
   const absl::FunctionRef<void(int64_t)> body;
-  std::atomic<int64_t> next = 0;
   std::atomic<int> helpers = 0;  // Changed under the pool's mutex.
-
-  // Returns false if nothing was left.
-  bool RunOne() {
-    const int64_t index = next.fetch_add(1, std::memory_order_relaxed);
-    if (index >= count || stop.load(std::memory_order_relaxed)) return false;
-    body(index);
-    return true;
-  }
 };
 
 ThreadPool::ThreadPool(int threads) {
-  for (int i = 1; i < threads; ++i) workers_.emplace_back(&ThreadPool::Work, this);
+  for (int i = 1; i < threads; ++i) workers_.emplace_back(&ThreadPool::Work, this, i);
 }
 
 ThreadPool::~ThreadPool() {
@@ -45,15 +73,14 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::ParallelFor(int64_t count, const std::atomic<bool>& stop,
                              absl::FunctionRef<void(int64_t)> body) {
-  Job job{count, stop, body};
+  Job job(count, threads(), stop, body);
   const bool shared = count > 1 && !workers_.empty();
   if (shared) {
     absl::MutexLock lock(mutex_);
     jobs_.push_back(&job);
     ++arrivals_;
   }
-  while (job.RunOne()) {
-  }
+  job.Run(0, [] { return false; });
   if (!shared) return;
   auto deserted = [&] { return job.helpers == 0; };
   LingerUntil(deserted);
@@ -62,7 +89,7 @@ void ThreadPool::ParallelFor(int64_t count, const std::atomic<bool>& stop,
   mutex_.Await(absl::Condition(&deserted));
 }
 
-void ThreadPool::Work() {
+void ThreadPool::Work(int thread) {
   auto has_news = [this]()
                       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stopping_ || !jobs_.empty(); };
   absl::MutexLock lock(mutex_);
@@ -74,8 +101,7 @@ void ThreadPool::Work() {
     const uint64_t arrivals = arrivals_;
     mutex_.unlock();
     // Choosing again when a job arrives keeps one long job from holding every worker.
-    bool unfinished = true;
-    while (unfinished && arrivals == arrivals_) unfinished = job.RunOne();
+    const bool unfinished = job.Run(thread, [&] { return arrivals != arrivals_; });
     mutex_.lock();
     if (!unfinished) std::erase(jobs_, &job);
     --job.helpers;

@@ -30,7 +30,7 @@ class ThreadPool {
  private:
   struct Job;
 
-  void Work();
+  void Work(int thread);
 
   absl::Mutex mutex_;
   std::vector<Job*> jobs_ ABSL_GUARDED_BY(mutex_);

@@ -1,5 +1,6 @@
 #include "core/cpu/thread_pool.h"
 
+#include <barrier>
 #include <latch>
 #include <thread>
 #include <vector>
@@ -14,6 +15,33 @@ TEST(ThreadPoolTest, EveryThreadTakesPart) {
   std::latch all_inside(4);
   pool.ParallelFor(4, false, [&](int64_t) { all_inside.arrive_and_wait(); });
   EXPECT_TRUE(all_inside.try_wait());
+}
+
+TEST(ThreadPoolTest, EachIndexIsVisitedOnceWhateverTheCount) {
+  ThreadPool pool(5);
+  for (int count = 0; count < 40; ++count) {
+    std::vector<int> visits(count);
+    pool.ParallelFor(count, false, [&](int64_t i) { ++visits[i]; });
+    EXPECT_EQ(visits, std::vector<int>(count, 1));
+  }
+}
+
+TEST(ThreadPoolTest, ThreadsThatKeepPaceWorkOnSeparateRanges) {
+  ThreadPool pool(3);
+  std::barrier pace(3);
+  std::vector<std::thread::id> takers(12);
+  pool.ParallelFor(12, false, [&](int64_t i) {
+    takers[i] = std::this_thread::get_id();
+    pace.arrive_and_wait();
+  });
+  for (size_t i = 0; i < takers.size(); ++i) EXPECT_EQ(takers[i], takers[i / 4 * 4]) << i;
+}
+
+TEST(ThreadPoolTest, TheShareOfAThreadThatIsHeldUpIsTakenOver) {
+  ThreadPool pool(2);
+  std::latch others(9);
+  pool.ParallelFor(10, false, [&](int64_t i) { i == 0 ? others.wait() : others.count_down(); });
+  EXPECT_TRUE(others.try_wait());
 }
 
 TEST(ThreadPoolTest, ShortJobsFinishBesideAnEndlessOneThatCanBeStopped) {
