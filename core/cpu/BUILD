@@ -174,3 +174,13 @@ cc_test(
         "@conda_test//:gtest",
     ],
 )
+
+cc_test(
+    name = "host_memory_test",
+    size = "small",
+    srcs = ["host_memory_test.cc"],
+    deps = [
+        ":host_memory",
+        "@conda_test//:gtest",
+    ],
+)

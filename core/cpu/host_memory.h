@@ -8,7 +8,8 @@
 
 namespace tensord::cpu {
 
-// Large blocks are mapped one by one, so that releasing one returns it to the system at once.
+// Large blocks are mapped one by one, so that releasing one returns it to the system at once. Their
+// sizes are whole pages, as the allocator rounds them.
 class HostMemory final : public MemorySource {
  public:
   std::byte* Acquire(int64_t bytes) override;
