@@ -86,6 +86,7 @@ cc_library(
         "product_loops.cc",
         "row_loops.cc",
         "scalar_loops.cc",
+        "vector_product_loops.cc",
     ],
     hdrs = [
         "combine.h",
@@ -104,6 +105,7 @@ cc_library(
         "product_loops.cc",
         "row_loops.cc",
         "vector_math-inl.h",
+        "vector_product_loops.cc",
     ],
     deps = [
         "//core/runtime:device",

@@ -1,4 +1,4 @@
-// The SIMD loops. All but the product and the fill work on adjacent elements and know nothing of
+// The SIMD loops. All but the products and the fill work on adjacent elements and know nothing of
 // strides. They are compiled for SSE2, AVX2 and AVX-512, and the best that the processor has is
 // chosen.
 #ifndef CORE_CPU_LOOPS_H_
@@ -94,8 +94,12 @@ using Product = void (*)(Factors a, Factors b, Sums c, int64_t m, int64_t n, int
 inline constexpr int64_t kProductCols = 256;
 inline constexpr int64_t kProductRows = 6;  // It does best if m is a multiple of this.
 
-// Null below AVX2, where products go to BLAS.
-Product FindProduct();
+// Multiplies a row of k elements by a k by n matrix whose column stride is 1.
+using VectorProduct = void (*)(Factors a, Factors b, Sums c, int64_t n, int64_t k);
+
+// Null where BLAS is faster, as it always is below AVX2.
+Product FindProduct(int64_t shortest_side);
+VectorProduct FindVectorProduct();
 
 // The instruction set in use.
 std::string_view SimdTarget();

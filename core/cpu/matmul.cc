@@ -17,12 +17,14 @@ namespace {
 constexpr double kMinJobCost = 1 << 20;
 // A multiply-add with a vector waits for memory, and takes at least this many times as long.
 constexpr double kVectorCost = 4;
+// Writing an element of the output takes about as long as this many.
+constexpr int64_t kStoreCost = 16;
 // No tile has a longer side than this. That bounds how long cancelled work runs on.
 constexpr int64_t kMaxSide = 2048;
-// With every side this long, BLAS spends little on copies, and its blocks suit the caches better.
-constexpr int64_t kMinBlasSide = 1536;
 // A tile of our own loop copies its right operand, which costs as much as a few rows do.
 constexpr int64_t kMinLoopRows = 8 * kProductRows, kMaxLoopRows = 512;
+// With fewer, each row of the matrix would wait for the sums of the one before.
+constexpr int64_t kMinVectorLoopCols = 128;
 // These keep the partial sums of slices small, and quick to add up.
 constexpr int64_t kMaxSliceOutputs = 1 << 16, kMinSliceDepth = 64;
 
@@ -66,10 +68,28 @@ void BlasMultiply(Matrix<T> a, Matrix<T> b, Matrix<T> c, int m, int n, int k, T 
   }
 }
 
+Factors FactorsOf(Matrix<float> x) { return {x.data, x.row_stride(), x.col_stride()}; }
+
+// Returns false if our own loop does not take this product.
+bool TryVectorLoop(Matrix<float> a, Matrix<float> b, Matrix<float> c, int m, int n, int k,
+                   bool accumulate) {
+  if (m > 1 && n == 1)
+    return TryVectorLoop(b.Transposed(), a.Transposed(), c.Transposed(), n, m, k, accumulate);
+  const VectorProduct loop = FindVectorProduct();
+  if (loop == nullptr || m > 1 || n < kMinVectorLoopCols || b.col_stride() != 1 ||
+      c.col_stride() != 1)
+    return false;
+  loop(FactorsOf(a), FactorsOf(b), {c.data, 0, accumulate}, n, k);
+  return true;
+}
+
 // c = a b, or c += a b.
 template <typename T>
 void Multiply(Matrix<T> a, Matrix<T> b, Matrix<T> c, int m, int n, int k, bool accumulate,
               const Workers& workers) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (TryVectorLoop(a, b, c, m, n, k, accumulate)) return;
+  }
   if constexpr (!std::is_integral_v<T>) {
     if (std::max({a.order.leading, b.order.leading, c.order.leading}) <= INT_MAX) {
       const BlasPermit permit;
@@ -96,7 +116,7 @@ struct Sizes {
   bool has_vector() const { return m == 1 || n == 1; }
   // How many jobs a part of the output is enough work for.
   double JobsFor(int64_t outputs) const {
-    return (has_vector() ? kVectorCost : 1) * outputs * k / kMinJobCost;
+    return (has_vector() ? kVectorCost : 1) * outputs * (k + kStoreCost) / kMinJobCost;
   }
   // How many tiles there is enough work for, up to `most`.
   double TilesWanted(double most) const {
@@ -168,11 +188,17 @@ template <typename T>
 void MultiplySlices(const Task& task, const Sizes& sizes, int64_t slices, const Workers& workers) {
   const int64_t m = sizes.m, n = sizes.n, k = sizes.k, depth = CeilDiv(k, slices);
   const Matrix<T> a = MatrixAt<T>(task.inputs[0], 0), b = MatrixAt<T>(task.inputs[1], 0);
-  std::vector<T> partial(slices * m * n);
+  // Sums that straddle cache lines would be slow to add to.
+  struct alignas(64) Line {
+    T sums[64 / sizeof(T)];
+  };
+  const int64_t lines = CeilDiv(m * n * sizeof(T), sizeof(Line));
+  std::vector<Line> room(slices * lines);
+  auto partial = [&](int64_t slice) { return reinterpret_cast<T*>(&room[slice * lines]); };
   workers.ForEach(slices, [&](int64_t slice) {
     const int64_t end = std::min(k, (slice + 1) * depth);
     for (int64_t p = slice * depth; p < end && !workers.cancelled; p += kMaxSide) {
-      Multiply<T>(a.From(0, p), b.From(p, 0), {&partial[slice * m * n], {false, n}}, m, n,
+      Multiply<T>(a.From(0, p), b.From(p, 0), {partial(slice), {false, n}}, m, n,
                   std::min(kMaxSide, end - p), /*accumulate=*/true, workers);
     }
   });
@@ -180,10 +206,8 @@ void MultiplySlices(const Task& task, const Sizes& sizes, int64_t slices, const 
   const Loop add = FindLoop(Opcode::kAdd, dtype, dtype);
   T* const out = task.output().first<T>();
   for (int64_t slice = 1; slice < slices; ++slice)
-    add(slice == 1 ? partial.data() : out, &partial[slice * m * n], nullptr, out, m * n);
+    add(slice == 1 ? partial(0) : out, partial(slice), nullptr, out, m * n);
 }
-
-Factors FactorsOf(Matrix<float> x) { return {x.data, x.row_stride(), x.col_stride()}; }
 
 }  // namespace
 
@@ -193,9 +217,8 @@ void Run(const MatmulKernel& /*kernel*/, const Task& task, const Workers& worker
   const Sizes sizes = {output.numel() / (m * n), m, n, task.inputs[0].layout.shape.back()};
   const int threads = workers.pool.threads();
 
-  if (const Product loop = FindProduct();
-      loop != nullptr && task.output().dtype == DType::kFloat32 && !sizes.has_vector() &&
-      std::min({m, n, sizes.k}) < kMinBlasSide) {
+  if (const Product loop = FindProduct(std::min({m, n, sizes.k}));
+      loop != nullptr && task.output().dtype == DType::kFloat32 && !sizes.has_vector()) {
     return MultiplyTiles<float>(
         task, sizes, TilesForLoop(sizes, threads), workers,
         [loop](auto a, auto b, auto c, int64_t rows, int64_t cols, int64_t depth, bool accumulate) {

@@ -31,39 +31,58 @@ using Vector = hn::Vec<decltype(kTag)>;
 // The sums for this many rows and vectors take three quarters of the registers.
 constexpr int64_t kRows = kProductRows, kVectors = HWY_REGISTERS / 8;
 constexpr int64_t kCols = kVectors * kWideLanes;
-// A strip of the left operand this deep stays in the L1 cache, and a block of the right in the L2.
-constexpr int64_t kDepth = 256;
+// A strip of the left operand this deep stays in the L1 cache, and a block of the right in the L2,
+// which is twice as large on most processors with AVX-512.
+constexpr int64_t kDepth = 32 * kWideLanes;
 // A transposed left operand is copied this many strips at a time, to use whole cache lines.
 constexpr int64_t kStrips = 8, kStripRoom = kRows * kDepth + 2 * kLanes;
-constexpr int64_t kLineFloats = 16;
+constexpr int64_t kLineFloats = 16, kStepsPerPrefetch = 32;
 // Rows that lie a multiple of this apart would evict each other from the L1 cache, so they are
 // copied. With AVX-512 a strip is read a quarter as often, and the copy costs more than it saves.
 constexpr int64_t kClashingStride = 512;
+// With AVX2 and every side this long, the blocks of BLAS suit the caches better.
+constexpr int64_t kMinBlasSide = 1536;
+
+// The rows of each operand to prefetch while a panel is multiplied. They are as wide as the panel.
+struct Upcoming {
+  struct Rows {
+    const float* data;
+    int64_t stride;
+  } a, b;
+};
 
 // Multiplies a strip of `kHeight` rows by `kWidth` vectors of a panel. Only `cols` columns count.
 template <int kHeight, int kWidth>
 HWY_INLINE void MultiplyPanel(Factors a, const float* HWY_RESTRICT panel, int64_t depth, Sums c,
-                              int64_t cols) {
-  hn::Vec<decltype(kWideTag)> sums[kHeight][kWidth], row[kWidth];
+                              int64_t cols, Upcoming next) {
+  hn::Vec<decltype(kWideTag)> sums[kHeight][kWidth] = {}, row[kWidth];
+  auto advance = [&](int64_t steps) __attribute__((always_inline)) HWY_ATTR {
+#pragma GCC unroll 4
+    for (int64_t p = 0; p < steps; ++p, a.data += a.col_stride, panel += kCols) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kWidth; ++v) row[v] = hn::Load(kWideTag, panel + v * kWideLanes);
 #pragma GCC unroll 6
+      for (int i = 0; i < kHeight; ++i) {
+        const auto factor = hn::Set(kWideTag, a.data[i * a.row_stride]);
+#pragma GCC unroll 4
+        for (int v = 0; v < kWidth; ++v) sums[i][v] = hn::MulAdd(factor, row[v], sums[i][v]);
+      }
+    }
+  };
+  // Asking for more than a few lines at a time would stall the arithmetic.
+#pragma GCC unroll 1
   for (int i = 0; i < kHeight; ++i) {
 #pragma GCC unroll 4
-    for (int v = 0; v < kWidth; ++v) {
-      sums[i][v] = hn::Zero(kWideTag);
-      if (v * kWideLanes % kLineFloats == 0) hwy::Prefetch(c.From(i, v * kWideLanes).data);
+    for (int64_t j = 0; j < kWidth * kWideLanes; j += kLineFloats) {
+      hwy::Prefetch(c.From(i, j).data);
+      hwy::Prefetch(next.a.data + i * next.a.stride + j);
+      __builtin_prefetch(next.b.data + i * next.b.stride + j, 0, 2);
     }
+    if (depth < kStepsPerPrefetch) continue;
+    advance(kStepsPerPrefetch);
+    depth -= kStepsPerPrefetch;
   }
-#pragma GCC unroll 4
-  for (int64_t p = 0; p < depth; ++p, a.data += a.col_stride, panel += kCols) {
-#pragma GCC unroll 4
-    for (int v = 0; v < kWidth; ++v) row[v] = hn::Load(kWideTag, panel + v * kWideLanes);
-#pragma GCC unroll 6
-    for (int i = 0; i < kHeight; ++i) {
-      const auto factor = hn::Set(kWideTag, a.data[i * a.row_stride]);
-#pragma GCC unroll 4
-      for (int v = 0; v < kWidth; ++v) sums[i][v] = hn::MulAdd(factor, row[v], sums[i][v]);
-    }
-  }
+  advance(depth);
 #pragma GCC unroll 6
   for (int i = 0; i < kHeight; ++i) {
 #pragma GCC unroll 4
@@ -84,35 +103,22 @@ HWY_INLINE void MultiplyPanel(Factors a, const float* HWY_RESTRICT panel, int64_
 
 // Takes no more vectors than `cols` needs.
 template <int kHeight, int kWidth = kVectors>
-HWY_INLINE void MultiplyColumns(Factors a, const float* panel, int64_t depth, Sums c,
-                                int64_t cols) {
+HWY_INLINE void MultiplyColumns(Factors a, const float* panel, int64_t depth, Sums c, int64_t cols,
+                                Upcoming next) {
   if constexpr (kWidth > 1) {
     if (HWY_UNLIKELY(cols <= (kWidth - 1) * kWideLanes))
-      return MultiplyColumns<kHeight, kWidth - 1>(a, panel, depth, c, cols);
+      return MultiplyColumns<kHeight, kWidth - 1>(a, panel, depth, c, cols, next);
   }
-  MultiplyPanel<kHeight, kWidth>(a, panel, depth, c, cols);
+  MultiplyPanel<kHeight, kWidth>(a, panel, depth, c, cols, next);
 }
-
-// The rows of each operand to prefetch while a strip is multiplied, if their elements are adjacent.
-struct Upcoming {
-  Factors a, b;
-};
 
 // The panels are taken in one call, because passing the operands to a function would wait for the
 // previous panel's stores.
 template <int kHeight>
 void MultiplyStrip(Factors a, const float* panels, int64_t depth, Sums c, int64_t n,
                    Upcoming next) {
-  for (int64_t j = 0; j < n; j += kCols) {
-    // Asking for more than a few lines at a time would stall.
-    for (int64_t line = j / kLineFloats; line < (j + kCols) / kLineFloats; ++line) {
-      for (int64_t p = 0; next.a.col_stride == 1 && line < kRows && p < depth; p += kLineFloats)
-        hwy::Prefetch(next.a.From(line, p).data);
-      for (int i = 0; next.b.col_stride == 1 && i < kHeight; ++i)
-        __builtin_prefetch(next.b.From(i, line * kLineFloats).data, 0, 2);
-    }
-    MultiplyColumns<kHeight>(a, panels + j * kDepth, depth, c.From(0, j), n - j);
-  }
+  for (int64_t j = 0; j < n; j += kCols, next.a.data += kCols, next.b.data += kCols)
+    MultiplyColumns<kHeight>(a, panels + j * kDepth, depth, c.From(0, j), n - j, next);
 }
 
 constexpr std::array kStripLoops = {&MultiplyStrip<1>, &MultiplyStrip<2>, &MultiplyStrip<3>,
@@ -198,8 +204,10 @@ void MultiplyBlock(Factors a, const float* panels, Sums c, int64_t m, int64_t n,
       strip = {strips, kDepth, 1};
     }
     const int64_t below = m - i - height;
-    const Upcoming next = {a.From(i + kRows, 0),
-                           below < depth ? next_block.From(below, 0) : Factors{}};
+    Upcoming next = {{panels, 0}, {panels, 0}};  // Those are in the cache anyway.
+    if (by_rows) next.a = {a.From(i + kRows, 0).data, a.row_stride};
+    if (below < depth && next_block.col_stride == 1)
+      next.b = {next_block.From(below, 0).data, next_block.row_stride};
     kStripLoops[height - 1](strip, panels, depth, c.From(i, 0), n, next);
   }
 }
@@ -215,11 +223,13 @@ void Multiply(Factors a, Factors b, Sums c, int64_t m, int64_t n, int64_t k) {
   }
 }
 
-Product FindProductForTarget() { return &Multiply; }
+Product FindProductForTarget(int64_t shortest_side) {
+  return HWY_TARGET == HWY_AVX2 && shortest_side >= kMinBlasSide ? nullptr : &Multiply;
+}
 
 #else
 
-Product FindProductForTarget() { return nullptr; }
+Product FindProductForTarget(int64_t /*shortest_side*/) { return nullptr; }
 
 #endif
 
@@ -231,7 +241,9 @@ namespace tensord::cpu {
 
 HWY_EXPORT(FindProductForTarget);
 
-Product FindProduct() { return HWY_DYNAMIC_DISPATCH(FindProductForTarget)(); }
+Product FindProduct(int64_t shortest_side) {
+  return HWY_DYNAMIC_DISPATCH(FindProductForTarget)(shortest_side);
+}
 
 }  // namespace tensord::cpu
 #endif  // HWY_ONCE
