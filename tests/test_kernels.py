@@ -89,6 +89,15 @@ def test_elementwise_ops_across_tiles_and_layouts():
     assert [x.stride() for x in got] == [x.stride() for x in want]
 
 
+def test_results_too_large_for_the_caches():
+    def combine(t, a):
+        difference = a - a[0]
+        squares = difference * difference
+        return difference, squares, squares.max(), t.cat([a[0, :3], a.view(-1)]), a[:, 1:] + 1
+
+    assert_same(*both(combine, normal(2051, 2053)))
+
+
 @pytest.mark.parametrize(
     ("m", "k", "n"),
     [(1, 700, 3100), (3100, 700, 1), (130, 4500, 70), (2100, 30, 2200), (257, 129, 263)],
@@ -103,6 +112,17 @@ def test_matmul_across_tiles_and_orders(m, k, n):
         )
 
     assert_same(*both(products, normal(m, k), normal(k, n)))
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(1, 700, 3100), (530, 2100, 390), (70, 600, 2200)])
+def test_float32_products_across_tiles_and_orders(m, k, n):
+    """Small whole numbers make every order of summing exact."""
+    rng = np.random.default_rng(0)
+    left, right = (rng.integers(-3, 4, shape).astype(np.float32) for shape in ((m, k), (k, n)))
+    a, b = td.tensor(left), td.tensor(right)
+    for x in (a, a.T.contiguous().T):
+        for y in (b, b.T.contiguous().T):
+            np.testing.assert_array_equal((x @ y).cpu().numpy(), left @ right)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "int64"])

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <utility>
 
+#include "absl/algorithm/container.h"
+
 namespace tensord::cpu {
 namespace {
 
@@ -11,6 +13,10 @@ namespace {
 // prefetching stops while it computes, so each pass asks for a share of the next tile.
 constexpr int64_t kOperationsWorthPrefetching = 8;
 constexpr int64_t kLineBytes = 64;
+// Little of a result this large would still be in the caches when it is used.
+constexpr int64_t kMinStreamedBytes = 32 << 20;
+// A block is streamed in pieces, so that the next inputs can arrive meanwhile.
+constexpr int64_t kPieceBytes = 1024;
 
 int64_t WidestElement(const Program& program) {
   int64_t widest = 1;
@@ -53,6 +59,16 @@ Evaluator::Evaluator(const Task& task, const MapKernel& kernel, const Tiling& ti
   }
 }
 
+Evaluator::~Evaluator() {
+  if (!streamed_.empty()) EndStreaming();
+}
+
+// The lines of an output that is also an input are in the cache anyway.
+bool Evaluator::IsWorthStreaming(const Strided& output) const {
+  return output.layout.numel() * SizeOf(output.dtype) >= kMinStreamedBytes &&
+         std::ranges::count(task_.inputs, output.base, &Strided::base) == 0;
+}
+
 bool Evaluator::IsUniform(const Instruction& instruction) const {
   if (instruction.opcode != Opcode::kLoad) return instruction.opcode == Opcode::kConstant;
   return tiling_.Repeats(instruction.args[0]);
@@ -91,7 +107,12 @@ void Evaluator::ChooseOutputs() {
       // A source would overtake a chain that has yet to read.
       is_free = steps_[r].last_use <= result && ArityOf(program_[result].opcode) > 0;
     }
-    if (is_free) steps_[result].output = o;
+    if (IsWorthStreaming(task_.outputs[o])) {
+      streamed_.push_back(o);
+      passes_ += CeilDiv(tiling_.tile_size() * SizeOf(task_.outputs[o].dtype), kPieceBytes);
+    } else if (is_free) {
+      steps_[result].output = o;
+    }
     steps_[result].copies = !is_alone;
   }
   if (first_stored_ > 0) steps_.back().copies |= !is_alone;
@@ -131,7 +152,8 @@ void Evaluator::Lookahead::Advance() {
 // What follows the tile in each input that is read in order.
 Evaluator::Lookaheads Evaluator::LookAhead(const Tile& tile) const {
   Lookaheads ahead;
-  if (operations_ < kOperationsWorthPrefetching || passes_ == 1) return ahead;
+  if (streamed_.empty() && (operations_ < kOperationsWorthPrefetching || passes_ == 1))
+    return ahead;
   for (int i = 0; i < std::ssize(task_.inputs); ++i) {
     const Patch patch = PatchOf(task_.inputs[i], i, tile);
     const int64_t bytes = tile.size() * SizeOf(patch.dtype);
@@ -173,10 +195,22 @@ const void* Evaluator::Run(const Tile& tile) {
   }
   for (int o = first_stored_; o < std::ssize(task_.outputs); ++o) {
     const Patch patch = OutputPatch(tile, o);
-    if (const void* block = steps_[ResultFor(o)].result; block != patch.first)
+    const void* const block = steps_[ResultFor(o)].result;
+    if (absl::c_linear_search(streamed_, o) && patch.IsBlock()) {
+      Stream(static_cast<const std::byte*>(block), patch, ahead);
+    } else if (block != patch.first) {
       patch.CopyFromBlock(block);
+    }
   }
   return steps_.back().result;
+}
+
+void Evaluator::Stream(const std::byte* block, const Patch& patch, Lookaheads& ahead) {
+  const int64_t bytes = patch.rows * patch.cols * SizeOf(patch.dtype);
+  for (int64_t at = 0; at < bytes; at += kPieceBytes) {
+    std::ranges::for_each(ahead, &Lookahead::Advance);
+    StreamBytes(block + at, patch.first + at, std::min(kPieceBytes, bytes - at));
+  }
 }
 
 Link Evaluator::LinkFor(Register r, void* out) const {

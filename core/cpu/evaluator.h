@@ -21,9 +21,10 @@ class Evaluator {
  public:
   // The operands of `tiling` are the task's inputs, then its outputs.
   Evaluator(const Task& task, const MapKernel& kernel, const Tiling& tiling);
+  ~Evaluator();
 
-  // Writes the outputs, but for one that is reduced. Returns the results for output 0 as a block,
-  // which is valid until the next call.
+  // Writes the outputs, but for one that is reduced. Other threads may read them once this object
+  // is gone. Returns the results for output 0 as a block, which is valid until the next call.
   const void* Run(const Tile& tile);
 
   Patch OutputPatch(const Tile& tile, int output = 0) const {
@@ -60,12 +61,14 @@ class Evaluator {
     return output == 0 ? program_.result() : program_.side_results()[output - 1];
   }
   bool IsUniform(const Instruction& instruction) const;
+  bool IsWorthStreaming(const Strided& output) const;
   void FindLastUses();
   void FormChains();
   void ChooseOutputs();
   void AssignBuffers();
   Link LinkFor(Register r, void* out) const;
   Lookaheads LookAhead(const Tile& tile) const;
+  static void Stream(const std::byte* block, const Patch& patch, Lookaheads& ahead);
   Patch PatchOf(const Strided& operand, int index, const Tile& tile) const;
   void WritePositions(int input, const Tile& tile, int64_t* block) const;
 
@@ -74,6 +77,7 @@ class Evaluator {
   const Tiling& tiling_;
   const int first_stored_;
   int64_t operations_ = 0, passes_ = 0;
+  absl::InlinedVector<int, 4> streamed_;  // The outputs that are written past the caches.
   std::optional<absl::FixedArray<CacheLine, 1024>> buffers_;
   absl::InlinedVector<Step, 8> steps_;
   absl::InlinedVector<Link, 16> links_;  // Of the chain that Run has reached.

@@ -68,6 +68,11 @@ void SoftmaxRows(DType dtype, bool log, const void* in, void* out, int64_t rows,
 void FillRows(DType dtype, const void* column, int64_t stride, void* out, int64_t rows,
               int64_t length);
 
+// Copies past the caches, so that the lines are not read before they are written. Other threads
+// are sure to see the bytes only after this one has called EndStreaming.
+void StreamBytes(const void* in, void* out, int64_t bytes);
+void EndStreaming();
+
 // An operand of a product. One of its strides is 1.
 struct Factors {
   const float* data;

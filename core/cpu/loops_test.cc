@@ -1,5 +1,6 @@
 #include "core/cpu/loops.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -165,6 +166,20 @@ TEST_P(LoopsTest, FilledRowsRepeatAColumnAndWriteNothingBeyond) {
     std::vector<int32_t> out(3 * length + 1, 4);
     FillRows(DType::kInt32, &column[4], -2, out.data(), 3, length);
     for (int64_t i = 0; i < std::ssize(out); ++i) ASSERT_EQ(out[i], i / length + 1) << length;
+  }
+}
+
+TEST_P(LoopsTest, StreamingCopiesAnyBytesToAnyPlaceAndWritesNothingBeyond) {
+  std::vector<uint8_t> in(250);
+  std::iota(in.begin(), in.end(), 1);
+  for (int offset = 0; offset <= 64; ++offset) {
+    for (const int bytes : {0, 1, 63, 64, 65, 128, 250}) {
+      std::vector<uint8_t> out(400), want(400);
+      std::copy_n(in.begin(), bytes, want.begin() + offset);
+      StreamBytes(in.data(), &out[offset], bytes);
+      EndStreaming();
+      ASSERT_EQ(out, want) << offset << " " << bytes;
+    }
   }
 }
 

@@ -1,7 +1,8 @@
-// The loops that look along a row: folds, softmax and broadcasts.
+// The loops that look along a row: folds, softmax, broadcasts and copies.
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <numeric>
 #include <type_traits>
@@ -15,6 +16,7 @@
 #include "hwy/foreach_target.h"
 
 #include "core/cpu/vector_math-inl.h"
+#include "hwy/cache_control.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -197,6 +199,19 @@ void FillRowsForTarget(DType dtype, const void* column, int64_t stride, void* ou
   });
 }
 
+// Only whole cache lines are streamed.
+void StreamBytesForTarget(const void* in, void* out, int64_t bytes) {
+  constexpr hn::ScalableTag<uint8_t> kTag;
+  constexpr int64_t kLineBytes = 64, kLanes = hn::MaxLanes(kTag);
+  const auto* from = static_cast<const uint8_t*>(in);
+  auto* to = static_cast<uint8_t*>(out);
+  const int64_t begin = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) % kLineBytes);
+  const int64_t end = bytes - (bytes - begin) % kLineBytes;
+  std::memcpy(to, from, begin);
+  for (int64_t i = begin; i < end; i += kLanes) hn::Stream(hn::LoadU(kTag, from + i), kTag, to + i);
+  std::memcpy(to + end, from + end, bytes - end);
+}
+
 }  // namespace tensord::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -206,6 +221,7 @@ namespace tensord::cpu {
 HWY_EXPORT(FindFoldForTarget);
 HWY_EXPORT(SoftmaxRowsForTarget);
 HWY_EXPORT(FillRowsForTarget);
+HWY_EXPORT(StreamBytesForTarget);
 
 Fold FindFold(Opcode combine, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindFoldForTarget)(combine, dtype);
@@ -219,6 +235,12 @@ void FillRows(DType dtype, const void* column, int64_t stride, void* out, int64_
               int64_t length) {
   HWY_DYNAMIC_DISPATCH(FillRowsForTarget)(dtype, column, stride, out, rows, length);
 }
+
+void StreamBytes(const void* in, void* out, int64_t bytes) {
+  HWY_DYNAMIC_DISPATCH(StreamBytesForTarget)(in, out, bytes);
+}
+
+void EndStreaming() { hwy::FlushStream(); }
 
 }  // namespace tensord::cpu
 #endif  // HWY_ONCE
