@@ -5,6 +5,7 @@
 #define CORE_CPU_LOOPS_H_
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "absl/types/span.h"
@@ -94,16 +95,20 @@ struct Sums {
   }
 };
 
-// Multiplies an m by k matrix by a k by n one, where n is at most kProductCols.
-using Product = void (*)(Factors a, Factors b, Sums c, int64_t m, int64_t n, int64_t k);
+struct Product {
+  // Multiplies an m by k matrix by a k by n one, where n is at most kProductCols.
+  void (*multiply)(Factors a, Factors b, Sums c, int64_t m, int64_t n, int64_t k);
+  // It keeps its speed down to this n, if `a` lies by rows.
+  int64_t fewest_cols;
+};
 inline constexpr int64_t kProductCols = 256;
 inline constexpr int64_t kProductRows = 6;  // It does best if m is a multiple of this.
 
 // Multiplies a row of k elements by a k by n matrix whose column stride is 1.
 using VectorProduct = void (*)(Factors a, Factors b, Sums c, int64_t n, int64_t k);
 
-// Null where BLAS is faster, as it always is below AVX2.
-Product FindProduct(int64_t shortest_side);
+// These find none where BLAS is faster, as it always is below AVX2.
+std::optional<Product> FindProduct(int64_t shortest_side);
 VectorProduct FindVectorProduct();
 
 // The instruction set in use.

@@ -133,13 +133,14 @@ void ExpectExactProduct(auto product, int64_t m, int64_t n, int64_t k, int flips
 }
 
 TEST_P(LoopsTest, ProductsOfAnySizeAndOrderWriteOnlyTheirOutput) {
-  const Product product = FindProduct(/*shortest_side=*/1);
-  ASSERT_EQ(product != nullptr, GetParam() <= HWY_AVX2);
-  for (int flips = 0; flips < 8 && product != nullptr; ++flips) {
+  const std::optional<Product> product = FindProduct(/*shortest_side=*/1);
+  ASSERT_EQ(product.has_value(), GetParam() <= HWY_AVX2);
+  if (!product) return;
+  for (int flips = 0; flips < 8; ++flips) {
     for (const int64_t m : {1, 2, 3, 4, 5, 6, 48, 55}) {
       for (const int64_t n : {1, 7, 8, 9, 16, 17, 32, 33, 49, 64, 65, 255, 256}) {
         for (const int64_t k : {1, 7, 9, 40, 256, 257, 512, 1031})
-          ExpectExactProduct(product, m, n, k, flips);
+          ExpectExactProduct(product->multiply, m, n, k, flips);
       }
     }
   }

@@ -23,6 +23,8 @@ constexpr int64_t kStoreCost = 16;
 constexpr int64_t kMaxSide = 2048;
 // A tile of our own loop copies its right operand, which costs as much as a few rows do.
 constexpr int64_t kMinLoopRows = 8 * kProductRows, kMaxLoopRows = 512;
+// Where narrower tiles cost nothing, this many leave little to wait for at the end.
+constexpr int64_t kFreeTilesPerThread = 16;
 // With fewer, each row of the matrix would wait for the sums of the one before.
 constexpr int64_t kMinVectorLoopCols = 128;
 // These keep the partial sums of slices small, and quick to add up.
@@ -136,11 +138,14 @@ Grid TilesForBlas(const Sizes& sizes, int threads) {
 }
 
 // These are cheap enough for each thread to get several, so none waits for one that lost its core.
-Grid TilesForLoop(const Sizes& sizes, int threads) {
+Grid TilesForLoop(const Sizes& sizes, int64_t fewest_cols, int threads) {
   const auto [batches, m, n, k] = sizes;
   // Tiles side by side pack the right operand once, and those above each other pack it each.
   const bool is_narrow = m <= kMaxLoopRows && batches * CeilDiv(n, kProductCols) < 2 * threads;
-  const int64_t cols = is_narrow ? kProductCols / 2 : kProductCols;
+  int64_t cols = is_narrow ? kProductCols / 2 : kProductCols;
+  while (cols > fewest_cols &&
+         batches * CeilDiv(m, kMaxLoopRows) * CeilDiv(n, cols) < kFreeTilesPerThread * threads)
+    cols /= 2;
   const int64_t across = CeilDiv(n, cols);
   const int64_t down = std::max<int64_t>(
       CeilDiv(m, kMaxLoopRows), std::ceil(sizes.TilesWanted(2.0 * threads) / (batches * across)));
@@ -217,11 +222,14 @@ void Run(const MatmulKernel& /*kernel*/, const Task& task, const Workers& worker
   const Sizes sizes = {output.numel() / (m * n), m, n, task.inputs[0].layout.shape.back()};
   const int threads = workers.pool.threads();
 
-  if (const Product loop = FindProduct(std::min({m, n, sizes.k}));
-      loop != nullptr && task.output().dtype == DType::kFloat32 && !sizes.has_vector()) {
+  if (const std::optional<Product> product = FindProduct(std::min({m, n, sizes.k}));
+      product && task.output().dtype == DType::kFloat32 && !sizes.has_vector()) {
+    const bool by_rows = MatrixAt<float>(task.inputs[0], 0).col_stride() == 1;
     return MultiplyTiles<float>(
-        task, sizes, TilesForLoop(sizes, threads), workers,
-        [loop](auto a, auto b, auto c, int64_t rows, int64_t cols, int64_t depth, bool accumulate) {
+        task, sizes, TilesForLoop(sizes, by_rows ? product->fewest_cols : kProductCols, threads),
+        workers,
+        [loop = product->multiply](auto a, auto b, auto c, int64_t rows, int64_t cols,
+                                   int64_t depth, bool accumulate) {
           loop(FactorsOf(a), FactorsOf(b), {c.data, c.row_stride(), accumulate}, rows, cols, depth);
         });
   }

@@ -223,13 +223,15 @@ void Multiply(Factors a, Factors b, Sums c, int64_t m, int64_t n, int64_t k) {
   }
 }
 
-Product FindProductForTarget(int64_t shortest_side) {
-  return HWY_TARGET == HWY_AVX2 && shortest_side >= kMinBlasSide ? nullptr : &Multiply;
+std::optional<Product> FindProductForTarget(int64_t shortest_side) {
+  if (HWY_TARGET != HWY_AVX2) return Product{&Multiply, kCols};
+  if (shortest_side < kMinBlasSide) return Product{&Multiply, kProductCols};
+  return std::nullopt;
 }
 
 #else
 
-Product FindProductForTarget(int64_t /*shortest_side*/) { return nullptr; }
+std::optional<Product> FindProductForTarget(int64_t /*shortest_side*/) { return std::nullopt; }
 
 #endif
 
@@ -241,7 +243,7 @@ namespace tensord::cpu {
 
 HWY_EXPORT(FindProductForTarget);
 
-Product FindProduct(int64_t shortest_side) {
+std::optional<Product> FindProduct(int64_t shortest_side) {
   return HWY_DYNAMIC_DISPATCH(FindProductForTarget)(shortest_side);
 }
 
