@@ -86,7 +86,6 @@ cc_library(
         "product_loops.cc",
         "row_loops.cc",
         "scalar_loops.cc",
-        "vector_product_loops.cc",
     ],
     hdrs = [
         "combine.h",
@@ -105,7 +104,6 @@ cc_library(
         "product_loops.cc",
         "row_loops.cc",
         "vector_math-inl.h",
-        "vector_product_loops.cc",
     ],
     deps = [
         "//core/runtime:device",

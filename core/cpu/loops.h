@@ -1,4 +1,4 @@
-// The SIMD loops. All but the products and the fill work on adjacent elements and know nothing of
+// The SIMD loops. All but the product and the fill work on adjacent elements and know nothing of
 // strides. They are compiled for SSE2, AVX2 and AVX-512, and the best that the processor has is
 // chosen.
 #ifndef CORE_CPU_LOOPS_H_
@@ -104,12 +104,8 @@ struct Product {
 inline constexpr int64_t kProductCols = 256;
 inline constexpr int64_t kProductRows = 6;  // It does best if m is a multiple of this.
 
-// Multiplies a row of k elements by a k by n matrix whose column stride is 1.
-using VectorProduct = void (*)(Factors a, Factors b, Sums c, int64_t n, int64_t k);
-
-// These find none where BLAS is faster, as it always is below AVX2.
+// None where BLAS is faster, as it always is below AVX2.
 std::optional<Product> FindProduct(int64_t shortest_side);
-VectorProduct FindVectorProduct();
 
 // The instruction set in use.
 std::string_view SimdTarget();

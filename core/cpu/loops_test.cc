@@ -115,14 +115,14 @@ TEST_P(LoopsTest, SoftmaxOfEqualScoresIsUniform) {
 
 // Small whole numbers make every order of summing exact. Under ASan, this also shows that nothing
 // outside the operands is read.
-void ExpectExactProduct(auto product, int64_t m, int64_t n, int64_t k, int flips) {
+void ExpectExactProduct(Product product, int64_t m, int64_t n, int64_t k, int flips) {
   std::vector<float> left(m * k), right(k * n), out(m * (n + 1), 1);
   for (size_t i = 0; i < left.size(); ++i) left[i] = static_cast<float>(i * i % 11) - 5;
   for (size_t i = 0; i < right.size(); ++i) right[i] = static_cast<float>(i * i % 13) - 6;
   const Factors a = flips & 1 ? Factors{left.data(), 1, m} : Factors{left.data(), k, 1};
   const Factors b = flips & 2 ? Factors{right.data(), 1, k} : Factors{right.data(), n, 1};
   const bool accumulate = (flips & 4) != 0;
-  product(a, b, {out.data(), n + 1, accumulate}, m, n, k);
+  product.multiply(a, b, {out.data(), n + 1, accumulate}, m, n, k);
   for (int64_t i = 0; i < m; ++i) {
     for (int64_t j = 0; j <= n; ++j) {
       float want = accumulate || j == n ? 1 : 0;
@@ -140,22 +140,7 @@ TEST_P(LoopsTest, ProductsOfAnySizeAndOrderWriteOnlyTheirOutput) {
     for (const int64_t m : {1, 2, 3, 4, 5, 6, 48, 55}) {
       for (const int64_t n : {1, 7, 8, 9, 16, 17, 32, 33, 49, 64, 65, 255, 256}) {
         for (const int64_t k : {1, 7, 9, 40, 256, 257, 512, 1031})
-          ExpectExactProduct(product->multiply, m, n, k, flips);
-      }
-    }
-  }
-}
-
-TEST_P(LoopsTest, VectorProductsOfAnySizeWriteOnlyTheirOutput) {
-  const VectorProduct loop = FindVectorProduct();
-  ASSERT_EQ(loop != nullptr, GetParam() <= HWY_AVX2);
-  auto product = [&](Factors a, Factors b, Sums c, int64_t m, int64_t n, int64_t k) {
-    for (int64_t i = 0; i < m; ++i) loop(a.From(i, 0), b, c.From(i, 0), n, k);
-  };
-  for (const int flips : {0, 1, 4}) {
-    for (const int64_t n : {1, 7, 8, 32, 43, 1024, 1025, 2091}) {
-      for (const int64_t k : {1, 5, 6, 7, 24, 65}) {
-        if (loop != nullptr) ExpectExactProduct(product, 2, n, k, flips);
+          ExpectExactProduct(*product, m, n, k, flips);
       }
     }
   }

@@ -25,8 +25,6 @@ constexpr int64_t kMaxSide = 2048;
 constexpr int64_t kMinLoopRows = 8 * kProductRows, kMaxLoopRows = 512;
 // Where narrower tiles cost nothing, this many leave little to wait for at the end.
 constexpr int64_t kFreeTilesPerThread = 16;
-// With fewer, each row of the matrix would wait for the sums of the one before.
-constexpr int64_t kMinVectorLoopCols = 128;
 // These keep the partial sums of slices small, and quick to add up.
 constexpr int64_t kMaxSliceOutputs = 1 << 16, kMinSliceDepth = 64;
 
@@ -70,28 +68,10 @@ void BlasMultiply(Matrix<T> a, Matrix<T> b, Matrix<T> c, int m, int n, int k, T 
   }
 }
 
-Factors FactorsOf(Matrix<float> x) { return {x.data, x.row_stride(), x.col_stride()}; }
-
-// Returns false if our own loop does not take this product.
-bool TryVectorLoop(Matrix<float> a, Matrix<float> b, Matrix<float> c, int m, int n, int k,
-                   bool accumulate) {
-  if (m > 1 && n == 1)
-    return TryVectorLoop(b.Transposed(), a.Transposed(), c.Transposed(), n, m, k, accumulate);
-  const VectorProduct loop = FindVectorProduct();
-  if (loop == nullptr || m > 1 || n < kMinVectorLoopCols || b.col_stride() != 1 ||
-      c.col_stride() != 1)
-    return false;
-  loop(FactorsOf(a), FactorsOf(b), {c.data, 0, accumulate}, n, k);
-  return true;
-}
-
 // c = a b, or c += a b.
 template <typename T>
 void Multiply(Matrix<T> a, Matrix<T> b, Matrix<T> c, int m, int n, int k, bool accumulate,
               const Workers& workers) {
-  if constexpr (std::is_same_v<T, float>) {
-    if (TryVectorLoop(a, b, c, m, n, k, accumulate)) return;
-  }
   if constexpr (!std::is_integral_v<T>) {
     if (std::max({a.order.leading, b.order.leading, c.order.leading}) <= INT_MAX) {
       const BlasPermit permit;
@@ -213,6 +193,8 @@ void MultiplySlices(const Task& task, const Sizes& sizes, int64_t slices, const 
   for (int64_t slice = 1; slice < slices; ++slice)
     add(slice == 1 ? partial(0) : out, partial(slice), nullptr, out, m * n);
 }
+
+Factors FactorsOf(Matrix<float> x) { return {x.data, x.row_stride(), x.col_stride()}; }
 
 }  // namespace
 

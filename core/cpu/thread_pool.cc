@@ -37,7 +37,7 @@ struct ThreadPool::Job {
     }
   }
 
-  // Returns false if nothing is left, and true if `is_called_away` came first.
+  // Returns false if nothing is left to do, and true if the thread was called away before that.
   bool Run(int thread, absl::FunctionRef<bool()> is_called_away) {
     for (size_t visited = 0; visited < shares.size();) {
       if (stop.load(std::memory_order_relaxed)) return false;
