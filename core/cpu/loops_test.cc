@@ -139,7 +139,7 @@ TEST_P(LoopsTest, ProductsOfAnySizeAndOrderWriteOnlyTheirOutput) {
   for (int flips = 0; flips < 8; ++flips) {
     for (const int64_t m : {1, 2, 3, 4, 5, 6, 48, 55}) {
       for (const int64_t n : {1, 7, 8, 9, 16, 17, 32, 33, 49, 64, 65, 255, 256}) {
-        for (const int64_t k : {1, 7, 9, 40, 256, 257, 512, 1031})
+        for (const int64_t k : {1, 7, 9, 40, 256, 257, 512, 523, 1031})
           ExpectExactProduct(*product, m, n, k, flips);
       }
     }

@@ -173,17 +173,11 @@ template <typename T>
 void MultiplySlices(const Task& task, const Sizes& sizes, int64_t slices, const Workers& workers) {
   const int64_t m = sizes.m, n = sizes.n, k = sizes.k, depth = CeilDiv(k, slices);
   const Matrix<T> a = MatrixAt<T>(task.inputs[0], 0), b = MatrixAt<T>(task.inputs[1], 0);
-  // Sums that straddle cache lines would be slow to add to.
-  struct alignas(64) Line {
-    T sums[64 / sizeof(T)];
-  };
-  const int64_t lines = CeilDiv(m * n * sizeof(T), sizeof(Line));
-  std::vector<Line> room(slices * lines);
-  auto partial = [&](int64_t slice) { return reinterpret_cast<T*>(&room[slice * lines]); };
+  std::vector<T> partial(slices * m * n);
   workers.ForEach(slices, [&](int64_t slice) {
     const int64_t end = std::min(k, (slice + 1) * depth);
     for (int64_t p = slice * depth; p < end && !workers.cancelled; p += kMaxSide) {
-      Multiply<T>(a.From(0, p), b.From(p, 0), {partial(slice), {false, n}}, m, n,
+      Multiply<T>(a.From(0, p), b.From(p, 0), {&partial[slice * m * n], {false, n}}, m, n,
                   std::min(kMaxSide, end - p), /*accumulate=*/true, workers);
     }
   });
@@ -191,7 +185,7 @@ void MultiplySlices(const Task& task, const Sizes& sizes, int64_t slices, const 
   const Loop add = FindLoop(Opcode::kAdd, dtype, dtype);
   T* const out = task.output().first<T>();
   for (int64_t slice = 1; slice < slices; ++slice)
-    add(slice == 1 ? partial(0) : out, partial(slice), nullptr, out, m * n);
+    add(slice == 1 ? partial.data() : out, &partial[slice * m * n], nullptr, out, m * n);
 }
 
 Factors FactorsOf(Matrix<float> x) { return {x.data, x.row_stride(), x.col_stride()}; }
