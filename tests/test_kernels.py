@@ -136,6 +136,22 @@ def test_products_with_a_vector_across_slices(k, n, dtype):
         np.testing.assert_array_equal(product.cpu().numpy(), vector[::2] @ matrix[:, 1:-1])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_products_that_share_a_matrix_see_each_change_to_it(dtype):
+    """Small whole numbers make every order of summing exact."""
+
+    def results(new):
+        rng = np.random.default_rng(0)
+        w, xs = (new(rng.integers(-3, 4, (n, 901)).astype(dtype)) for n in (901, 40))
+        products = []
+        for _ in range(3):
+            products += [y for x in xs for y in (x @ w, w @ x, x @ w.T, x[1:] @ w[1:])]
+            w += 1
+        return products
+
+    np.testing.assert_array_equal(td.stack(results(td.tensor)).cpu().numpy(), results(np.array))
+
+
 def test_gather_and_scatter_across_tiles():
     def scattered(t, x, index):
         return (

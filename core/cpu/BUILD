@@ -39,6 +39,7 @@ cc_library(
         "map.cc",
         "matmul.cc",
         "matrix.cc",
+        "matrix_view.h",
         "patch.cc",
         "patch.h",
         "scan.cc",
@@ -46,10 +47,12 @@ cc_library(
         "sort.cc",
         "tiling.cc",
         "tiling.h",
+        "vector_products.cc",
     ],
     hdrs = [
         "convolution.h",
         "kernels.h",
+        "vector_products.h",
     ],
     copts = ["-O3"],
     deps = [
@@ -86,6 +89,7 @@ cc_library(
         "product_loops.cc",
         "row_loops.cc",
         "scalar_loops.cc",
+        "vector_loops.cc",
     ],
     hdrs = [
         "combine.h",
@@ -103,6 +107,7 @@ cc_library(
         "elementwise_loops.cc",
         "product_loops.cc",
         "row_loops.cc",
+        "vector_loops.cc",
         "vector_math-inl.h",
     ],
     deps = [
@@ -171,6 +176,16 @@ cc_test(
     srcs = ["thread_pool_test.cc"],
     deps = [
         ":thread_pool",
+        "@conda_test//:gtest",
+    ],
+)
+
+cc_test(
+    name = "vector_products_test",
+    size = "small",
+    srcs = ["vector_products_test.cc"],
+    deps = [
+        ":kernels",
         "@conda_test//:gtest",
     ],
 )

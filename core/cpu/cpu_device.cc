@@ -20,6 +20,7 @@
 #include "core/cpu/loops.h"
 #include "core/cpu/machine.h"
 #include "core/cpu/thread_pool.h"
+#include "core/cpu/vector_products.h"
 #include "core/runtime/work_queue.h"
 
 namespace tensord::cpu {
@@ -33,6 +34,29 @@ constexpr int kTasksPerThread = 4;
 
 int64_t Nanoseconds() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// One task, or several products of one matrix with different vectors.
+struct Errand {
+  double cost = 0;
+  absl::InlinedVector<const Task*, 1> tasks;
+};
+using Errands = absl::InlinedVector<Errand, 4>;
+
+// The cheapest come first.
+Errands ErrandsFor(const std::vector<Task>& wave) {
+  Errands errands;
+  for (const Task& task : wave) {
+    auto found = !IsJoinable(task) ? errands.end()
+                                   : std::ranges::find_if(errands, [&](const Errand& errand) {
+                                       return CanJoin(errand.tasks, task);
+                                     });
+    Errand& errand = found != errands.end() ? *found : errands.emplace_back();
+    errand.cost += CostOf(task);
+    errand.tasks.push_back(&task);
+  }
+  std::ranges::stable_sort(errands, {}, &Errand::cost);
+  return errands;
 }
 
 class CpuStream final : public Stream {
@@ -73,25 +97,28 @@ class CpuStream final : public Stream {
   void Resume() override { cancelled_ = false; }
 
  private:
-  // Threads that take whole tasks never wait for each other in between. Only a task that is too
+  // Threads that take whole errands never wait for each other in between. Only one that is too
   // large a part of the wave is shared out among them.
   void RunWave(const std::vector<Task>& wave) {
-    absl::InlinedVector<std::pair<double, const Task*>, 4> rest;
+    Errands rest = ErrandsFor(wave);
     double total = 0;
-    for (const Task& task : wave) total += rest.emplace_back(CostOf(task), &task).first;
-    std::ranges::sort(rest);
+    for (const Errand& errand : rest) total += errand.cost;
     const int shares = kTasksPerThread * workers_.pool.threads();
     for (; !rest.empty(); rest.pop_back()) {
-      const auto [cost, task] = rest.back();
+      const auto& [cost, tasks] = rest.back();
       if (rest.size() > 1 && total > kElementsPerJob &&
           cost <= std::max<double>(kElementsPerJob, total / shares)) {
         break;
       }
-      Execute(*task, workers_);
+      Execute(tasks, workers_);
       total -= cost;
     }
     workers_.ForEach(std::ssize(rest),
-                     [&](int64_t i) { Execute(*rest.rbegin()[i].second, workers_.Alone()); });
+                     [&](int64_t i) { Execute(rest.rbegin()[i].tasks, workers_.Alone()); });
+  }
+
+  void Execute(absl::Span<const Task* const> tasks, const Workers& workers) {
+    tasks.size() > 1 ? RunVectorProducts(tasks, workers) : Execute(*tasks[0], workers);
   }
 
   void Execute(const Task& task, const Workers& workers) {

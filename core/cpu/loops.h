@@ -107,6 +107,24 @@ inline constexpr int64_t kProductRows = 6;  // It does best if m is a multiple o
 // None where BLAS is faster, as it always is below AVX2.
 std::optional<Product> FindProduct(int64_t shortest_side);
 
+// A matrix, as its rows or as its columns.
+struct MatrixLines {
+  const void* data;
+  int64_t count, length, leading;
+};
+
+// A vector, and the one that its product with a matrix is added to.
+struct VectorPair {
+  const void* in;
+  void* out;
+};
+
+// No pair's result depends on the other pairs.
+using VectorLoop = void (*)(const MatrixLines& matrix, absl::Span<const VectorPair> pairs);
+
+// For float32 and float64.
+VectorLoop FindVectorLoop(DType dtype, bool by_columns);
+
 // The instruction set in use.
 std::string_view SimdTarget();
 
