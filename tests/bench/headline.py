@@ -148,9 +148,14 @@ def per_example_gradients(t):
 
 
 def products(t, m, k, n, count):
-    """Each of `count` left operands by one right one, with all results held."""
-    lefts, right = [normal(t, seed, m, k) for seed in range(count)], normal(t, count, k, n)
-    return lambda: tuple(left @ right for left in lefts)
+    """`count` products, no two of which share an operand, with all results held."""
+    pairs = [(normal(t, i, m, k), normal(t, count + i, k, n)) for i in range(count)]
+    return lambda: tuple(left @ right for left, right in pairs)
+
+
+def products_of_one_matrix(t):
+    vectors, matrix = [normal(t, i, 1, 768) for i in range(100)], normal(t, 100, 768, 3072)
+    return lambda: tuple(vector @ matrix for vector in vectors)
 
 
 def chain(t):
@@ -196,6 +201,7 @@ def rpc_chain(_):
 
 
 JAX = {"libraries": ("jax",), "charted": True}
+BEST = {"libraries": ("torch", "numpy", "jax")}
 LOOP = {"batched": True, "tolerance": 1e-2}
 ROWS = [
     Row("GELU as 9 eager ops, 2^24", gelu, gelu, "PyTorch", 3, 12, charted=True),
@@ -219,9 +225,9 @@ ROWS = [
             "",
             calls,
             0.95,
-            libraries=("torch", "numpy", "jax"),
             rounds=5 if m == 4096 else 15,
             charted=m in (256, 2048),
+            **BEST,
         )
         for m, k, n, count, calls in [
             (256, 256, 256, 100, 2),
@@ -232,6 +238,7 @@ ROWS = [
             (1, 768, 3072, 100, 4),
         ]
     ),
+    Row("100 vectors by one 768 x 3072 matrix", *[products_of_one_matrix] * 2, "", 4, 0.95, **BEST),
     Row("10,000 tiny ops, Python", chain, chain, "PyTorch", 3, at_most=3, reads=True, charted=True),
     Row("10,000 tiny ops, C++", cpp_chain, chain, "PyTorch", 3, at_most=1, reads=True, trips=None),
     Row("10,000 tiny ops, Python", chain, rpc_chain, "PyTorch RPC", 1, 60, reads=True, rounds=3),
