@@ -17,7 +17,7 @@ namespace tensord::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // The processor fetches too little ahead by itself, with so much work between the loads.
-constexpr int64_t kBytesAhead = 2048, kLineBytes = 64;
+constexpr int64_t kBytesAhead = 2048;
 
 // Takes `kVectors` vectors through all the links. If that is one, only `count` lanes are used.
 template <typename T, int kVectors>

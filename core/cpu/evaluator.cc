@@ -12,7 +12,6 @@ namespace {
 // A program this long computes for about as long as it waits for its inputs. The processor's own
 // prefetching stops while it computes, so each pass asks for a share of the next tile.
 constexpr int64_t kOperationsWorthPrefetching = 8;
-constexpr int64_t kLineBytes = 64;
 // Little of a result this large would still be in the caches when it is used.
 constexpr int64_t kMinStreamedBytes = 32 << 20;
 // A block is streamed in pieces, so that the next inputs can arrive meanwhile.
@@ -34,20 +33,21 @@ Evaluator::Evaluator(const Task& task, const MapKernel& kernel, const Tiling& ti
       first_stored_(kernel.combine ? 1 : 0),
       steps_(program_.instructions().size()) {
   for (size_t r = 0; r < steps_.size(); ++r) steps_[r].is_uniform = IsUniform(program_[r]);
-  FindLastUses();
   FormChains();
+  FindUses();
   ChooseOutputs();
   AssignBuffers();
   for (size_t r = 0; r < steps_.size(); ++r) {
     const Instruction& instruction = program_[r];
+    const int64_t copies = steps_[r].needs_block ? tiling.tile_size() : 1;
     if (instruction.opcode == Opcode::kConstant) {
       VisitStoredType(instruction.dtype, [&]<typename T>(T) {
-        std::fill_n(static_cast<T*>(steps_[r].buffer), tiling.tile_size(),
+        std::fill_n(static_cast<T*>(steps_[r].buffer), copies,
                     program_.constants()[instruction.args[0]].As<T>());
       });
     } else if (steps_[r].is_uniform) {
       const Strided& input = task_.inputs[instruction.args[0]];
-      FillRows(input.dtype, input.address(), 0, steps_[r].buffer, 1, tiling.tile_size());
+      FillRows(input.dtype, input.address(), 0, steps_[r].buffer, 1, copies);
     } else if (ArityOf(instruction.opcode) > 0) {
       if (!steps_[r].is_chained()) {
         steps_[r].loop =
@@ -74,12 +74,19 @@ bool Evaluator::IsUniform(const Instruction& instruction) const {
   return tiling_.Repeats(instruction.args[0]);
 }
 
-void Evaluator::FindLastUses() {
+void Evaluator::FindUses() {
   const Register end = steps_.size();
   for (Register r = 0; r < end; ++r) {
-    for (int a = 0; a < ArityOf(program_[r].opcode); ++a) steps_[program_[r].args[a]].last_use = r;
+    for (int a = 0; a < ArityOf(program_[r].opcode); ++a) {
+      Step& operand = steps_[program_[r].args[a]];
+      operand.last_use = r;
+      operand.needs_block |= !steps_[r].is_chained();
+    }
   }
-  for (int o = 0; o < std::ssize(task_.outputs); ++o) steps_[ResultFor(o)].last_use = end;
+  for (int o = 0; o < std::ssize(task_.outputs); ++o) {
+    steps_[ResultFor(o)].last_use = end;
+    steps_[ResultFor(o)].needs_block = true;
+  }
 }
 
 // A chain reaches across sources, and runs when its last link has been reached.

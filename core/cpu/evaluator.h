@@ -39,6 +39,7 @@ class Evaluator {
     int output = -1;               // One that it may write directly.
     bool copies = false;           // Whether a load must not be left in its input.
     bool is_uniform = false;       // It has one value, which is written once for all tiles.
+    bool needs_block = false;      // Chains read only the first element of such a value.
     Register last_use = 0;         // One past the program, for an output.
     int previous = -1, next = -1;  // Its neighbours in a chain.
 
@@ -52,9 +53,9 @@ class Evaluator {
     void Advance();
   };
   using Lookaheads = absl::InlinedVector<Lookahead, 8>;
-  struct alignas(64) CacheLine {
+  struct alignas(kLineBytes) CacheLine {
     CacheLine() {}  // Left uninitialized.
-    std::byte bytes[64];
+    std::byte bytes[kLineBytes];
   };
 
   Register ResultFor(int output) const {
@@ -62,8 +63,8 @@ class Evaluator {
   }
   bool IsUniform(const Instruction& instruction) const;
   bool IsWorthStreaming(const Strided& output) const;
-  void FindLastUses();
   void FormChains();
+  void FindUses();
   void ChooseOutputs();
   void AssignBuffers();
   Link LinkFor(Register r, void* out) const;

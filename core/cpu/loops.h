@@ -14,6 +14,8 @@
 
 namespace tensord::cpu {
 
+inline constexpr int64_t kLineBytes = 64;  // Of the caches.
+
 // Applies an opcode to `count` elements. `out` is either one of the operands or apart from them
 // all. An element's result does not depend on its neighbours. Returns false after a division by
 // zero, or if a requirement is not met.

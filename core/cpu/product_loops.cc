@@ -36,7 +36,7 @@ constexpr int64_t kCols = kVectors * kWideLanes;
 constexpr int64_t kDepth = 32 * kWideLanes;
 // A transposed left operand is copied this many strips at a time, to use whole cache lines.
 constexpr int64_t kStrips = 8, kStripRoom = kRows * kDepth + 2 * kLanes;
-constexpr int64_t kLineFloats = 16, kStepsPerPrefetch = 32;
+constexpr int64_t kLineFloats = kLineBytes / sizeof(float), kStepsPerPrefetch = 32;
 // Rows that lie a multiple of this apart would evict each other from the L1 cache, so they are
 // copied. With AVX-512 a strip is read a quarter as often, and the copy costs more than it saves.
 constexpr int64_t kClashingStride = 512;

@@ -38,7 +38,7 @@ HWY_INLINE V Combine(V a, V b) {
 // that all targets round alike.
 template <Opcode kCombine, int kRuns, typename T>
 HWY_INLINE void FoldRuns(const T* x, int64_t length, int64_t spacing, T* out) {
-  const hn::ScalableTag<T> d;
+  const hn::CappedTag<T, 32 / sizeof(T)> d;  // Zen 4 reads several streams faster than with 64.
   constexpr int kLanes = hn::MaxLanes(d), kWays = 128 / sizeof(T), kVectors = kWays / kLanes;
   const int64_t bulk = length / kWays * kWays;
   hn::Vec<decltype(d)> running[kRuns * kVectors];
@@ -202,7 +202,7 @@ void FillRowsForTarget(DType dtype, const void* column, int64_t stride, void* ou
 // Only whole cache lines are streamed.
 void StreamBytesForTarget(const void* in, void* out, int64_t bytes) {
   constexpr hn::ScalableTag<uint8_t> kTag;
-  constexpr int64_t kLineBytes = 64, kLanes = hn::MaxLanes(kTag);
+  constexpr int64_t kLanes = hn::MaxLanes(kTag);
   const auto* from = static_cast<const uint8_t*>(in);
   auto* to = static_cast<uint8_t*>(out);
   const int64_t begin = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(to) % kLineBytes);
