@@ -168,6 +168,14 @@ def test_case_agrees_with_pytorch(case):
     assert_same(case(td), case(torch))
 
 
+def test_donated_arguments_stay_usable():
+    x = td.arange(3.0)
+    for options in ({"donate_argnums": 0}, {"donate_argnames": ["x"]}):
+        double = td.jit(**options)(lambda x: x * 2)
+        assert double(double(x)).tolist() == [0, 4, 8]
+    assert x.tolist() == [0, 1, 2]
+
+
 def test_a_new_trace_needs_a_new_shape_dtype_or_static_value():
     body = counted(lambda x, k, power=2, *, name="": (x * k) ** power)
     f = td.jit(

@@ -208,12 +208,17 @@ def jit(
     *,
     static_argnums: int | Sequence[int] = (),
     static_argnames: str | Sequence[str] = (),
+    donate_argnums: int | Sequence[int] = (),
+    donate_argnames: str | Sequence[str] = (),
 ) -> Callable[..., Any]:
     """A function like `fun` that runs as a program in the daemon. Use it as a decorator, too.
 
     `fun` itself runs once for each shape, dtype and layout of the arguments, and for each value of
     the static ones. The tensors that it captures, and their `.grad`, are held by reference. All
     other Python values that it uses are frozen.
+
+    Donations are accepted for JAX's sake, and change nothing: the daemon reuses the memory of any
+    argument that the caller has let go of.
     """
     if fun is None:
         return functools.partial(
