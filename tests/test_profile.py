@@ -34,6 +34,16 @@ def test_a_profile_shows_ops_groups_waits_and_transfers(tmp_path):
     assert {(rows[event["tid"]], event["name"]) for event in events if event["ph"] == "X"} == seen
 
 
+def test_a_profile_names_derivatives_and_each_fused_op_once():
+    work = td.jit(lambda x: (td.grad(lambda x: (x @ x).sum())(x), (x * 2 * x + 1) * x))
+    x = td.ones(8, 8)
+    work(x)
+    with td.profile() as profile:
+        slope, _ = work(x)
+    assert {"matmul.backward", "mul + add"} <= {span.name for span in profile.spans}
+    assert slope[0, 0].item() == 16
+
+
 def test_a_profile_holds_only_its_own_work():
     before = td.ones(3).exp()
     with td.profile() as profile:

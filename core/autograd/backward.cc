@@ -146,6 +146,7 @@ class Traversal {
     const Expr gradient(context_,
                         IsTarget(*node) ? state.gradient : std::exchange(state.gradient, {}));
     const Saved saved(context_, node);
+    const Override<std::string_view> derived(context_.origin.derived, node->op);
     for (int i = 0; i < std::ssize(node->inputs); ++i) {
       const Node::Input& input = node->inputs[i];
       if (!IsWanted(input)) continue;

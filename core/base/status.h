@@ -21,8 +21,9 @@ ErrorKind KindOf(const absl::Status& status);
 
 // The command on whose behalf work is done.
 struct Origin {
-  std::string_view op;  // Lives as long as the process.
-  uint64_t site = 0;    // The client's token for its source line.
+  std::string_view op;       // Lives as long as the process.
+  uint64_t site = 0;         // The client's token for its source line.
+  std::string_view derived;  // In a backward pass, the op whose derivative is being taken.
 };
 
 // Puts the op's name before the message and attaches the site. An error is blamed only once.

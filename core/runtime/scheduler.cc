@@ -50,6 +50,18 @@ bool LacksMemory(const std::shared_ptr<Storage>& storage) {
   return storage && storage->data() == nullptr;
 }
 
+// For a profile. Each is named once, however many launches it made.
+std::string OpsOf(absl::Span<const Launch> window, absl::Span<const int> members) {
+  std::vector<std::string> names;
+  for (const int member : members) {
+    const Origin& origin = window[member].origin;
+    std::string name =
+        origin.derived.empty() ? std::string(origin.op) : absl::StrCat(origin.derived, ".backward");
+    if (std::ranges::count(names, name) == 0) names.push_back(std::move(name));
+  }
+  return absl::StrJoin(names, " ");
+}
+
 std::deque<Account> NewAccounts(absl::Span<Device* const> devices, int64_t quota) {
   std::deque<Account> accounts;
   for (Device* device : devices) accounts.emplace_back(*device, quota);
@@ -360,10 +372,8 @@ bool Scheduler::Dispatch(Launch& launch, bool awaited, absl::Span<const Launch> 
   auto run = [&] {
     return collects ? stream.Collect(std::move(task)) : stream.Run(std::move(task), awaited);
   };
-  auto name = [&](std::string* text, int member) { text->append(window[member].origin.op); };
   const Event event =
-      profiler_ ? profiler_->Time(absl::StrJoin(members, " ", name), NameOf(stream), stream, run)
-                : run();
+      profiler_ ? profiler_->Time(OpsOf(window, members), NameOf(stream), stream, run) : run();
   if (can_fail) faults_.Started(event);
 
   for (const std::shared_ptr<Storage>& input : launch.reads) {
