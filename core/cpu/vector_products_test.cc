@@ -82,7 +82,7 @@ class VectorProductsTest : public testing::Test {
   }
 
  private:
-  std::mt19937 random_;
+  std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): a test must repeat.
   std::deque<std::vector<T>> memory_;
   ThreadPool pool_{3};
   const std::atomic<bool> cancelled_ = false;
