@@ -98,6 +98,16 @@ def test_results_too_large_for_the_caches():
     assert_same(*both(combine, normal(2051, 2053)))
 
 
+@pytest.mark.parametrize("shape", [(67, 129, 131), (1, 1031, 2053), (3, 1500, 2053)])
+def test_expansions_that_are_written_past_the_caches(shape):
+    def expand(t, column, row):
+        outer = column * row
+        return outer, outer > 1, outer.sum(0), row.expand(shape).double()
+
+    batches, m, n = shape
+    assert_same(*both(expand, normal(batches, m, 1), normal(batches, 1, n)))
+
+
 @pytest.mark.parametrize(
     ("m", "k", "n"),
     [(1, 700, 3100), (3100, 700, 1), (130, 4500, 70), (2100, 30, 2200), (257, 129, 263)],
@@ -114,7 +124,9 @@ def test_matmul_across_tiles_and_orders(m, k, n):
     assert_same(*both(products, normal(m, k), normal(k, n)))
 
 
-@pytest.mark.parametrize(("m", "k", "n"), [(1, 700, 3100), (530, 2100, 390), (70, 600, 2200)])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(1, 700, 3100), (530, 2100, 390), (70, 600, 2200), (1030, 70, 600)]
+)
 def test_float32_products_across_tiles_and_orders(m, k, n):
     """Small whole numbers make every order of summing exact."""
     rng = np.random.default_rng(0)

@@ -58,6 +58,7 @@ cc_library(
     deps = [
         ":blas",
         ":loops",
+        ":machine",
         ":thread_pool",
         "//core/runtime:device",
         "@conda//:onednn",

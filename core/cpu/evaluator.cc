@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "core/cpu/machine.h"
 
 namespace tensord::cpu {
 namespace {
@@ -14,6 +15,9 @@ namespace {
 constexpr int64_t kOperationsWorthPrefetching = 8;
 // Little of a result this large would still be in the caches when it is used.
 constexpr int64_t kMinStreamedBytes = 32 << 20;
+// Work that only expands small inputs waits for nothing but the lines of its result. From this size
+// on they are not in the L2 cache, and a slow L3 costs more than it will save the next reader.
+constexpr int64_t kMinStreamedExpansion = 4 << 20;
 // A block is streamed in pieces, so that the next inputs can arrive meanwhile.
 constexpr int64_t kPieceBytes = 1024;
 
@@ -22,6 +26,13 @@ int64_t WidestElement(const Program& program) {
   for (const Instruction& instruction : program.instructions())
     widest = std::max(widest, SizeOf(instruction.dtype));
   return widest;
+}
+
+bool IsBroadcast(const Strided& input) {
+  for (int d = 0; d < input.layout.rank(); ++d) {
+    if (input.layout.strides[d] == 0 && input.layout.shape[d] > 1) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -65,8 +76,11 @@ Evaluator::~Evaluator() {
 
 // The lines of an output that is also an input are in the cache anyway.
 bool Evaluator::IsWorthStreaming(const Strided& output) const {
-  return output.layout.numel() * SizeOf(output.dtype) >= kMinStreamedBytes &&
-         std::ranges::count(task_.inputs, output.base, &Strided::base) == 0;
+  const int64_t bytes = output.layout.numel() * SizeOf(output.dtype);
+  const bool is_large =
+      bytes >= kMinStreamedBytes || (bytes >= kMinStreamedExpansion && HasSlowL3() &&
+                                     std::ranges::all_of(task_.inputs, IsBroadcast));
+  return is_large && std::ranges::count(task_.inputs, output.base, &Strided::base) == 0;
 }
 
 bool Evaluator::IsUniform(const Instruction& instruction) const {

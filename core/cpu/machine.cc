@@ -72,4 +72,6 @@ int64_t UsableMemory() {
   return std::min(physical, ReadCgroupLimits().memory_bytes.value_or(physical));
 }
 
+bool HasSlowL3() { return __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512f"); }
+
 }  // namespace tensord::cpu

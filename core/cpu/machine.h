@@ -1,4 +1,4 @@
-// How much of the machine this process may use.
+// What the machine is like, and how much of it this process may use.
 #ifndef CORE_CPU_MACHINE_H_
 #define CORE_CPU_MACHINE_H_
 
@@ -21,6 +21,9 @@ CgroupLimits ReadCgroupLimits(const std::filesystem::path& root = "/");
 int UsableCpus();
 // The machine's memory, capped by the cgroup's limit.
 int64_t UsableMemory();
+
+// Whether a core reaches the L3 cache little faster than memory, as on the Xeons with AVX-512.
+bool HasSlowL3();
 
 }  // namespace tensord::cpu
 

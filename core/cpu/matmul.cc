@@ -4,6 +4,7 @@
 
 #include "core/cpu/kernels.h"
 #include "core/cpu/loops.h"
+#include "core/cpu/machine.h"
 #include "core/cpu/matrix_view.h"
 #include "core/cpu/vector_products.h"
 
@@ -49,13 +50,18 @@ Grid TilesForLoop(const Sizes& sizes, int64_t fewest_cols, int threads) {
   const auto [batches, m, n, k] = sizes;
   // Tiles side by side pack the right operand once, and those above each other pack it each.
   const bool is_narrow = m <= kMaxLoopRows && batches * CeilDiv(n, kProductCols) < 2 * threads;
-  int64_t cols = is_narrow ? kProductCols / 2 : kProductCols;
+  int64_t cols = is_narrow ? kProductCols / 2 : kProductCols, most_rows = kMaxLoopRows;
+  // Larger tiles read each operand less often.
+  if (HasSlowL3()) {
+    most_rows *= 2;
+    fewest_cols = std::max(fewest_cols, kProductCols / 2);
+  }
   while (cols > fewest_cols &&
-         batches * CeilDiv(m, kMaxLoopRows) * CeilDiv(n, cols) < kFreeTilesPerThread * threads)
+         batches * CeilDiv(m, most_rows) * CeilDiv(n, cols) < kFreeTilesPerThread * threads)
     cols /= 2;
   const int64_t across = CeilDiv(n, cols);
   const int64_t down = std::max<int64_t>(
-      CeilDiv(m, kMaxLoopRows), std::ceil(sizes.TilesWanted(2.0 * threads) / (batches * across)));
+      CeilDiv(m, most_rows), std::ceil(sizes.TilesWanted(2.0 * threads) / (batches * across)));
   const int64_t rows =
       std::max(kMinLoopRows, CeilDiv(CeilDiv(m, down), kProductRows) * kProductRows);
   return {std::min(m, rows), std::min(n, cols)};
