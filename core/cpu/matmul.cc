@@ -50,14 +50,12 @@ Grid TilesForLoop(const Sizes& sizes, int64_t fewest_cols, int threads) {
   const auto [batches, m, n, k] = sizes;
   // Tiles side by side pack the right operand once, and those above each other pack it each.
   const bool is_narrow = m <= kMaxLoopRows && batches * CeilDiv(n, kProductCols) < 2 * threads;
-  int64_t cols = is_narrow ? kProductCols / 2 : kProductCols, most_rows = kMaxLoopRows;
-  // Larger tiles read each operand less often.
-  if (HasSlowL3()) {
-    most_rows *= 2;
-    fewest_cols = std::max(fewest_cols, kProductCols / 2);
-  }
+  int64_t cols = is_narrow ? kProductCols / 2 : kProductCols;
+  // A slow L3 cache calls for fewer and larger tiles, which read each operand less often.
+  const int64_t most_rows = HasSlowL3() ? 2 * kMaxLoopRows : kMaxLoopRows;
+  const int64_t tiles_per_thread = HasSlowL3() ? kFreeTilesPerThread / 4 : kFreeTilesPerThread;
   while (cols > fewest_cols &&
-         batches * CeilDiv(m, most_rows) * CeilDiv(n, cols) < kFreeTilesPerThread * threads)
+         batches * CeilDiv(m, most_rows) * CeilDiv(n, cols) < tiles_per_thread * threads)
     cols /= 2;
   const int64_t across = CeilDiv(n, cols);
   const int64_t down = std::max<int64_t>(
