@@ -102,7 +102,7 @@ def test_results_too_large_for_the_caches():
 def test_expansions_that_are_written_past_the_caches(shape):
     def expand(t, column, row):
         outer = column * row
-        return outer, outer > 1, outer.sum(0), row.expand(shape).double()
+        return outer, outer > 1, outer.sum(0), row.expand(shape).float()
 
     batches, m, n = shape
     assert_same(*both(expand, normal(batches, m, 1), normal(batches, 1, n)))
