@@ -4,11 +4,11 @@ import queue
 
 import grpc
 
-from tensord import _wire
+from tensord._transport import wire
 
 
 def message(name, **fields):
-    return _wire.message_class(name)(**fields)
+    return wire.message_class(name)(**fields)
 
 
 def call(op, *args, **fields):
@@ -25,12 +25,12 @@ class RawClient:
 
     def unary(self, method, timeout=30, **fields):
         request = message(f"{method}Request", **fields).SerializeToString()
-        reply = self.channel.unary_unary(_wire.SERVICE + method)(request, timeout=timeout)
-        return _wire.message_class(f"{method}Response").FromString(reply)
+        reply = self.channel.unary_unary(wire.SERVICE + method)(request, timeout=timeout)
+        return wire.message_class(f"{method}Response").FromString(reply)
 
     def upload(self, *requests):
         encoded = [message("UploadRequest", **fields).SerializeToString() for fields in requests]
-        self.channel.stream_unary(_wire.SERVICE + "Upload")(iter(encoded), timeout=30)
+        self.channel.stream_unary(wire.SERVICE + "Upload")(iter(encoded), timeout=30)
 
     def stream(self):
         return RawStream(self.channel)
@@ -46,7 +46,7 @@ class RawStream:
     def __init__(self, channel):
         self.requests = queue.SimpleQueue()
         self.responses = channel.stream_stream(
-            _wire.SERVICE + "Session", response_deserializer=_wire.SessionResponse.FromString
+            wire.SERVICE + "Session", response_deserializer=wire.SessionResponse.FromString
         )(iter(self.requests.get, None))
         self.sequence = 0
 

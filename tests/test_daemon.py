@@ -12,7 +12,7 @@ from daemon_process import DaemonProcess
 from processes import ENDLESS, eventually, is_gone, output_of, refusal, resident_bytes, start_client
 
 import tensord as td
-from tensord import _pipeline
+from tensord._transport import pipeline
 
 
 def test_the_log_says_why_there_is_no_gpu(daemon):
@@ -45,7 +45,7 @@ def test_bad_addresses_are_explained(tmp_path):
 
 
 def test_an_absent_or_silent_daemon_is_an_error(monkeypatch):
-    monkeypatch.setattr(_pipeline, "OPEN_SECONDS", 1)
+    monkeypatch.setattr(pipeline, "OPEN_SECONDS", 1)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{port.getsockname()[1]}"

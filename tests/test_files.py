@@ -13,7 +13,7 @@ import torch
 from compare import assert_same
 
 import tensord as td
-from tensord._files import transfer
+from tensord._interop.files import transfer
 
 BIG = np.arange(600_000).reshape(1000, 600)
 ARRAYS = {

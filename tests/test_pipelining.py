@@ -11,7 +11,7 @@ from daemon_process import DaemonProcess
 from processes import eventually
 
 import tensord as td
-from tensord import _dispatch
+from tensord._core import dispatch
 
 
 def round_trips(action):
@@ -154,7 +154,7 @@ def test_views_are_checked_against_their_own_storage():
 
 
 def test_the_signature_cache_is_bounded(session, monkeypatch):
-    monkeypatch.setattr(_dispatch, "MAX_SIGNATURES", 20)
+    monkeypatch.setattr(dispatch, "MAX_SIGNATURES", 20)
     old = td.ones(1)
     assert [(td.ones(n) + old).sum().item() for n in range(60)] == list(range(0, 120, 2))
     assert len(session._plans) <= 20

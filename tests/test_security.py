@@ -13,7 +13,7 @@ from processes import eventually, output_of, refusal, start_client, start_cpp_cl
 from raw_client import RawClient
 
 import tensord as td
-from tensord import _wire
+from tensord._transport import wire
 
 
 @pytest.fixture
@@ -51,8 +51,8 @@ def test_each_way_of_failing_to_get_in_is_explained(guarded, secrets):
 
 
 def test_every_rpc_but_health_needs_a_token(secrets):
-    service = _wire.message_class("Open").DESCRIPTOR.file.services_by_name["TensorService"]
-    methods = [_wire.SERVICE + method.name for method in service.methods]
+    service = wire.message_class("Open").DESCRIPTOR.file.services_by_name["TensorService"]
+    methods = [wire.SERVICE + method.name for method in service.methods]
     methods += [
         f"/grpc.reflection.{v}.ServerReflection/ServerReflectionInfo" for v in ("v1", "v1alpha")
     ]

@@ -11,7 +11,7 @@ import pytest
 from daemon_process import DaemonProcess
 
 import tensord as td
-from tensord import _wire
+from tensord._transport import wire
 
 
 @pytest.fixture
@@ -121,7 +121,7 @@ def test_a_storage_whose_mapping_was_dropped_is_shared_again(local):
 
 def test_the_file_is_sealed_and_a_ticket_works_once(local):
     x = td.ones(4)
-    ticket = local.session._wait(_wire.share(), x._handle).shared.ticket
+    ticket = local.session._wait(wire.share(), x._handle).shared.ticket
 
     def claim(text):
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as channel:

@@ -41,7 +41,7 @@ def echo(_):
 
 def bare_upload(_):
     """One generated message for each MiB of an array. The server drops them."""
-    from tensord._wire import message_class
+    from tensord._transport.wire import message_class
 
     UploadRequest = message_class("UploadRequest")
     channel, pieces = bare_channel(), np.ones(COUNT, np.float32).view(np.uint8).reshape(-1, MIB)
@@ -52,7 +52,7 @@ def bare_upload(_):
 
 def bare_download(_):
     """The server sends one MiB again and again, and the client collects them in a new array."""
-    from tensord._wire import message_class
+    from tensord._transport.wire import message_class
 
     DownloadRequest = message_class("DownloadRequest")
     channel, parse = bare_channel(), message_class("DownloadResponse").FromString

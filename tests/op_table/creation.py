@@ -2,11 +2,12 @@
 
 import tensord as td
 from op_table.rows import FLOATS, POSITIVE, REALS, X, method, row
-from tensord import _dispatch, _table
+from tensord._core import dispatch
+from tensord._schema import op_table
 
 
 def clock():
-    return _dispatch.call(_table.CLOCK, td.get_default_device())
+    return dispatch.call(op_table.CLOCK, td.get_default_device())
 
 
 # Creation.

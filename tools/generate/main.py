@@ -80,13 +80,13 @@ def main() -> int:
     descriptor = files.file[0].SerializeToString()
     ops = list_ops(descriptor)
     outputs = {
-        "client/python/tensord/_descriptor.py": python.descriptor(descriptor),
-        "client/python/tensord/_table.py": python.table(ops),
-        "client/python/tensord/_ops.py": python.functions(ops),
-        "client/python/tensord/_results.py": python.results(ops),
-        "client/python/tensord/fft.py": python.functions(ops, "fft"),
-        "client/python/tensord/linalg.py": python.functions(ops, "linalg"),
-        "client/python/tensord/_methods.py": python.methods(ops),
+        "client/python/tensord/_schema/descriptor.py": python.descriptor(descriptor),
+        "client/python/tensord/_schema/op_table.py": python.table(ops),
+        "client/python/tensord/_generated/ops.py": python.functions(ops),
+        "client/python/tensord/_generated/results.py": python.results(ops),
+        "client/python/tensord/_generated/fft.py": python.functions(ops, "fft"),
+        "client/python/tensord/_generated/linalg.py": python.functions(ops, "linalg"),
+        "client/python/tensord/_generated/methods.py": python.methods(ops),
         "client/cpp/tensord/ops.h": cpp.header(ops),
         "docs/ops.md": reference.page(ops),
     }

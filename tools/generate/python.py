@@ -37,14 +37,7 @@ ALIASES = dict(
     negative=neg not_equal=ne row_stack=vstack subtract=sub swapaxes=transpose swapdims=transpose
     true_divide=div conj_physical=conj""".split()
 )
-NAMESPACES = {
-    "fft": "Discrete Fourier transforms.",
-    "linalg": "Linear algebra, on matrices or batches of them.",
-}
-LINALG_IMPORTS = """from tensord._errors import LinAlgError
-from tensord._functions import multi_dot
-from tensord._ops import matmul
-"""
+NAMESPACES = ("fft", "linalg")
 
 TYPES = {
     "tensor": "Tensor",
@@ -57,7 +50,7 @@ TYPES = {
     "integer": "int",
     "integers": "int | Sequence[int]",
     "text": "str",
-    "dtype": "_types.dtype",
+    "dtype": "types.dtype",
     "device": "Device",
 }
 # PyTorch also takes NumPy's names for these.
@@ -94,7 +87,7 @@ def table(ops: list[Op]) -> str:
         return "".join(str(int(p.type in ("operand", "scalar", "position"))) for p in op.parameters)
 
     rows = "".join(f'{op.name.upper()} = Op("{op.name}", "{operands(op)}")\n' for op in ops)
-    return f'"""The daemon\'s ops. {NOTICE}"""\n\nfrom tensord._op import Op\n\n{rows}'
+    return f'"""The daemon\'s ops. {NOTICE}"""\n\nfrom tensord._base.op import Op\n\n{rows}'
 
 
 def results(ops: list[Op]) -> str:
@@ -150,20 +143,20 @@ def function(op: Op) -> str:
         if is_order(p):
             values[p.name] = f"{p.name} if {p.name} is None else str({p.name})"
 
-    arguments = [f"_table.{op.name.upper()}", *values.values(), *["ask=True"] * op.data_dependent]
+    arguments = [f"op_table.{op.name.upper()}", *values.values(), *["ask=True"] * op.data_dependent]
     called = f"call({', '.join(arguments)})"
     returns, body = "Tensor", f"return {called}"
     if op.named:
-        returns = f"_results.{result_class(op)}"
+        returns = f"results.{result_class(op)}"
         body = f"return {returns}(*{called})"
     elif op.results == ["*"]:
-        returns, body = "tuple[Tensor, ...]", f"return _dispatch.as_tuple({called})"
+        returns, body = "tuple[Tensor, ...]", f"return dispatch.as_tuple({called})"
     elif op.variadic:
         returns = "Any"
     elif not op.in_place and op.name not in FUNCTIONAL:
         keywords.append("out: Tensor | None = None")
         body = (
-            f"result = {called}\n    return result if out is None else _dispatch.store(result, out)"
+            f"result = {called}\n    return result if out is None else dispatch.store(result, out)"
         )
 
     name = op.name.removeprefix(namespace_of(op) + "_")
@@ -189,22 +182,25 @@ def functions(ops: list[Op], namespace: str = "") -> str:
             for name in (*public, *aliases(ops))
             if name not in FUNCTIONAL | METHODS and name[-1] != "_"
         ]
-    extra = LINALG_IMPORTS * (namespace == "linalg")
-    public += [line.split()[-1] for line in extra.splitlines()]
+    summary = f"The plain ops of tensord.{namespace}." if namespace else "The plain ops."
+
+    results_import = "from tensord._generated import results\n" * any(op.named for op in chosen)
 
     def used(names: str) -> str:
         return ", ".join(name for name in names.split() if re.search(rf"\b{name}\b", body))
 
-    return f'''"""{NAMESPACES.get(namespace, "A function for each plain op.")} {NOTICE}"""
+    return f'''"""{summary} {NOTICE}"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING{", Any" * bool(used("Any"))}
 
-from tensord import {used("_dispatch _results _table _types")}
-from tensord._dispatch import call
-{extra}from tensord._types import {used("Device Number gathered placed")}
+from tensord._base import types
+from tensord._base.types import {used("Device Number gathered placed")}
+from tensord._core import dispatch
+from tensord._core.dispatch import call
+{results_import}from tensord._schema import op_table
 
 if TYPE_CHECKING:
     from tensord._tensor import Tensor
@@ -224,8 +220,8 @@ def methods(ops: list[Op]) -> str:
         and not op.name.endswith("_like")
     ]
     pairs = [*zip(names, names), *(pair for pair in aliases(ops).items() if pair[1] in names)]
-    rows = "".join(f"    {alias} = _ops.{name}\n" for alias, name in pairs)
+    rows = "".join(f"    {alias} = ops.{name}\n" for alias, name in pairs)
     return (
-        f'"""The plain ops, as methods. {NOTICE}"""\n\nfrom tensord import _ops\n\n'
+        f'"""The plain ops, as methods. {NOTICE}"""\n\nfrom tensord._generated import ops\n\n'
         f"class Methods:\n    __slots__ = ()\n\n{rows}"
     )

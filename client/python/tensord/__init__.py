@@ -1,16 +1,36 @@
 """Tensors and autograd in a daemon, with PyTorch's names."""
 
-# The other modules refer back to this one, so it has to be the first to start loading.
-from tensord._tensor import Tensor  # isort: skip
-
-from tensord import _ops, _types, autograd, backends, cuda, fft, linalg, nn, optim
-from tensord._autocast import autocast
-from tensord._differentiate import grad, hessian, jacfwd, jacrev, jvp, value_and_grad, vjp
-from tensord._dlpack import from_dlpack
-from tensord._errors import OutOfMemoryError, OutOfRangeError, SessionError
+from tensord import _moved, autograd, backends, cuda, fft, linalg, nn, optim
+from tensord._base.errors import OutOfMemoryError, OutOfRangeError, SessionError
+from tensord._base.promotion import can_cast, finfo, iinfo, promote_types, result_type
+from tensord._base.types import DTYPES as _DTYPES
+from tensord._base.types import (
+    Size,
+    device,
+    dtype,
+    get_default_device,
+    get_default_dtype,
+    set_default_device,
+    set_default_dtype,
+)
+from tensord._core.autocast import autocast
+from tensord._core.storage import UntypedStorage
+from tensord._core.tensor_base import is_tensor
+from tensord._core.transfer import tensor
 from tensord._explain import explain
-from tensord._files import load, save
-from tensord._functions import (
+from tensord._generated import ops as _ops
+from tensord._generated.ops import *
+from tensord._interop.dlpack import from_dlpack
+from tensord._interop.files import load, save
+from tensord._interop.ndarrays import as_tensor, from_numpy
+from tensord._profile import profile
+from tensord._resident import lookup, publish, published, unpublish
+from tensord._session import Session, cancel, connect, stats, synchronize
+from tensord._tensor import Tensor
+from tensord._transforms.derivatives import grad, hessian, jacfwd, jacrev, jvp, value_and_grad, vjp
+from tensord._transforms.jit import jit
+from tensord._transforms.vmap import vmap
+from tensord._wrappers.functions import (
     allclose,
     argwhere,
     clamp_max,
@@ -21,7 +41,6 @@ from tensord._functions import (
     get_rng_state,
     is_complex,
     is_floating_point,
-    is_tensor,
     manual_seed,
     max,
     median,
@@ -39,15 +58,8 @@ from tensord._functions import (
     tensordot,
     where,
 )
-from tensord._indexing import as_strided, narrow, select
-from tensord._jit import jit
-from tensord._numpy import as_tensor, from_numpy
-from tensord._ops import *
-from tensord._profile import profile
-from tensord._promotion import can_cast, finfo, iinfo, promote_types, result_type
-from tensord._resident import lookup, publish, published, unpublish
-from tensord._session import Session, cancel, connect, stats, synchronize
-from tensord._shapes import (
+from tensord._wrappers.indexing import as_strided, narrow, select
+from tensord._wrappers.shapes import (
     atleast_1d,
     atleast_2d,
     atleast_3d,
@@ -58,18 +70,6 @@ from tensord._shapes import (
     split,
     tensor_split,
 )
-from tensord._storage import UntypedStorage
-from tensord._transfer import tensor
-from tensord._types import (
-    Size,
-    device,
-    dtype,
-    get_default_device,
-    get_default_dtype,
-    set_default_device,
-    set_default_dtype,
-)
-from tensord._vmap import vmap
 from tensord.autograd import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from tensord.linalg import det, matrix_exp, matrix_power, slogdet
 from tensord.linalg import inv as inverse
@@ -81,21 +81,21 @@ __version__ = "0.1.0"
 
 newaxis = None
 
-bool = _types.DTYPES["bool"]
-int8 = _types.DTYPES["int8"]
-int16 = short = _types.DTYPES["int16"]
-int32 = int = _types.DTYPES["int32"]
-int64 = long = _types.DTYPES["int64"]
-uint8 = _types.DTYPES["uint8"]
-uint16 = _types.DTYPES["uint16"]
-uint32 = _types.DTYPES["uint32"]
-uint64 = _types.DTYPES["uint64"]
-float16 = half = _types.DTYPES["float16"]
-bfloat16 = _types.DTYPES["bfloat16"]
-float32 = float = _types.DTYPES["float32"]
-float64 = double = _types.DTYPES["float64"]
-complex64 = cfloat = _types.DTYPES["complex64"]
-complex128 = cdouble = _types.DTYPES["complex128"]
+bool = _DTYPES["bool"]
+int8 = _DTYPES["int8"]
+int16 = short = _DTYPES["int16"]
+int32 = int = _DTYPES["int32"]
+int64 = long = _DTYPES["int64"]
+uint8 = _DTYPES["uint8"]
+uint16 = _DTYPES["uint16"]
+uint32 = _DTYPES["uint32"]
+uint64 = _DTYPES["uint64"]
+float16 = half = _DTYPES["float16"]
+bfloat16 = _DTYPES["bfloat16"]
+float32 = float = _DTYPES["float32"]
+float64 = double = _DTYPES["float64"]
+complex64 = cfloat = _DTYPES["complex64"]
+complex128 = cdouble = _DTYPES["complex128"]
 
 # fmt: off
 __all__ = [
@@ -123,3 +123,5 @@ __all__ = [
 ]
 # fmt: on
 __all__ += _ops.__all__
+
+_moved.register()

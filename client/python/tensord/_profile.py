@@ -9,7 +9,7 @@ from collections import defaultdict
 from types import TracebackType
 from typing import NamedTuple
 
-from tensord import _session, _wire
+from tensord._transport import sessions, wire
 
 CLIENT = "client"
 
@@ -33,23 +33,23 @@ class profile:
         self.missed = 0  # The launches beyond what the daemon keeps of one profile.
 
     def __enter__(self) -> profile:
-        self._session = _session.current()
-        if self._session._pipeline.waits is not None:
+        self._session = sessions.current()
+        if self._session.pipeline.waits is not None:
             raise RuntimeError("profile: this session is being profiled already")
         # The first waits for earlier work, so that the second finds the daemon's clock quickly.
-        self._session._request(_wire.command(profile={}))
+        self._session.request(wire.command(profile={}))
         before = time.perf_counter_ns()
-        self._session._request(_wire.command(profile={"on": True}))
+        self._session.request(wire.command(profile={"on": True}))
         self._origin = (before + time.perf_counter_ns()) // 2
-        self._session._pipeline.waits = []
+        self._session.pipeline.waits = []
         return self
 
     def __exit__(
         self, cls: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        pipeline = self._session._pipeline
+        pipeline = self._session.pipeline
         waits, pipeline.waits = pipeline.waits or [], None
-        timeline = self._session._request(_wire.command(profile={})).timeline
+        timeline = self._session.request(wire.command(profile={})).timeline
         self.missed = timeline.missed
         self.spans = [
             Span(name, CLIENT, a - self._origin, b - self._origin) for name, a, b in waits

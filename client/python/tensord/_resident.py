@@ -6,8 +6,11 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tensord import _dispatch, _errors, _session, _tensor, _transfer, _wire
-from tensord._grad_state import mode
+from tensord._base import errors
+from tensord._core import dispatch, transfer
+from tensord._core.grad_state import mode
+from tensord._core.tensor_base import is_tensor
+from tensord._transport import sessions, wire
 
 if TYPE_CHECKING:
     from tensord._tensor import Tensor
@@ -25,30 +28,30 @@ class Publication(NamedTuple):
 
 def _checked(action: str, name: object) -> str:
     if mode.trace is not None:
-        raise _errors.untraceable(f"the function calls {action}")
+        raise errors.untraceable(f"the function calls {action}")
     if not isinstance(name, str):
         raise TypeError(f"{action}: a name must be a str, not {type(name).__name__}")
     return name
 
 
 def _in_daemon(value: Any) -> Tensor:
-    if isinstance(value, _tensor.Tensor):
+    if is_tensor(value):
         return value
     if getattr(getattr(value, "device", None), "type", None) == "tensord":
         result: Tensor = sys.modules["tensord.torch"].to_tensord(value)
         return result
     if not hasattr(value, "__array__"):
         raise TypeError(f"publish: takes a tensor or a dict of them, not {type(value).__name__}")
-    return _transfer.tensor(value)
+    return transfer.tensor(value)
 
 
-def _ask_about_name(session: _session.Session, **command: Any) -> Any:
-    reply = session._exchange(_wire.command(**command))
+def _ask_about_name(session: sessions.ClientSession, **command: Any) -> Any:
+    reply = session.exchange(wire.command(**command))
     if not reply.HasField("error"):
         return reply
-    if reply.error.code == _errors.NOT_FOUND:
+    if reply.error.code == errors.NOT_FOUND:
         raise KeyError(reply.error.message)
-    raise session._exception(reply.error)
+    raise session.exception_for(reply.error)
 
 
 def publish(name: str, value: Tensor | Mapping[str, Any], *, public: bool = False) -> None:
@@ -66,36 +69,32 @@ def publish(name: str, value: Tensor | Mapping[str, Any], *, public: bool = Fals
     if any(tensor._spec.session is not session for tensor in tensors):
         raise RuntimeError("publish: the tensors belong to different sessions")
     handles = [tensor._handle for tensor in tensors]
-    command = _wire.command(
+    command = wire.command(
         publish={"name": name, "tensors": handles, "keys": keys, "is_public": public}
     )
-    if command.size > _dispatch.MAX_COMMAND_BYTES:
-        raise ValueError(f"publish: the names take more than {_dispatch.MAX_COMMAND_BYTES} bytes")
-    session._wait(command)
+    if command.size > wire.MAX_COMMAND_BYTES:
+        raise ValueError(f"publish: the names take more than {wire.MAX_COMMAND_BYTES} bytes")
+    session.wait(command)
 
 
 def lookup(name: str) -> Any:
     """The tensor or the dict that was published. It is read-only, and nothing is copied."""
-    session = _session.current()
-    first = next(session._handles)
+    session = sessions.current()
+    first = next(session.handles)
     found = _ask_about_name(
         session, lookup={"name": _checked("lookup", name), "result": first}
     ).found
-    tensors = []
-    for handle, description in enumerate(found.tensors, first):
-        result = _dispatch.interpret(session, description, [])
-        assert result is not None
-        tensors.append(_dispatch.new_tensor(handle, result.spec))
+    tensors = [dispatch.tensor_for(session, *each) for each in enumerate(found.tensors, first)]
     return dict(zip(found.keys, tensors)) if found.keys else tensors[0]
 
 
 def published() -> dict[str, Publication]:
     """The names that you can look up, in order."""
-    session = _session.current()
+    session = sessions.current()
     listing: dict[str, Publication] = {}
     while True:
         after = next(reversed(listing), "")
-        catalog = session._request(_wire.command(list_published={"after": after})).catalog
+        catalog = session.request(wire.command(list_published={"after": after})).catalog
         for each in catalog.publications:
             listing[each.name] = Publication(
                 each.owner, each.is_public, each.tensors, each.bytes, each.problem or None
@@ -106,4 +105,4 @@ def published() -> dict[str, Publication]:
 
 def unpublish(name: str) -> None:
     """Removes a name of yours. Tensors from earlier lookups stay good."""
-    _ask_about_name(_session.current(), unpublish={"name": _checked("unpublish", name)})
+    _ask_about_name(sessions.current(), unpublish={"name": _checked("unpublish", name)})

@@ -9,30 +9,22 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from tensord import (
-    _dispatch,
-    _dlpack,
-    _functions,
-    _indexing,
-    _numpy,
-    _numpy_dispatch,
-    _ops,
-    _printing,
-    _session,
-    _shapes,
-    _table,
-    _transfer,
-    _types,
-    autograd,
-    linalg,
-)
-from tensord._at import At
-from tensord._errors import OutOfRangeError
-from tensord._grad_state import LEAF, PLAIN, SHARED_PLAIN, GradSlot, GradState, Leaf, mode
-from tensord._methods import Methods
-from tensord._op import Op
-from tensord._storage import StorageRecord, UntypedStorage
-from tensord._types import DTYPES
+from tensord import autograd, linalg
+from tensord._base import types
+from tensord._base.errors import OutOfRangeError
+from tensord._base.op import Op
+from tensord._base.types import DTYPES
+from tensord._core import dispatch, transfer
+from tensord._core.grad_state import LEAF, PLAIN, mode
+from tensord._core.storage import UntypedStorage
+from tensord._core.tensor_base import TensorBase
+from tensord._generated import ops
+from tensord._generated.methods import Methods
+from tensord._interop import dlpack, ndarrays
+from tensord._schema import op_table
+from tensord._session import Session
+from tensord._wrappers import functions, indexing, printing, shapes
+from tensord._wrappers.at import At
 
 _Operator = Callable[["Tensor", Any], "Tensor"]
 _OPERANDS = (int, float, complex, np.generic)
@@ -40,13 +32,13 @@ _OPERANDS = (int, float, complex, np.generic)
 
 def _operator(op: Op, reflected: bool = False) -> _Operator:
     has_option = len(op.operands) > 2
-    call = _dispatch.call
+    call = dispatch.call
 
     def apply(self: Tensor, other: Any) -> Any:
         if not isinstance(other, Tensor) and not isinstance(other, _OPERANDS):
             if not isinstance(other, np.ndarray):
                 return NotImplemented
-            other = _numpy.beside(self, other)
+            other = ndarrays.beside(self, other)
         if reflected:
             self, other = other, self
         # With `*options`, Python would leave its fast way of calling.
@@ -59,6 +51,13 @@ def _operators(op: Op, in_place: Op) -> tuple[_Operator, _Operator, _Operator]:
     return _operator(op), _operator(op, reflected=True), _operator(in_place)
 
 
+def _numpy_protocols() -> Any:
+    """NumPy's functions are built on the whole public API, so they are loaded on first use."""
+    from tensord._numpy_api import protocols
+
+    return protocols
+
+
 def _cast(name: str) -> Callable[[Tensor], Tensor]:
     def cast(self: Tensor) -> Tensor:
         return self.to(DTYPES[name])
@@ -68,35 +67,25 @@ def _cast(name: str) -> Callable[[Tensor], Tensor]:
 
 
 def _part(view: Callable[[Tensor], Tensor]) -> property:
-    def assign(self: Tensor, values: Tensor | _types.Number) -> None:
+    def assign(self: Tensor, values: Tensor | types.Number) -> None:
         view(self).copy_(values)
 
     return property(view, assign)
 
 
-class Tensor(Methods):
+class Tensor(TensorBase, Methods):
     """A handle to a strided array in a daemon. Dropping it frees the memory there."""
 
     __module__ = "tensord"
-    __slots__ = ("__weakref__", "_handle", "_offset", "_slot", "_spec", "_state", "_storage")
-
-    _handle: builtins.int
-    _spec: _dispatch.Spec
-    _offset: builtins.int
-    _state: GradState
-    _slot: GradSlot | None
-    _storage: StorageRecord | None
+    __slots__ = ()
 
     def __new__(cls, *args: Any) -> Tensor:
         raise TypeError("make a tensor with tensord.tensor, tensord.zeros or another function")
 
-    def __del__(self) -> None:
-        self._spec.pipeline.release(self._handle)
-
     # What the client knows without asking.
 
     @property
-    def shape(self) -> _types.Size:
+    def shape(self) -> types.Size:
         return self._spec.shape
 
     @property
@@ -104,11 +93,11 @@ class Tensor(Methods):
         return len(self._spec.shape)
 
     @property
-    def dtype(self) -> _types.dtype:
+    def dtype(self) -> types.dtype:
         return self._spec.dtype
 
     @property
-    def device(self) -> _types.device:
+    def device(self) -> types.device:
         return self._spec.device
 
     @property
@@ -154,7 +143,7 @@ class Tensor(Methods):
         return self._own_storage().token + self._offset * self.itemsize
 
     @overload
-    def size(self) -> _types.Size: ...
+    def size(self) -> types.Size: ...
     @overload
     def size(self, dim: builtins.int) -> builtins.int: ...
     def size(self, dim: builtins.int | None = None) -> Any:
@@ -210,13 +199,13 @@ class Tensor(Methods):
     def requires_grad_(self, requires_grad: builtins.bool = True) -> Tensor:
         """Sets whether gradients flow to this leaf."""
         if requires_grad != self.requires_grad:
-            _dispatch.call(_table.REQUIRES_GRAD_, self, requires_grad)
+            dispatch.call(op_table.REQUIRES_GRAD_, self, requires_grad)
             self._become_leaf(requires_grad)
         return self
 
     def retain_grad(self) -> None:
         """Makes a computed tensor keep its gradient, as a leaf does."""
-        _dispatch.call(_table.RETAIN_GRAD, self)
+        dispatch.call(op_table.RETAIN_GRAD, self)
         if not self.is_leaf:
             self._own_slot().retained = True
 
@@ -230,58 +219,29 @@ class Tensor(Methods):
         """Adds this tensor's gradients to the `.grad` of the leaves. It does not wait."""
         autograd.backward(self, gradient, retain_graph, create_graph, inputs=inputs)
 
-    def _own_state(self) -> GradState:
-        fresh = GradState()  # Made first, so that no other thread can run between test and store.
-        if self._state is SHARED_PLAIN:
-            self._state = fresh
-        return self._state
-
-    def _own_storage(self) -> StorageRecord:
-        fresh = StorageRecord()
-        if self._storage is None:
-            self._storage = fresh
-        return self._storage
-
-    def _own_slot(self) -> GradSlot:
-        if self._slot is None:
-            self._slot = GradSlot(self._spec.session._grad_epoch)
-        return self._slot
-
-    def _swap(self, other: Tensor) -> None:
-        """Makes each object stand for the other's tensor."""
-        for name in Tensor.__slots__[1:]:
-            ours, theirs = getattr(self, name), getattr(other, name)
-            setattr(self, name, theirs)
-            setattr(other, name, ours)
-
-    def _become_leaf(self, requires_grad: builtins.bool) -> None:
-        if self._spec.is_view:
-            self._spec, self._state = self._spec.as_base(), SHARED_PLAIN
-        state = self._own_state()
-        if state.leaf is not None:
-            state.leaf.slot = None
-        state.leaf = Leaf(self._own_slot()) if requires_grad else None
-        state.kind, state.history = (LEAF, state.leaf) if state.leaf else (PLAIN, ())
-
     # Reading, which waits.
 
     def item(self) -> Any:
         """The value of a tensor with one element, as a Python number."""
         if self.numel() != 1:
             raise RuntimeError(f"a tensor of shape {tuple(self.shape)} is not a single number")
-        return _transfer.download(self).item()
+        return transfer.download(self).item()
 
     def tolist(self) -> Any:
         """The elements as nested lists of Python numbers."""
-        return _transfer.download(self).tolist()
+        return transfer.download(self).tolist()
 
-    numpy = _numpy.to_numpy
-    __array__ = _numpy.to_array
-    __array_interface__ = property(_numpy.interface)
-    __array_ufunc__ = _numpy_dispatch.array_ufunc
-    __array_function__ = _numpy_dispatch.array_function
-    __dlpack__ = _dlpack.export
-    __dlpack_device__ = _dlpack.device_of
+    numpy = ndarrays.to_numpy
+    __array__ = ndarrays.to_array
+    __array_interface__ = property(ndarrays.interface)
+    __dlpack__ = dlpack.export
+    __dlpack_device__ = dlpack.device_of
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
+        return _numpy_protocols().array_ufunc(self, ufunc, method, *inputs, **options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        return _numpy_protocols().array_function(self, function, args, options)
 
     def __bool__(self) -> builtins.bool:
         return bool(self.item())
@@ -301,7 +261,7 @@ class Tensor(Methods):
         return int(self)
 
     def __repr__(self) -> str:
-        return _printing.describe(self)
+        return printing.describe(self)
 
     def __format__(self, format_spec: str) -> str:
         return (
@@ -312,14 +272,14 @@ class Tensor(Methods):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (
-            _transfer.download(self),
+            transfer.download(self),
             self.dtype,
             str(self.device),
             self.requires_grad,
         )
 
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Tensor:
-        return _transfer.tensor(self, requires_grad=self.requires_grad)
+        return transfer.tensor(self, requires_grad=self.requires_grad)
 
     # Conversions and views.
 
@@ -331,19 +291,19 @@ class Tensor(Methods):
         for arg in args:
             if isinstance(arg, Tensor):
                 options.update(device=arg.device, dtype=arg.dtype)
-            elif isinstance(arg, _types.dtype):
+            elif isinstance(arg, types.dtype):
                 options["dtype"] = arg
-            elif isinstance(arg, _session.Session):
+            elif isinstance(arg, Session):
                 session = arg
             elif arg is not None:
-                options["device"] = _types.full_name(arg)
+                options["device"] = types.full_name(arg)
         kwargs.pop("non_blocking", None)  # No op blocks.
         if unknown := kwargs.keys() - options.keys():
             raise TypeError(f"to: there is no parameter {unknown.pop()!r}")
         options.update(kwargs)
-        if session not in (None, self._spec.session):
-            return _transfer.move(self, session, options["device"]).to(options["dtype"])
-        result: Tensor = _dispatch.call(_table.TO, self, *options.values())
+        if session is not None and session._client is not self._spec.session:
+            return transfer.move(self, session._client, options["device"]).to(options["dtype"])
+        result: Tensor = dispatch.call(op_table.TO, self, *options.values())
         return result
 
     def cpu(self) -> Tensor:
@@ -352,7 +312,7 @@ class Tensor(Methods):
 
     def cuda(
         self,
-        device: _types.Device | builtins.int | None = None,
+        device: types.Device | builtins.int | None = None,
         non_blocking: builtins.bool = False,
     ) -> Tensor:
         """The tensor on one of the daemon's GPUs."""
@@ -361,7 +321,7 @@ class Tensor(Methods):
     def type_as(self, other: Tensor) -> Tensor:
         return self.to(other.dtype)
 
-    def type(self, dtype: _types.dtype) -> Tensor:
+    def type(self, dtype: types.dtype) -> Tensor:
         return self.to(dtype)
 
     def view_as(self, other: Tensor) -> Tensor:
@@ -389,7 +349,7 @@ class Tensor(Methods):
         return self.adjoint()
 
     H = mH
-    real, imag = _part(_ops.real), _part(_ops.imag)
+    real, imag = _part(ops.real), _part(ops.imag)
 
     @property
     def at(self) -> At:
@@ -404,43 +364,43 @@ class Tensor(Methods):
         self,
         data: Any,
         *,
-        dtype: _types.dtype | None = None,
-        device: _types.Device | None = None,
+        dtype: types.dtype | None = None,
+        device: types.Device | None = None,
         requires_grad: builtins.bool = False,
     ) -> Tensor:
         """Like `tensor`, with this tensor's dtype and device by default."""
-        return _transfer.create(
+        return transfer.create(
             self._spec.session, data, dtype or self.dtype, device or self.device, requires_grad
         )
 
     def new_full(
         self,
         size: Sequence[builtins.int],
-        fill_value: _types.Number,
+        fill_value: types.Number,
         *,
-        dtype: _types.dtype | None = None,
-        device: _types.Device | None = None,
+        dtype: types.dtype | None = None,
+        device: types.Device | None = None,
         requires_grad: builtins.bool = False,
     ) -> Tensor:
         """Like `full`, with this tensor's dtype and device by default."""
         arguments = size, fill_value, dtype or self.dtype, device or self.device, requires_grad
-        result: Tensor = _dispatch.call(_table.FULL, *arguments, session=self._spec.session)
+        result: Tensor = dispatch.call(op_table.FULL, *arguments, session=self._spec.session)
         return result
 
     def new_zeros(self, *size: Any, **options: Any) -> Tensor:
-        return self.new_full(_types.gathered(size, None), 0, **options)
+        return self.new_full(types.gathered(size, None), 0, **options)
 
     new_empty = new_zeros
 
     def new_ones(self, *size: Any, **options: Any) -> Tensor:
-        return self.new_full(_types.gathered(size, None), 1, **options)
+        return self.new_full(types.gathered(size, None), 1, **options)
 
-    def where(self, condition: Tensor, other: Tensor | _types.Number) -> Tensor:
-        result: Tensor = _functions.where(condition, self, other)
+    def where(self, condition: Tensor, other: Tensor | types.Number) -> Tensor:
+        result: Tensor = functions.where(condition, self, other)
         return result
 
     def polygamma(self, n: builtins.int) -> Tensor:
-        return _functions.polygamma(n, self)
+        return functions.polygamma(n, self)
 
     def __len__(self) -> builtins.int:
         if self.ndim == 0:
@@ -453,7 +413,7 @@ class Tensor(Methods):
     def __reversed__(self) -> Tensor:
         return self.flip(0) if self.ndim else self
 
-    def __contains__(self, value: Tensor | _types.Number) -> builtins.bool:
+    def __contains__(self, value: Tensor | types.Number) -> builtins.bool:
         return bool(self.eq(value).any())
 
     def __pos__(self) -> Tensor:
@@ -462,59 +422,59 @@ class Tensor(Methods):
     def __hash__(self) -> builtins.int:
         return id(self)
 
-    __getitem__ = _indexing.get_item
-    __setitem__ = _indexing.set_item
-    select = _indexing.select
-    narrow = _indexing.narrow
-    as_strided = _indexing.as_strided
-    view = _shapes.view
-    split = _shapes.split
-    tensor_split = _shapes.tensor_split
-    ravel = _shapes.ravel
-    nonzero = _functions.nonzero
-    argwhere = _functions.argwhere
-    repeat_interleave = _functions.repeat_interleave
-    median = _functions.median
-    nanmedian = _functions.nanmedian
-    clamp_min, clamp_min_ = _functions.clamp_min, _functions.clamp_min_
-    clamp_max, clamp_max_ = _functions.clamp_max, _functions.clamp_max_
-    cross = _functions.cross
+    __getitem__ = indexing.get_item
+    __setitem__ = indexing.set_item
+    select = indexing.select
+    narrow = indexing.narrow
+    as_strided = indexing.as_strided
+    view = shapes.view
+    split = shapes.split
+    tensor_split = shapes.tensor_split
+    ravel = shapes.ravel
+    nonzero = functions.nonzero
+    argwhere = functions.argwhere
+    repeat_interleave = functions.repeat_interleave
+    median = functions.median
+    nanmedian = functions.nanmedian
+    clamp_min, clamp_min_ = functions.clamp_min, functions.clamp_min_
+    clamp_max, clamp_max_ = functions.clamp_max, functions.clamp_max_
+    cross = functions.cross
     det, slogdet, inverse, pinverse = linalg.det, linalg.slogdet, linalg.inv, linalg.pinv
     matrix_power, matrix_exp = linalg.matrix_power, linalg.matrix_exp
     ndimension, nelement = dim, numel
-    max = _functions.max
-    min = _functions.min
-    equal = _functions.equal
-    allclose = _functions.allclose
+    max = functions.max
+    min = functions.min
+    equal = functions.equal
+    allclose = functions.allclose
 
-    __neg__ = _ops.neg
-    __abs__ = _ops.abs
-    __invert__ = _ops.bitwise_not
-    __matmul__, __rmatmul__ = _operator(_table.MATMUL), _operator(_table.MATMUL, reflected=True)
+    __neg__ = ops.neg
+    __abs__ = ops.abs
+    __invert__ = ops.bitwise_not
+    __matmul__, __rmatmul__ = _operator(op_table.MATMUL), _operator(op_table.MATMUL, reflected=True)
     __lshift__, __rlshift__, __ilshift__ = _operators(
-        _table.BITWISE_LEFT_SHIFT, _table.BITWISE_LEFT_SHIFT_
+        op_table.BITWISE_LEFT_SHIFT, op_table.BITWISE_LEFT_SHIFT_
     )
     __rshift__, __rrshift__, __irshift__ = _operators(
-        _table.BITWISE_RIGHT_SHIFT, _table.BITWISE_RIGHT_SHIFT_
+        op_table.BITWISE_RIGHT_SHIFT, op_table.BITWISE_RIGHT_SHIFT_
     )
-    __add__, __radd__, __iadd__ = _operators(_table.ADD, _table.ADD_)
-    __sub__, __rsub__, __isub__ = _operators(_table.SUB, _table.SUB_)
-    __mul__, __rmul__, __imul__ = _operators(_table.MUL, _table.MUL_)
-    __truediv__, __rtruediv__, __itruediv__ = _operators(_table.DIV, _table.DIV_)
+    __add__, __radd__, __iadd__ = _operators(op_table.ADD, op_table.ADD_)
+    __sub__, __rsub__, __isub__ = _operators(op_table.SUB, op_table.SUB_)
+    __mul__, __rmul__, __imul__ = _operators(op_table.MUL, op_table.MUL_)
+    __truediv__, __rtruediv__, __itruediv__ = _operators(op_table.DIV, op_table.DIV_)
     __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(
-        _table.FLOOR_DIVIDE, _table.FLOOR_DIVIDE_
+        op_table.FLOOR_DIVIDE, op_table.FLOOR_DIVIDE_
     )
-    __mod__, __rmod__, __imod__ = _operators(_table.REMAINDER, _table.REMAINDER_)
-    __pow__, __rpow__, __ipow__ = _operators(_table.POW, _table.POW_)
-    __and__, __rand__, __iand__ = _operators(_table.BITWISE_AND, _table.BITWISE_AND_)
-    __or__, __ror__, __ior__ = _operators(_table.BITWISE_OR, _table.BITWISE_OR_)
-    __xor__, __rxor__, __ixor__ = _operators(_table.BITWISE_XOR, _table.BITWISE_XOR_)
-    __eq__ = _operator(_table.EQ)  # type: ignore[assignment]
-    __ne__ = _operator(_table.NE)  # type: ignore[assignment]
-    __lt__ = _operator(_table.LT)
-    __le__ = _operator(_table.LE)
-    __gt__ = _operator(_table.GT)
-    __ge__ = _operator(_table.GE)
+    __mod__, __rmod__, __imod__ = _operators(op_table.REMAINDER, op_table.REMAINDER_)
+    __pow__, __rpow__, __ipow__ = _operators(op_table.POW, op_table.POW_)
+    __and__, __rand__, __iand__ = _operators(op_table.BITWISE_AND, op_table.BITWISE_AND_)
+    __or__, __ror__, __ior__ = _operators(op_table.BITWISE_OR, op_table.BITWISE_OR_)
+    __xor__, __rxor__, __ixor__ = _operators(op_table.BITWISE_XOR, op_table.BITWISE_XOR_)
+    __eq__ = _operator(op_table.EQ)  # type: ignore[assignment]
+    __ne__ = _operator(op_table.NE)  # type: ignore[assignment]
+    __lt__ = _operator(op_table.LT)
+    __le__ = _operator(op_table.LE)
+    __gt__ = _operator(op_table.GT)
+    __ge__ = _operator(op_table.GE)
 
     bool = _cast("bool")
     byte = _cast("uint8")
@@ -530,5 +490,9 @@ class Tensor(Methods):
     cdouble = _cast("complex128")
 
 
-def _rebuild(array: NDArray[Any], dtype: _types.dtype, device: str, requires_grad: bool) -> Tensor:
-    return _transfer.tensor(array, dtype=dtype, device=device, requires_grad=requires_grad)
+TensorBase._tensor_class = Tensor
+
+
+# Pickles name this function, so it must stay in this module.
+def _rebuild(array: NDArray[Any], dtype: types.dtype, device: str, requires_grad: bool) -> Tensor:
+    return transfer.tensor(array, dtype=dtype, device=device, requires_grad=requires_grad)

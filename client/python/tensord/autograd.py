@@ -6,9 +6,8 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from tensord import _table, _tensor
-from tensord._dispatch import call
-from tensord._grad_state import (
+from tensord._core.dispatch import call
+from tensord._core.grad_state import (
     OPAQUE,
     PARTIAL,
     GradSlot,
@@ -18,10 +17,12 @@ from tensord._grad_state import (
     leaves_of,
     mode,
 )
+from tensord._core.tensor_base import is_tensor
+from tensord._schema import op_table
 
 if TYPE_CHECKING:
-    from tensord._session import Session
     from tensord._tensor import Tensor
+    from tensord._transport.sessions import ClientSession
 
 __all__ = ["backward", "enable_grad", "grad", "is_grad_enabled", "no_grad", "set_grad_enabled"]
 
@@ -82,7 +83,7 @@ class set_grad_enabled(_GradMode):
 
 
 def _listed(tensors: Any) -> list[Any]:
-    return [tensors] if isinstance(tensors, _tensor.Tensor) else list(tensors)
+    return [tensors] if is_tensor(tensors) else list(tensors)
 
 
 def _seeds(outputs: list[Tensor], given: Any) -> list[Tensor] | None:
@@ -109,25 +110,25 @@ def backward(
     outputs = _listed(tensors)
     wanted = None if inputs is None else _listed(inputs)
     seeds = _seeds(outputs, grad_tensors)
-    call(_table.BACKWARD, outputs, seeds, retain_graph, create_graph, wanted)
+    call(op_table.BACKWARD, outputs, seeds, retain_graph, create_graph, wanted)
     _note_backward(outputs[0]._spec.session, history_of(outputs), wanted, create_graph)
     if mode.trace is not None:
         mode.trace.note_backward(history_of(outputs), wanted, create_graph)
 
 
 def _note_backward(
-    session: Session, history: History, wanted: list[Tensor] | None, create_graph: bool
+    session: ClientSession, history: History, wanted: list[Tensor] | None, create_graph: bool
 ) -> None:
     leaves = leaves_of(history)
-    epoch = session._grad_epoch
-    session._grad_epoch += OPAQUE in leaves
+    epoch = session.epoch
+    session.epoch += OPAQUE in leaves
     plain = not create_graph and PARTIAL not in leaves
     reached = {leaf.slot: plain for leaf in leaves if leaf.slot is not None}
     if wanted is not None:
         slots = [tensor._own_slot() for tensor in wanted]
         reached = {slot: reached.get(slot, False) for slot in slots}
     for slot, predictable in reached.items():
-        slot.note_backward(predictable, epoch, session._grad_epoch)
+        slot.note_backward(predictable, epoch, session.epoch)
 
 
 def grad(
@@ -150,7 +151,7 @@ def grad(
         unused,
     )
     # Whether a gradient is None, or requires grad itself, depends on the graph.
-    results = call(_table.GRAD, *arguments, ask=create_graph or unused)
+    results = call(op_table.GRAD, *arguments, ask=create_graph or unused)
     return tuple(map(_partial, results if isinstance(results, tuple) else (results,)))
 
 
@@ -160,8 +161,8 @@ def _partial(gradient: Tensor | None) -> Tensor | None:
     return gradient
 
 
-def _is_known(slot: GradSlot, session: Session) -> bool:
-    is_current = slot.epoch == session._grad_epoch and not slot.retained
+def _is_known(slot: GradSlot, session: ClientSession) -> bool:
+    is_current = slot.epoch == session.epoch and not slot.retained
     return is_current and slot.knowledge is not Knowledge.UNKNOWN
 
 
@@ -181,20 +182,20 @@ def _get_grad(self: Tensor) -> Tensor | None:
         # A program must fetch the grad for itself, as it may be another tensor by then.
         is_traced = trace is not None and gradient is not None
         if ask or is_traced or slot.knowledge is Knowledge.FRESH:
-            gradient = call(_table.GET_GRAD, self, ask=ask or is_traced)
+            gradient = call(op_table.GET_GRAD, self, ask=ask or is_traced)
             if gradient is not None and gradient.requires_grad:
                 gradient._state.history = OPAQUE
             elif gradient is not None and slot.tensor is not None:
                 gradient._storage = slot.tensor._own_storage()  # It was added to in place.
             if trace is None:
-                slot.hold(gradient, self._spec.session._grad_epoch)
+                slot.hold(gradient, self._spec.session.epoch)
     if trace is not None:
         trace.note_grad_read(self, gradient is None)
     return gradient
 
 
 def _set_grad(self: Tensor, tensor: Tensor | None) -> None:
-    call(_table.SET_GRAD, self, tensor)
-    self._own_slot().hold(tensor, self._spec.session._grad_epoch)
+    call(op_table.SET_GRAD, self, tensor)
+    self._own_slot().hold(tensor, self._spec.session.epoch)
     if mode.trace is not None:
         mode.trace.note_grad_set(self, tensor is None)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from tensord import _session, _table, _types
-from tensord._dispatch import call
+from tensord._base import types
+from tensord._core.dispatch import call
+from tensord._schema import op_table
 from tensord._tensor import Tensor
+from tensord._transport import sessions
 
 __all__ = [
     "Event",
@@ -19,23 +21,23 @@ __all__ = [
     "synchronize",
 ]
 
-_Choice = _types.Device | int | None
+_Choice = types.Device | int | None
 
 
 def _names() -> list[str]:
-    return [device.name for device in _session.current()._pipeline.opened.devices]
+    return list(sessions.current().devices)
 
 
 def _position(device: _Choice) -> int:
     """Of a GPU among the daemon's devices."""
-    name = _types.full_name("cuda" if device is None else device)
+    name = types.full_name("cuda" if device is None else device)
     if name not in _names()[1:]:
         raise RuntimeError(f"there is no GPU {name!r}; this daemon has {', '.join(_names())}")
     return _names().index(name)
 
 
 def _usage(device: _Choice) -> Any:
-    return _session.current()._usage().devices[_position(device)]
+    return sessions.current().usage().devices[_position(device)]
 
 
 def device_count() -> int:
@@ -47,14 +49,14 @@ def is_available() -> bool:
 
 
 def get_device_name(device: _Choice = None) -> str:
-    description: str = _session.current()._pipeline.opened.devices[_position(device)].description
+    description = sessions.current().devices[_names()[_position(device)]]
     return description.rpartition(", ")[0]
 
 
 def synchronize(device: _Choice = None) -> None:
     """Waits for this session's work, on that GPU and all other devices. Other sessions run on."""
     _position(device)
-    _session.synchronize()
+    sessions.current().synchronize()
 
 
 def memory_allocated(device: _Choice = None) -> int:
@@ -77,12 +79,12 @@ class Event:
 
     def __init__(self, enable_timing: bool = False, *, device: _Choice = None) -> None:
         self._timed = enable_timing
-        self._device = _types.full_name("cuda" if device is None else device)
+        self._device = types.full_name("cuda" if device is None else device)
         self._time: Tensor | None = None
 
     def record(self) -> None:
         """Marks the end of the work so far. It does not wait."""
-        self._time = call(_table.CLOCK, self._device)
+        self._time = call(op_table.CLOCK, self._device)
 
     def synchronize(self) -> None:
         """Waits for the work before the mark."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from tensord import _ops, _table
-from tensord._dispatch import call
+from tensord._base.types import DTYPES
+from tensord._core.dispatch import call
+from tensord._generated import ops
+from tensord._schema import op_table
 from tensord._tensor import Tensor
-from tensord._types import DTYPES
 from tensord.autograd import no_grad
 from tensord.nn._module import clear_grads
 
@@ -129,7 +130,7 @@ class Optimizer:
 
 def _like(p: Tensor) -> Tensor:
     """Averages of a 16-bit weight are float32, in which small squares do not vanish."""
-    return _ops.zeros_like(p, dtype=DTYPES["float32"] if p.itemsize == 2 else None)
+    return ops.zeros_like(p, dtype=DTYPES["float32"] if p.itemsize == 2 else None)
 
 
 class SGD(Optimizer):
@@ -155,7 +156,7 @@ class SGD(Optimizer):
             state["momentum_buffer"] = _like(p)
         velocity = state["momentum_buffer"] if group["momentum"] else None
         settings = group["momentum"], dampening, group["weight_decay"], group["nesterov"]
-        call(_table.SGD_STEP_, p, grad, velocity, group.rate, *settings)
+        call(op_table.SGD_STEP_, p, grad, velocity, group.rate, *settings)
 
 
 class AdamW(Optimizer):
@@ -184,7 +185,7 @@ class AdamW(Optimizer):
         if decay and not self._decoupled:
             grad, decay = grad.add(p, alpha=decay), 0.0
         tensors = state["exp_avg"], state["exp_avg_sq"], state["step"].add_(1), group.rate
-        call(_table.ADAMW_STEP_, p, grad, *tensors, *group["betas"], group["eps"], decay)
+        call(op_table.ADAMW_STEP_, p, grad, *tensors, *group["betas"], group["eps"], decay)
 
 
 class Adam(AdamW):

@@ -14,7 +14,7 @@ import grpc
 import tensord
 from tensord._ctl import doctor, inspection, resident
 from tensord._ctl.report import Exit, Failure, Report, show
-from tensord._link import Link
+from tensord._transport.channel import Channel
 
 EPILOG = """exit status: 0 done, 1 failed or unhealthy, 2 bad usage, 3 cannot connect,
 4 not allowed, 5 no such name, session or file"""
@@ -69,12 +69,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _link_for(args: argparse.Namespace) -> Link:
+def _channel_for(args: argparse.Namespace) -> Channel:
     given = vars(args).get
     address = given("address") or os.environ.get("TENSORD_ADDRESS") or "127.0.0.1:7460"
     try:
         token = Path(args.token_file).read_text() if given("token_file") else given("token")
-        return Link.with_defaults(address, token, given("ca"), given("cert"), given("key"))
+        return Channel.with_defaults(address, token, given("ca"), given("cert"), given("key"))
     except (OSError, ValueError) as error:
         raise Failure(Exit.USAGE, str(error)) from None
 
@@ -96,8 +96,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     as_json, report = "json" in args, Report(None, [])
     try:
-        with contextlib.closing(_link_for(args)) as link:
-            for report in args.run(link, args):
+        with contextlib.closing(_channel_for(args)) as channel:
+            for report in args.run(channel, args):
                 show(report, as_json)
     except (KeyboardInterrupt, BrokenPipeError):
         return Exit.DONE if args.run is inspection.top else Exit.FAILED

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 import tensord as td
-from tensord import _wire
 from tensord._ctl.inspection import TIMEOUT_SECONDS, call
 from tensord._ctl.report import Exit, Failure, Report, size, table
 from tensord._ctl.resident import session_on
-from tensord._link import Link
+from tensord._transport import wire
+from tensord._transport.channel import Channel
 
 SAMPLE_BYTES = 16 << 20
 ROUND_TRIPS = 21
@@ -29,9 +29,9 @@ class Advice(str):
 
 
 class Examination:
-    def __init__(self, link: Link) -> None:
-        self._link = link
-        self._target = link.address.removeprefix("tls://")
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._target = channel.address.removeprefix("tls://")
         self._daemon: Any = None
 
     def _dial(self) -> socket.socket:
@@ -73,16 +73,16 @@ class Examination:
         return f"{self._target} takes connections"
 
     def tls(self) -> str:
-        if self._speaks_tls() != self._link.is_encrypted:
+        if self._speaks_tls() != self._channel.is_encrypted:
             raise Failure(
                 Exit.UNREACHABLE,
                 "the daemon does not use TLS; leave out --ca, $TENSORD_CA and tls://"
-                if self._link.is_encrypted
+                if self._channel.is_encrypted
                 else "the daemon uses TLS; give its authority in --ca or $TENSORD_CA",
             )
-        if not self._link.is_encrypted:
+        if not self._channel.is_encrypted:
             return "off"
-        authority = self._link.authority
+        authority = self._channel.authority
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if authority:
             context.load_verify_locations(cadata=authority.decode(errors="ignore"))
@@ -98,9 +98,9 @@ class Examination:
 
     def token(self) -> str:
         try:
-            self._daemon = call(self._link, "Inspect")
+            self._daemon = call(self._channel, "Inspect")
         except Failure as failure:
-            if failure.code == Exit.UNREACHABLE and self._link.is_encrypted:
+            if failure.code == Exit.UNREACHABLE and self._channel.is_encrypted:
                 cause = "the daemon hung up; if it has --tls_client_ca, give --cert and --key"
                 raise Failure(Exit.DENIED, cause) from None
             raise
@@ -108,7 +108,7 @@ class Examination:
 
     def versions(self) -> str:
         finding = f"client {td.__version__}, daemon {self._daemon.release}"
-        if not self._daemon.min_version <= _wire.PROTOCOL_VERSION <= self._daemon.max_version:
+        if not self._daemon.min_version <= wire.PROTOCOL_VERSION <= self._daemon.max_version:
             raise Failure(Exit.FAILED, f"{finding}; they have no protocol version in common")
         return finding if td.__version__ == self._daemon.release else Advice(finding)
 
@@ -122,13 +122,13 @@ class Examination:
         times = []
         for _ in range(ROUND_TRIPS):
             start = time.perf_counter()
-            call(self._link, "ListDevices")
+            call(self._channel, "ListDevices")
             times.append(time.perf_counter() - start)
         return f"{statistics.median(times) * 1e3:.2f} ms a round trip"
 
     def bandwidth(self) -> str:
         sample = np.frombuffer(np.random.default_rng().bytes(SAMPLE_BYTES), np.uint8)
-        with session_on(self._link):
+        with session_on(self._channel):
             start = time.perf_counter()
             tensor = td.tensor(sample)
             middle = time.perf_counter()
@@ -139,9 +139,9 @@ class Examination:
         return f"{size(SAMPLE_BYTES / up)}/s up, {size(SAMPLE_BYTES / down)}/s down"
 
 
-def doctor(link: Link, args: Namespace) -> Iterator[Report]:
+def doctor(channel: Channel, args: Namespace) -> Iterator[Report]:
     """check the address, TLS, token, versions, driver, latency and bandwidth"""
-    examination, code = Examination(link), Exit.DONE
+    examination, code = Examination(channel), Exit.DONE
     rows = []
     for check in ("address", "tls", "token", "versions", "driver", "latency", "bandwidth"):
         if code:

@@ -12,7 +12,7 @@ from typing import Any
 import grpc
 
 from tensord._ctl.report import Exit, Failure, Report, size, span, table
-from tensord._link import Link
+from tensord._transport.channel import Channel
 
 TIMEOUT_SECONDS = 10
 CLEAR_SCREEN = "\x1b[H\x1b[J"
@@ -25,13 +25,13 @@ _EXITS = {
 }
 
 
-def call(link: Link, method: str, **fields: Any) -> Any:
+def call(channel: Channel, method: str, **fields: Any) -> Any:
     try:
-        return link.call(method, TIMEOUT_SECONDS, **fields)
+        return channel.call(method, TIMEOUT_SECONDS, **fields)
     except grpc.RpcError as error:
         code, cause = _EXITS.get(error.code(), Exit.FAILED), str(error.details())
         if code == Exit.UNREACHABLE:
-            cause = f"cannot reach tensord at {link.address}: {cause}; try `tensorctl doctor`"
+            cause = f"cannot reach tensord at {channel.address}: {cause}; try `tensorctl doctor`"
         raise Failure(code, cause) from None
 
 
@@ -54,12 +54,12 @@ def _device_rows(daemon: Any) -> list[tuple[str, str]]:
     ]
 
 
-def status(link: Link, args: Namespace) -> Iterator[Report]:
+def status(channel: Channel, args: Namespace) -> Iterator[Report]:
     """show the daemon's version, health, devices and memory"""
-    daemon = call(link, "Inspect")
+    daemon = call(channel, "Inspect")
     health = daemon.problem
     data = {
-        "address": link.address,
+        "address": channel.address,
         "version": daemon.release,
         "healthy": not health,
         "problem": health or None,
@@ -70,7 +70,10 @@ def status(link: Link, args: Namespace) -> Iterator[Report]:
         "devices": _devices(daemon),
     }
     rows = [
-        ("daemon", f"tensord {daemon.release} at {link.address}, up {span(daemon.uptime_seconds)}"),
+        (
+            "daemon",
+            f"tensord {daemon.release} at {channel.address}, up {span(daemon.uptime_seconds)}",
+        ),
         ("health", health or "serving"),
         ("user", daemon.user or "anyone"),
         ("sessions", f"{data['sessions']}, and {size(data['live_bytes'])} of tensors in all"),
@@ -100,13 +103,13 @@ def _sessions(before: Any, after: Any) -> list[dict[str, Any]]:
     return sorted(sessions, key=lambda session: (-session["live_bytes"], session["session"]))
 
 
-def top(link: Link, args: Namespace) -> Iterator[Report]:
+def top(channel: Channel, args: Namespace) -> Iterator[Report]:
     """watch your sessions, or as an administrator all, with their memory and rates"""
     is_live = args.count is None and sys.stdout.isatty() and "json" not in args
-    after = call(link, "Inspect")
+    after = call(channel, "Inspect")
     for _ in itertools.count() if is_live else range(args.count or 1):
         time.sleep(args.interval)
-        before, after = after, call(link, "Inspect")
+        before, after = after, call(channel, "Inspect")
         sessions = _sessions(before, after)
         rows = [
             (
@@ -129,7 +132,7 @@ def top(link: Link, args: Namespace) -> Iterator[Report]:
         yield Report({"devices": _devices(after), "sessions": sessions}, lines)
 
 
-def kill(link: Link, args: Namespace) -> Iterator[Report]:
+def kill(channel: Channel, args: Namespace) -> Iterator[Report]:
     """end a session, stop its work and free its memory"""
-    call(link, "Kill", label=args.session)
+    call(channel, "Kill", label=args.session)
     yield Report({"killed": args.session}, [])

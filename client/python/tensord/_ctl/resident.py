@@ -11,13 +11,13 @@ from typing import Any
 import tensord as td
 from tensord._ctl.inspection import call
 from tensord._ctl.report import Exit, Failure, Report, size, table
-from tensord._link import Link
+from tensord._transport.channel import Channel
 
 
 @contextlib.contextmanager
-def session_on(link: Link) -> Iterator[None]:
-    call(link, "ListDevices")  # Its failure tells a refusal from an absent daemon.
-    with td.Session(link) as session, session.use():
+def session_on(channel: Channel) -> Iterator[None]:
+    call(channel, "ListDevices")  # Its failure tells a refusal from an absent daemon.
+    with td.Session(channel) as session, session.use():
         yield
 
 
@@ -25,9 +25,9 @@ def _entries() -> dict[str, dict[str, Any]]:
     return {name: {"name": name, **each._asdict()} for name, each in td.published().items()}
 
 
-def ls(link: Link, args: Namespace) -> Iterator[Report]:
+def ls(channel: Channel, args: Namespace) -> Iterator[Report]:
     """list the resident tensors that you can use"""
-    with session_on(link):
+    with session_on(channel):
         entries = list(_entries().values())
     rows = [
         (
@@ -42,16 +42,16 @@ def ls(link: Link, args: Namespace) -> Iterator[Report]:
     yield Report(entries, table(["NAME OWNER ACCESS TENSORS SIZE".split(), *rows]))
 
 
-def put(link: Link, args: Namespace) -> Iterator[Report]:
+def put(channel: Channel, args: Namespace) -> Iterator[Report]:
     """publish the tensors of a file under a name"""
-    with session_on(link):
+    with session_on(channel):
         td.publish(args.name, td.load(args.file, args.device), public=args.public)
         yield Report(_entries().get(args.name), [])
 
 
-def get(link: Link, args: Namespace) -> Iterator[Report]:
+def get(channel: Channel, args: Namespace) -> Iterator[Report]:
     """write what is published under a name to a file"""
-    with session_on(link):
+    with session_on(channel):
         value = td.lookup(args.name)
         if args.file.endswith(".npy"):
             if isinstance(value, dict):
@@ -62,8 +62,8 @@ def get(link: Link, args: Namespace) -> Iterator[Report]:
     yield Report({"name": args.name, "file": args.file, "bytes": os.path.getsize(args.file)}, [])
 
 
-def rm(link: Link, args: Namespace) -> Iterator[Report]:
+def rm(channel: Channel, args: Namespace) -> Iterator[Report]:
     """remove a name of yours"""
-    with session_on(link):
+    with session_on(channel):
         td.unpublish(args.name)
     yield Report({"removed": args.name}, [])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import tensord as td
-from tensord._promotion import complex_of
+from tensord._base.promotion import complex_of
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 

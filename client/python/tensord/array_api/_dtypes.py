@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 import tensord as td
-from tensord import _types
-from tensord._promotion import complex_of
+from tensord._base import types
+from tensord._base.promotion import complex_of
 from tensord.array_api._array import Array
 
 # fmt: off
@@ -26,7 +26,7 @@ _KINDS = {
     "complex floating": "c",
     "numeric": "iufc",
 }
-_STANDARD = {name: dtype for name, dtype in _types.DTYPES.items() if "float16" not in name}
+_STANDARD = {name: dtype for name, dtype in types.DTYPES.items() if "float16" not in name}
 
 
 def _dtype(of: Array | td.dtype) -> td.dtype:
@@ -74,7 +74,7 @@ class Info:
         return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 64}
 
     def default_device(self) -> td.device:
-        return td.device(_types.full_name(td.get_default_device()))
+        return td.device(types.full_name(td.get_default_device()))
 
     def devices(self) -> tuple[td.device, ...]:
         return td.device("cpu"), *(td.device("cuda", i) for i in range(td.cuda.device_count()))

@@ -6,13 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from tensord import _ops, _types
+from tensord._base import types
+from tensord._generated import ops
 from tensord._tensor import Tensor
 from tensord.nn import functional as F
 from tensord.nn._module import Module, Parameter
 
 
-def _tuple(sizes: _types.Sizes, rank: int = 1) -> tuple[int, ...]:
+def _tuple(sizes: types.Sizes, rank: int = 1) -> tuple[int, ...]:
     return (sizes,) * rank if isinstance(sizes, int) else tuple(sizes)
 
 
@@ -23,7 +24,7 @@ class _Weighted(Module):
         bound = max(math.prod(shape[1:]), 1) ** -0.5
 
         def uniform(*size: int) -> Parameter:
-            return Parameter(_ops.empty(size, **factory).uniform_(-bound, bound))
+            return Parameter(ops.empty(size, **factory).uniform_(-bound, bound))
 
         self.weight = uniform(*shape)
         self.bias = None if biases is None else uniform(biases)
@@ -48,10 +49,10 @@ class _Convolution(_Weighted):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: _types.Sizes,
-        stride: _types.Sizes = 1,
-        padding: _types.Sizes | str = 0,
-        dilation: _types.Sizes = 1,
+        kernel_size: types.Sizes,
+        stride: types.Sizes = 1,
+        padding: types.Sizes | str = 0,
+        dilation: types.Sizes = 1,
         groups: int = 1,
         bias: bool = True,
         **factory: Any,
@@ -82,13 +83,13 @@ class _TransposedConvolution(_Convolution):
         self,
         in_channels: int,
         out_channels: int,
-        kernel_size: _types.Sizes,
-        stride: _types.Sizes = 1,
-        padding: _types.Sizes = 0,
-        output_padding: _types.Sizes = 0,
+        kernel_size: types.Sizes,
+        stride: types.Sizes = 1,
+        padding: types.Sizes = 0,
+        output_padding: types.Sizes = 0,
         groups: int = 1,
         bias: bool = True,
-        dilation: _types.Sizes = 1,
+        dilation: types.Sizes = 1,
         **factory: Any,
     ) -> None:
         super().__init__(
@@ -144,7 +145,7 @@ class Embedding(Module):
     ) -> None:
         self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
         self.padding_idx = padding_idx
-        rows = _ops.randn(num_embeddings, embedding_dim, **factory)
+        rows = ops.randn(num_embeddings, embedding_dim, **factory)
         if padding_idx is not None:
             rows[padding_idx] = 0
         self.weight = Parameter(rows)
@@ -154,15 +155,15 @@ class Embedding(Module):
 
 
 class _Norm(Module):
-    def _initialize(self, shape: _types.Sizes, scales: bool, shifts: bool, factory: Any) -> None:
-        self.weight = Parameter(_ops.ones(shape, **factory)) if scales else None
-        self.bias = Parameter(_ops.zeros(shape, **factory)) if scales and shifts else None
+    def _initialize(self, shape: types.Sizes, scales: bool, shifts: bool, factory: Any) -> None:
+        self.weight = Parameter(ops.ones(shape, **factory)) if scales else None
+        self.bias = Parameter(ops.zeros(shape, **factory)) if scales and shifts else None
 
 
 class LayerNorm(_Norm):
     def __init__(
         self,
-        normalized_shape: _types.Sizes,
+        normalized_shape: types.Sizes,
         eps: float = 1e-5,
         elementwise_affine: bool = True,
         bias: bool = True,
@@ -178,7 +179,7 @@ class LayerNorm(_Norm):
 class RMSNorm(_Norm):
     def __init__(
         self,
-        normalized_shape: _types.Sizes,
+        normalized_shape: types.Sizes,
         eps: float | None = None,
         elementwise_affine: bool = True,
         **factory: Any,
@@ -226,9 +227,9 @@ class _BatchNorm(_Norm):
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self._initialize(num_features, affine, True, factory)
         for name, start in {
-            "running_mean": _ops.zeros(num_features, **factory),
-            "running_var": _ops.ones(num_features, **factory),
-            "num_batches_tracked": _ops.zeros((), **factory).to(_types.DTYPES["int64"]),
+            "running_mean": ops.zeros(num_features, **factory),
+            "running_var": ops.ones(num_features, **factory),
+            "num_batches_tracked": ops.zeros((), **factory).to(types.DTYPES["int64"]),
         }.items():
             self.register_buffer(name, start if track_running_stats else None)
 

@@ -6,9 +6,9 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from tensord import _types
+from tensord._base import types
+from tensord._base.types import DTYPES
 from tensord._tensor import Tensor
-from tensord._types import DTYPES
 from tensord.autograd import no_grad
 
 _Self = TypeVar("_Self", bound="Module")
@@ -183,7 +183,7 @@ class Module:
     def cpu(self: _Self) -> _Self:
         return self.to("cpu")
 
-    def cuda(self: _Self, device: _types.Device | int | None = None) -> _Self:
+    def cuda(self: _Self, device: types.Device | int | None = None) -> _Self:
         return self.to("cuda" if device is None else device)
 
     def half(self: _Self) -> _Self:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from tensord import _ops
+from tensord._generated import ops
 from tensord._tensor import Tensor
 from tensord.nn import functional as F
 from tensord.nn._module import Module
@@ -81,7 +81,7 @@ _MEAN: dict[str, Any] = {"reduction": "mean"}
 
 
 # fmt: off
-class Flatten(_Function, function=_ops.flatten, start_dim=1, end_dim=-1): ...
+class Flatten(_Function, function=ops.flatten, start_dim=1, end_dim=-1): ...
 class Dropout(_Function, function=F.dropout, p=0.5, inplace=False): ...
 class Dropout2d(_Function, function=F.dropout2d, p=0.5, inplace=False): ...
 

@@ -6,10 +6,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tensord import _ops, _table, _types, linalg
-from tensord._dispatch import call
-from tensord._functions import one_hot
-from tensord._ops import (
+from tensord import linalg
+from tensord._base import types
+from tensord._core.dispatch import call
+from tensord._generated import ops
+from tensord._generated.ops import (
     avg_pool1d,
     avg_pool2d,
     avg_pool3d,
@@ -45,7 +46,9 @@ from tensord._ops import (
     softplus,
     tanh,
 )
+from tensord._schema import op_table
 from tensord._tensor import Tensor
+from tensord._wrappers.functions import one_hot
 
 # fmt: off
 __all__ = [
@@ -115,7 +118,7 @@ def _apply(function: Callable[..., Tensor], input: Tensor, inplace: bool, *optio
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """The larger of each element and zero."""
-    return _ops.relu_(input) if inplace else _ops.relu(input)
+    return ops.relu_(input) if inplace else ops.relu(input)
 
 
 def relu6(input: Tensor, inplace: bool = False) -> Tensor:
@@ -127,53 +130,53 @@ def hardtanh(
     input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> Tensor:
     """The input clamped, with no slope at the bounds."""
-    return _apply(_ops.hardtanh, input, inplace, min_val, max_val)
+    return _apply(ops.hardtanh, input, inplace, min_val, max_val)
 
 
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """The input, scaled down where it is negative."""
-    return _apply(_ops.leaky_relu, input, inplace, negative_slope)
+    return _apply(ops.leaky_relu, input, inplace, negative_slope)
 
 
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """The input if it is positive, or else alpha * expm1(input)."""
-    return _apply(_ops.elu, input, inplace, alpha)
+    return _apply(ops.elu, input, inplace, alpha)
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """input * sigmoid(input)."""
-    return _apply(_ops.silu, input, inplace)
+    return _apply(ops.silu, input, inplace)
 
 
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """input * tanh(softplus(input))."""
-    return _apply(_ops.mish, input, inplace)
+    return _apply(ops.mish, input, inplace)
 
 
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     """A ramp from 0 at -3 to 1 at 3."""
-    return _apply(_ops.hardsigmoid, input, inplace)
+    return _apply(ops.hardsigmoid, input, inplace)
 
 
 def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """input * hardsigmoid(input)."""
-    return _apply(_ops.hardswish, input, inplace)
+    return _apply(ops.hardswish, input, inplace)
 
 
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """Zeroes elements with probability p, and scales the rest up to keep the mean."""
-    return _apply(_ops.dropout, input, inplace and training, p, training)
+    return _apply(ops.dropout, input, inplace and training, p, training)
 
 
 def dropout2d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
     """Like `dropout`, for whole channels of (N, C, ...)."""
-    mask = _ops.dropout(input.new_ones(*input.shape[:2], *[1] * (input.ndim - 2)), p, training)
+    mask = ops.dropout(input.new_ones(*input.shape[:2], *[1] * (input.ndim - 2)), p, training)
     return input.mul_(mask) if inplace else input * mask
 
 
-def normalize(input: Tensor, p: float = 2.0, dim: _types.Sizes = 1, eps: float = 1e-12) -> Tensor:
+def normalize(input: Tensor, p: float = 2.0, dim: types.Sizes = 1, eps: float = 1e-12) -> Tensor:
     """The input divided by its norm along a dimension."""
     return input / linalg.vector_norm(input, p, dim, True).clamp(min=eps)
 
@@ -187,9 +190,9 @@ def _convolution(op: Callable[..., Tensor], rank: int) -> Callable[..., Tensor]:
         input: Tensor,
         weight: Tensor,
         bias: Tensor | None = None,
-        stride: _types.Sizes = 1,
-        padding: _types.Sizes | str = 0,
-        dilation: _types.Sizes = 1,
+        stride: types.Sizes = 1,
+        padding: types.Sizes | str = 0,
+        dilation: types.Sizes = 1,
         groups: int = 1,
     ) -> Tensor:
         """Cross-correlates with a bank of filters. `padding` may be "valid" or "same"."""
@@ -212,9 +215,9 @@ def _convolution(op: Callable[..., Tensor], rank: int) -> Callable[..., Tensor]:
     return convolve
 
 
-conv1d = _convolution(_ops.conv1d, 1)
-conv2d = _convolution(_ops.conv2d, 2)
-conv3d = _convolution(_ops.conv3d, 3)
+conv1d = _convolution(ops.conv1d, 1)
+conv2d = _convolution(ops.conv2d, 2)
+conv3d = _convolution(ops.conv3d, 3)
 
 
 def _adaptive(op: Callable[..., Tensor], rank: int) -> Callable[..., Tensor]:
@@ -227,9 +230,9 @@ def _adaptive(op: Callable[..., Tensor], rank: int) -> Callable[..., Tensor]:
     return pool
 
 
-adaptive_avg_pool1d = _adaptive(_ops.adaptive_avg_pool1d, 1)
-adaptive_avg_pool2d = _adaptive(_ops.adaptive_avg_pool2d, 2)
-adaptive_avg_pool3d = _adaptive(_ops.adaptive_avg_pool3d, 3)
+adaptive_avg_pool1d = _adaptive(ops.adaptive_avg_pool1d, 1)
+adaptive_avg_pool2d = _adaptive(ops.adaptive_avg_pool2d, 2)
+adaptive_avg_pool3d = _adaptive(ops.adaptive_avg_pool3d, 3)
 
 # For each mode that interpolates, the daemon's name for it and how many dimensions it is for.
 _MODES = {
@@ -242,8 +245,8 @@ _MODES = {
 
 def interpolate(
     input: Tensor,
-    size: _types.Sizes | None = None,
-    scale_factor: _types.Number | Sequence[_types.Number] | None = None,
+    size: types.Sizes | None = None,
+    scale_factor: types.Number | Sequence[types.Number] | None = None,
     mode: str = "nearest",
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
@@ -272,5 +275,5 @@ def interpolate(
         )
     for dim, length in reversed(list(enumerate(_each(size, rank)))):
         scale = None if recompute_scale_factor else scales[dim]
-        input = call(_table.RESAMPLE, input, dim + 2, length, method, bool(align_corners), scale)
+        input = call(op_table.RESAMPLE, input, dim + 2, length, method, bool(align_corners), scale)
     return input

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from tensord import _ops, linalg
+from tensord import linalg
+from tensord._generated import ops
 from tensord._tensor import Tensor
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_"]
@@ -22,9 +23,9 @@ def clip_grad_norm_(
     had."""
     grads = _grads(parameters)
     if not grads:
-        return _ops.zeros(())
+        return ops.zeros(())
     norms = [linalg.vector_norm(grad, float(norm_type)).to(grads[0].device) for grad in grads]
-    total = linalg.vector_norm(_ops.stack(norms), float(norm_type))
+    total = linalg.vector_norm(ops.stack(norms), float(norm_type))
     factor = (max_norm / (total + 1e-6)).clamp(max=1.0)
     for grad in grads:
         grad.mul_(factor.to(grad.device))

@@ -15,18 +15,18 @@ from tensord.torch import (
     _autocast,
     _compile,
     _composites,
-    _device,
     _fallback,
     _kernels,
+    _module,
     _storage_ops,
 )
 from tensord.torch._device import get_device_name, set_devices
 from tensord.torch._fallback import allow_client_fallback
-from tensord.torch._memory import from_tensord, to_tensord
+from tensord.torch._interop import from_tensord, to_tensord
 
 __all__ = ["allow_client_fallback", "from_tensord", "get_device_name", "set_devices", "to_tensord"]
 
-_device.register()
+_module.register()
 # A library's kernels last as long as it does.
 _libraries = [
     module.register() for module in (_storage_ops, _kernels, _composites, _fallback, _autocast)

@@ -8,16 +8,16 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from tensord import _autocast
+from tensord._base import autocast_lists
 from tensord.torch._device import NAME
 
 _KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)
-_NARROWED = _autocast.NARROWED | set(
+_NARROWED = autocast_lists.NARROWED | set(
     """_convolution _scaled_dot_product_flash_attention _thnn_fused_gru_cell _thnn_fused_lstm_cell
     addbmm addr chain_matmul conv_tbc convolution gru_cell lstm_cell prelu rnn_relu_cell
     rnn_tanh_cell""".split()
 )
-_WIDENED = _autocast.WIDENED | set(
+_WIDENED = autocast_lists.WIDENED | set(
     """_upsample_bicubic2d_aa _upsample_bilinear2d_aa _upsample_nearest_exact1d
     _upsample_nearest_exact2d _upsample_nearest_exact3d cosine_embedding_loss cosine_similarity
     cross_entropy_loss frobenius_norm hinge_embedding_loss margin_ranking_loss multi_margin_loss
@@ -25,7 +25,7 @@ _WIDENED = _autocast.WIDENED | set(
     soft_margin_loss triplet_margin_loss upsample_bicubic2d upsample_bilinear2d upsample_linear1d
     upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_trilinear3d""".split()
 )
-_PROMOTED = _autocast.PROMOTED | {"bilinear", "grid_sampler"}
+_PROMOTED = autocast_lists.PROMOTED | {"bilinear", "grid_sampler"}
 
 
 def _cast(op: Any, name: str, *args: Any, **kwargs: Any) -> Any:

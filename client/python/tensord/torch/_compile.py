@@ -12,7 +12,7 @@ import torch
 from torch._dynamo import register_backend
 from torch._dynamo.backends.common import aot_autograd
 
-from tensord import _programs
+from tensord._transport.programs import register as register_program
 from tensord.torch import _memory
 from tensord.torch._device import NAME
 from tensord.torch._memory import Buffer, buffer_of, form_of, value_of
@@ -39,7 +39,7 @@ class _Program:
         self._outputs = [(buffer.form, buffer.nbytes, buffer.index) for buffer in outputs]
         inputs = [*(buffer_of(twin).base for twin in twins), *self._captured]
         handles = [value.handle for value in inputs], [buffer.base.handle for buffer in outputs]
-        self._id = _programs.register(self, inputs[0].session, recording.commands, *handles)
+        self._id = register_program(self, inputs[0].session, recording.commands, *handles)
 
     def run(self, tensors: list[Any]) -> list[Any]:
         count = len(self._outputs)
@@ -85,7 +85,7 @@ def _compiler(graph: Any, example_inputs: Any) -> Callable[[list[Any]], Any]:
         if not is_remote or not tensors:
             return graph(*args)
         key = (
-            buffer_of(tensors[0]).base.session._pipeline,
+            buffer_of(tensors[0]).base.session.pipeline,
             *[form_of(x) if isinstance(x, torch.Tensor) else x for x in args],
         )
         if key in programs:

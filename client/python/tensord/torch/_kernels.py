@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils._pytree import tree_map_only
 
-from tensord._dispatch import MAX_SIGNATURES
+from tensord._transport.arguments import MAX_SIGNATURES
 from tensord.torch import _attention, _device, _lowerings, _memory, _value_dependent
 from tensord.torch._remote import Value, conformer
 
@@ -89,7 +89,9 @@ def _plan(result: Any, operands: int) -> _Result:
     return _Result(form, result.numel() * result.itemsize, conformer(form, operands))
 
 
-def _foresee(op: Any, args: Any, kwargs: Any, operands: int) -> tuple[bool, list[_Result | None]]:
+def _infer_outputs(
+    op: Any, args: Any, kwargs: Any, operands: int
+) -> tuple[bool, list[_Result | None]]:
     """Whether there are several results, and a plan for each."""
     args, kwargs = tree_map_only(torch.Tensor, _on_meta, (args, kwargs))
     if any(argument.name == "device" for argument in op._schema.arguments):
@@ -138,7 +140,7 @@ def _kernel(op: Any, lower: Callable[..., Any]) -> Callable[..., Any]:
         if plan is None:
             if len(plans) >= MAX_SIGNATURES:
                 plans.clear()
-            plan = plans[key] = _foresee(op, args, kwargs, len(call.values))
+            plan = plans[key] = _infer_outputs(op, args, kwargs, len(call.values))
         is_several, forms = plan
         if makes:
             named.update(dtype=forms[0].form[0], device=_device.daemon_device(index))

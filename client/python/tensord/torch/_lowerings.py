@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from tensord import _table
+from tensord._schema import op_table
 from tensord.torch import _layer_lowerings
 from tensord.torch._remote import Value, send
 
@@ -64,7 +64,7 @@ def _overloads(name: str) -> Iterator[Any]:
 def _same() -> Iterator[tuple[Any, Lowering]]:
     for name in _SAME.split():
         base = name.partition(".")[0]
-        names = [name, base + "_"] if hasattr(_table, base.upper() + "_") else [name]
+        names = [name, base + "_"] if hasattr(op_table, base.upper() + "_") else [name]
         for each in names:
             base = each.partition(".")[0]
             lower = functools.partial(send, base, results=int(base[-1] != "_"))

@@ -13,11 +13,10 @@ from typing import Any
 
 import torch
 
-from tensord import _dispatch, _transfer, _wire
-from tensord._signature import Inline
-from tensord._tensor import Tensor
+from tensord._transport import bulk, wire
+from tensord._transport.arguments import Literal
 from tensord.torch import _device
-from tensord.torch._remote import DTYPES, Value, dtype_of, local, send
+from tensord.torch._remote import TORCH_DTYPES, Value, dtype_of, local, send
 
 Form = tuple[Any, Sequence[int], Sequence[int], int]  # A dtype, a shape, strides and an offset.
 
@@ -137,35 +136,30 @@ def allocate(form: Form, index: int) -> Any:
     return tensor_on(new_storage(buffer), form, index)
 
 
-def _unrepeatable() -> None:
+def forbid_replay() -> None:
     if local.recording is not None:
         local.recording.is_repeatable = False
 
 
-def described(value: Value) -> Tensor:
-    """The same elements as a tensord tensor. This waits for a description."""
-    _unrepeatable()
-    session = value.session
-    handle = next(session._handles)
-    reply = session._request(_wire.DESCRIBE, value.handle, handle, 0)
-    result = _dispatch.interpret(session, reply.results.tensors[0], [])
-    assert result is not None
-    tensor = _dispatch.new_tensor(handle, result.spec)
-    tensor._offset = result.offset
-    return tensor
+def describe(value: Value) -> tuple[Value, Any]:
+    """A second handle for a value, and its tensord.v1.Description. This costs one round trip."""
+    forbid_replay()
+    alias = Value(value.session, next(value.session.handles))
+    return alias, value.session.request(
+        wire.DESCRIBE, value.handle, alias.handle, 0
+    ).results.tensors[0]
 
 
-def adopt(tensor: Tensor) -> Value:
-    """A handle of our own for a tensord tensor."""
-    _unrepeatable()
-    alias = tensor.detach()
-    value = Value(alias._spec.session, alias._handle)
-    alias._handle = 0
-    return value
+def wrap_described(value: Value, index: int) -> Any:
+    """The tensor for a value whose form only the daemon knows."""
+    alias, found = describe(value)
+    dtype = TORCH_DTYPES[found.dtype]
+    form = dtype, tuple(found.shape), tuple(found.strides), found.storage_offset
+    return wrap(alias, form, found.storage_size * dtype.itemsize, index)
 
 
 def _pieces(data: memoryview, offset: int) -> Iterator[memoryview]:
-    return (data[at : at + _wire.PIECE_BYTES] for at in range(offset, len(data), _wire.PIECE_BYTES))
+    return (data[at : at + wire.PIECE_BYTES] for at in range(offset, len(data), wire.PIECE_BYTES))
 
 
 def upload(tensor: Any, index: int) -> Value:
@@ -180,48 +174,21 @@ def upload(tensor: Any, index: int) -> Value:
     )
     data = memoryview(flat.view(torch.uint8).numpy())
     value: Value
-    if len(data) <= _wire.PIECE_BYTES:
-        value = send("tensor", Inline(dtype, shape, device, bytes(data)))
+    if len(data) <= wire.PIECE_BYTES:
+        value = send("tensor", Literal(dtype, shape, device, bytes(data)))
     else:
-        source = functools.partial(_pieces, data)
-        value = adopt(_transfer.upload(_device.session(), source, dtype, shape, device))
+        forbid_replay()
+        session = _device.session()
+        value = Value(session, next(session.handles))
+        bulk.upload(session, value.handle, functools.partial(_pieces, data), dtype, shape, device)
     value.dtype, value.shape = tensor.dtype, tensor.shape
     return value
 
 
 def download(tensor: Any) -> Any:
     """A contiguous copy on the CPU."""
-    _unrepeatable()
+    forbid_replay()
     value = read(tensor)
     flat = torch.empty(tensor.numel(), dtype=tensor.dtype, device="cpu")
-    room = memoryview(flat.view(torch.uint8).numpy())
-    for piece in _transfer.fetch_bytes(value.session, value.handle, len(room)):
-        room[: len(piece)] = piece
-        room = room[len(piece) :]
+    bulk.fetch_into(value.session, value.handle, memoryview(flat.view(torch.uint8).numpy()))
     return flat.view(tensor.shape)
-
-
-def to_tensord(tensor: Any) -> Tensor:
-    """The tensord tensor with the memory of a PyTorch tensor on the `tensord` device.
-
-    Nothing is copied, and writes to either show in both. Autograd does not connect them.
-    """
-    if not isinstance(tensor, torch.Tensor) or tensor.device.type != _device.NAME:
-        raise TypeError("to_tensord: takes a PyTorch tensor on the device 'tensord'")
-    return described(value_of(tensor.resolve_conj().resolve_neg()))
-
-
-def from_tensord(tensor: Tensor) -> Any:
-    """The reverse of `to_tensord`."""
-    if not isinstance(tensor, Tensor):
-        raise TypeError(f"from_tensord: takes a tensord tensor, not a {type(tensor).__name__}")
-    if min(tensor.stride(), default=0) < 0:
-        raise ValueError("from_tensord: PyTorch has no negative strides; clone the tensor first")
-    return from_described(tensor, _device.index_of(str(tensor.device)))
-
-
-def from_described(tensor: Tensor, index: int) -> Any:
-    dtype = next(theirs for theirs, ours in DTYPES.items() if ours is tensor.dtype)
-    form = dtype, tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
-    nbytes = tensor._spec.storage_size * tensor.itemsize
-    return wrap(adopt(tensor), form, nbytes, index)

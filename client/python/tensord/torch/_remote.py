@@ -9,11 +9,12 @@ from typing import Any
 
 import torch
 
-from tensord import _session, _signature, _sites, _types, _wire
-from tensord._dispatch import BULKY_BYTES, MAX_SIGNATURES
-from tensord._signature import Inline
+from tensord._base import types
+from tensord._transport import call_sites, sessions, wire
+from tensord._transport.arguments import MAX_SIGNATURES, Literal, encode
 
-DTYPES = {getattr(torch, name): dtype for name, dtype in _types.DTYPES.items()}
+DTYPES = {getattr(torch, name): dtype for name, dtype in types.DTYPES.items()}
+TORCH_DTYPES = {ours._code: theirs for theirs, ours in DTYPES.items()}  # By tensord.v1.DataType.
 
 
 class Recording:
@@ -40,7 +41,7 @@ class _Local(threading.local):
 
 
 local = _Local()
-_templates: dict[tuple[Any, ...], _wire.Template] = {}
+_templates: dict[tuple[Any, ...], wire.Template] = {}
 
 
 class Value:
@@ -51,11 +52,11 @@ class Value:
     dtype: Any
     shape: Any
 
-    def __init__(self, session: _session.Session, handle: int) -> None:
+    def __init__(self, session: sessions.ClientSession, handle: int) -> None:
         self.session, self.handle = session, handle
 
     def __del__(self) -> None:
-        self.session._pipeline.release(self.handle)
+        self.session.pipeline.release(self.handle)
 
     def __getattr__(self, op: str) -> Callable[..., Any]:
         if op[0] == "_" or op in Value.__slots__:
@@ -64,21 +65,21 @@ class Value:
 
 
 def _split(value: Any, blanks: list[Any], used: list[Value]) -> Any:
-    """Like `_signature.split`, but that no number is part of a template."""
+    """Returns an argument's part of a template's key, and appends the rest to the two lists."""
     cls = type(value)
     if cls is Value:
         used.append(value)
         blanks.append(value.handle)
         return (Value,)
-    if cls in _wire.NUMBERS:
+    if cls in wire.NUMBERS:
         blanks.append(value)
         return cls
     if cls is complex:
         blanks += value.real, value.imag
         return cls
-    if cls is Inline:
+    if cls is Literal:
         blanks.append(value.data)
-        return Inline, value.dtype._code, value.shape, value.device, len(value.data)
+        return value.signature()
     if cls is torch.dtype:
         return dtype_of(value)
     if value is None or cls is str:
@@ -90,25 +91,23 @@ def _split(value: Any, blanks: list[Any], used: list[Value]) -> Any:
     return tuple, *value
 
 
-def dtype_of(dtype: Any) -> _types.dtype:
+def dtype_of(dtype: Any) -> types.dtype:
     if dtype not in DTYPES:
         raise NotImplementedError(f"tensord has no dtype {dtype}")
     return DTYPES[dtype]
 
 
-def _template_for(key: tuple[Any, ...]) -> _wire.Template:
+def _template_for(key: tuple[Any, ...]) -> wire.Template:
     if (known := _templates.get(key)) is not None:
         return known
     op, count, default, names, *parts = key
-    arguments = [_signature.encode(part) for part in parts]
+    arguments = [encode(part) for part in parts]
     for i, name in enumerate(names, len(parts) - len(names)):
-        arguments[i] = [*_wire.constant(name=name), *arguments[i]]
+        arguments[i] = [*wire.constant(name=name), *arguments[i]]
     if len(_templates) >= MAX_SIGNATURES:
         _templates.clear()
     code = DTYPES[default]._code if default is torch.float64 else 0
-    template = _templates[key] = _wire.call(
-        arguments, op=op, result_count=count, default_dtype=code
-    )
+    template = _templates[key] = wire.call(arguments, op=op, result_count=count, default_dtype=code)
     return template
 
 
@@ -119,7 +118,7 @@ def send(op: str, *args: Any, results: int = 1, **named: Any) -> Any:
     key: list[Any] = [op, results, torch.get_default_dtype(), tuple(named)]
     for arg in (*args, *named.values()):
         key.append(_split(arg, blanks, used))
-    session = used[0].session if used else _session.current()
+    session = used[0].session if used else sessions.current()
     for value in used:
         if value.session is not session:
             raise RuntimeError(f"{op}: the tensors belong to different sessions")
@@ -140,23 +139,20 @@ def conformer(form: tuple[Any, ...], others: int) -> Callable[[list[Value]], Val
 
 
 def _submit(
-    session: _session.Session,
-    template: _wire.Template,
+    session: sessions.ClientSession,
+    template: wire.Template,
     blanks: list[Any],
     used: list[Value],
     results: int,
 ) -> Any:
-    handle = next(session._handles) if results else 0
-    blanks += handle, _sites.current()
+    handle = next(session.handles) if results else 0
+    blanks += handle, call_sites.current()
     command = template.fill(blanks)
-    if template.size < BULKY_BYTES:
-        session._pipeline.submit(command)
-    else:
-        session._pipeline.submit_bulky(command)
+    session.pipeline.submit(command)
     values = [Value(session, handle + i) for i in range(results)]
     if local.recording is not None:
         local.recording.add(command, used, values)
-    if session._windows:  # An array may be looking at what this writes.
+    if session.live_arrays:  # An array may be looking at what this writes.
         session.synchronize()
     return values[0] if results == 1 else values or None
 

@@ -17,7 +17,7 @@ Kernel = Callable[..., Any]
 
 
 def _tensor(value: Value, beside: Any) -> Any:
-    return _memory.from_described(_memory.described(value.contiguous()), buffer_of(beside).index)
+    return _memory.wrap_described(value.contiguous(), buffer_of(beside).index)
 
 
 def _same(name: str) -> Kernel:

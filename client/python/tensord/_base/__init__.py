@@ -1,0 +1,1 @@
+"""Dtypes, devices, exception classes and op rows. Nothing here talks to a daemon."""

@@ -1,0 +1,1 @@
+"""Exchanges tensors with NumPy, DLPack and files."""

@@ -1,0 +1,101 @@
+"""NumPy's .npy format in its three versions, and .npz archives of it."""
+
+from __future__ import annotations
+
+import ast
+import math
+import zipfile
+import zlib
+from collections.abc import Mapping
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+
+from tensord._base import types
+from tensord._interop.files.transfer import Transfer, read_exactly
+
+if TYPE_CHECKING:
+    from tensord._tensor import Tensor
+
+MAGIC = b"\x93NUMPY"
+MAX_HEADER_BYTES = 10_000  # As in NumPy, which fears for the parser beyond that.
+
+
+def write(file: IO[bytes], tensor: Tensor, transfer: Transfer) -> None:
+    if tensor.dtype is types.DTYPES["bfloat16"]:
+        raise TypeError("save: NumPy has no bfloat16; use .safetensors, or tensor.float()")
+    header = {
+        "descr": types.numpy_dtype(tensor.dtype).str,
+        "fortran_order": False,
+        "shape": tuple(tensor.shape),
+    }
+    formats: Any = np.lib.format
+    formats.write_array_header_1_0(file, header)
+    transfer.write(file, tensor)
+
+
+def _read_header(file: IO[bytes]) -> tuple[np.dtype[Any], bool, tuple[int, ...]]:
+    start = read_exactly(file, len(MAGIC) + 2)
+    if not start.startswith(MAGIC) or start[-2] not in (1, 2, 3):
+        raise ValueError("this is not version 1, 2 or 3 of the .npy format")
+    length = int.from_bytes(read_exactly(file, 2 if start[-2] == 1 else 4), "little")
+    if length > MAX_HEADER_BYTES:
+        raise ValueError(f"the header takes {length} bytes, which no plain array needs")
+    text = read_exactly(file, length).decode("latin-1")
+    try:
+        header = ast.literal_eval(text)
+        descr, fortran, shape = header["descr"], header["fortran_order"], header["shape"]
+        dtype = np.dtype(descr if isinstance(descr, str) else "V0")
+        if not isinstance(shape, tuple) or not all(
+            type(size) is int and 0 <= size < 2**63 for size in shape
+        ):
+            raise TypeError
+    except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError):
+        raise ValueError(f"the header is damaged: {text[:80]!r}") from None
+    if dtype.hasobject:
+        raise ValueError(
+            "it holds Python objects, whose pickles could run code, and are never loaded"
+        )
+    if dtype.name not in types.DTYPES:
+        raise ValueError(f"a tensor cannot hold the dtype {descr}")
+    return dtype, bool(fortran), shape
+
+
+def read(file: IO[bytes], size: int, transfer: Transfer) -> Tensor:
+    dtype, fortran, shape = _read_header(file)
+    needed, present = math.prod(shape) * dtype.itemsize, size - file.tell()
+    if present < needed:
+        raise ValueError(
+            f"the file is truncated: shape {shape} needs {needed} bytes, and it has {present}"
+        )
+    transfer.total -= size - needed
+    stored = shape[::-1] if fortran else shape
+    tensor = transfer.read(file, types.DTYPES[dtype.name], stored, swapped=dtype.str[0] == ">")
+    return tensor.T.detach() if fortran else tensor
+
+
+def write_archive(file: IO[bytes], tensors: Mapping[str, Tensor], transfer: Transfer) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, tensor in tensors.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                write(member, tensor, transfer)
+
+
+def read_archive(file: IO[bytes], transfer: Transfer) -> dict[str, Tensor]:
+    tensors = {}
+    try:
+        with zipfile.ZipFile(file) as archive:
+            entries = archive.infolist()
+            if any(entry.filename.endswith(".pkl") for entry in entries):
+                raise ValueError(
+                    "this is a pickle from torch.save, which could run code, and is never loaded"
+                )
+            transfer.total = sum(entry.file_size for entry in entries)
+            for entry in entries:
+                if not entry.filename.endswith(".npy") or entry.flag_bits & 1:
+                    raise ValueError(f"{entry.filename} in the archive is not a plain .npy file")
+                with archive.open(entry) as member:
+                    tensors[entry.filename[:-4]] = read(member, entry.file_size, transfer)
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise ValueError(f"the archive is truncated or damaged: {error}") from None
+    return tensors

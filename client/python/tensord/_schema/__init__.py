@@ -1,0 +1,1 @@
+"""The daemon's messages and op table. `./dev generate` writes these modules."""

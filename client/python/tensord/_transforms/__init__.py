@@ -1,0 +1,1 @@
+"""grad, vmap and jit, with JAX's meaning."""

@@ -1,0 +1,160 @@
+"""Moves large tensors in calls of their own, which go on from where a lost connection left them."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import grpc
+
+from tensord._base import errors, types
+from tensord._transport import channel, wire
+from tensord._transport.sessions import ClientSession
+from tensord._transport.shared_memory import Mapping
+
+HINT_BYTES = 64 << 10
+RETRY_SECONDS = 0.05
+
+# Yields a tensor's bytes from an offset on, in buffers of up to PIECE_BYTES. Each may be reused
+# once the next is taken.
+Source = Callable[[int], Iterable[Any]]
+
+
+class _Retries:
+    def __init__(self, session: ClientSession) -> None:
+        self._session = session
+        self._offset = self._failures = 0
+
+    def recover(self, error: grpc.RpcError) -> None:
+        """Returns once the session is connected, if another attempt is worth making."""
+        self._session.usage()  # Its error says more, if the session has gone.
+        if not channel.is_outage(error) or self._failures == channel.MAX_RETRIES:
+            raise errors.from_rpc(error) from None
+        time.sleep(RETRY_SECONDS * min(self._failures, 1))
+        self._failures += 1
+
+    def reached(self, offset: int) -> None:
+        if offset > self._offset:
+            self._offset, self._failures = offset, 0
+
+
+def upload(
+    session: ClientSession,
+    handle: int,
+    source: Source,
+    dtype: types.dtype,
+    shape: tuple[int, ...],
+    device: str,
+) -> Mapping | None:
+    """Creates the tensor for a new handle. Returns its mapping, if it was put in shared memory."""
+    start, mapping = time.perf_counter_ns(), None
+    if device == "cpu":
+        mapping = session.shared_memory.create(session, handle, dtype._code, shape, source(0))
+    if mapping is None:
+        size = math.prod(shape) * dtype.itemsize
+        _stream(session, handle, source, size, dtype=dtype._code, shape=shape, device=device)
+    session.pipeline.note("upload", start)
+    return mapping
+
+
+def _stream(
+    session: ClientSession, handle: int, source: Source, size: int, **description: Any
+) -> None:
+    def stage(**fields: Any) -> Any:
+        return session.request(wire.command(stage={"result": handle, **fields})).staged
+
+    pieces, hint = iter(source(0)), b""
+    if not session.address.startswith("unix:"):  # There, hashing takes as long as sending.
+        first = memoryview(next(pieces)).tobytes()
+        pieces, hint = itertools.chain([first], pieces), hashlib.sha256(first[:HINT_BYTES]).digest()
+    staged = stage(**description, hint=hint)
+    if staged.may_be_cached:
+        digest = hashlib.sha256()
+        for piece in pieces:
+            digest.update(piece)
+        staged = stage(digest=digest.digest())
+        pieces = iter(source(staged.received))
+    retries = _Retries(session)
+    while staged.received < size:
+        try:
+            return _send(session, handle, staged.received, pieces)
+        except grpc.RpcError as error:
+            retries.recover(error)
+        staged = stage()
+        retries.reached(staged.received)
+        pieces = iter(source(staged.received))
+
+
+def _send(session: ClientSession, handle: int, offset: int, pieces: Iterable[Any]) -> None:
+    header = {"session": session.id, "result": handle, "offset": offset}
+    failures: list[Exception] = []
+    # gRPC's thread outlives a failed call, and must not touch the source after that.
+    reading = threading.Lock()
+    remaining = iter(pieces)
+
+    def requests() -> Iterator[bytes]:
+        yield wire.encode("UploadRequest", header=header)
+        try:
+            while True:
+                with reading:
+                    if (piece := next(remaining, None)) is None:
+                        return
+                    request = b"".join((wire.header(2, memoryview(piece).nbytes), piece))
+                yield request
+        except Exception as error:  # gRPC would only log it.
+            failures.append(error)
+
+    session.round_trips += 1
+    rpc = session.channel.upload(requests())
+    try:
+        rpc.result()
+    except grpc.RpcError:
+        if not failures:
+            raise
+    finally:
+        rpc.cancel()
+        with reading:
+            remaining = iter(())
+    if failures:
+        raise failures[0]
+
+
+def fetch(session: ClientSession, handle: int, size: int) -> Iterator[bytes | memoryview]:
+    """Waits for a tensor of `size` bytes, and yields those in row-major order."""
+    if size <= wire.PIECE_BYTES:
+        yield session.wait(wire.READ, handle).tensor.data
+        return
+    session.synchronize()
+    start = time.perf_counter_ns()
+    try:
+        yield from _download(session, handle, size)
+    finally:
+        session.pipeline.note("download", start)
+
+
+def fetch_into(session: ClientSession, handle: int, destination: memoryview) -> None:
+    for piece in fetch(session, handle, len(destination)):
+        destination[: len(piece)] = piece
+        destination = destination[len(piece) :]
+
+
+def _download(session: ClientSession, handle: int, size: int) -> Iterator[memoryview]:
+    retries, offset = _Retries(session), 0
+    while offset < size:
+        session.round_trips += 1
+        responses = session.channel.download(session=session.id, tensor=handle, offset=offset)
+        try:
+            for piece in map(wire.data_in, responses):
+                offset += len(piece)
+                yield piece
+            return
+        except grpc.RpcError as error:
+            retries.reached(offset)
+            retries.recover(error)
+        finally:
+            responses.cancel()

@@ -1,0 +1,287 @@
+"""A session's command stream: batching, flow control, replies, and reconnecting."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import logging
+import queue
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import grpc
+
+from tensord._base.errors import SessionError
+from tensord._transport import wire
+from tensord._transport.channel import Channel, is_outage
+
+BATCH_COMMANDS = 1024  # This many wake the sender.
+MAX_BATCH_COMMANDS = 8192
+MAX_BATCH_BYTES = 3 << 20
+MAX_PENDING_COMMANDS = 16384  # This many make the caller wait, as do this many bytes.
+MAX_PENDING_BYTES = 16 << 20
+BULKY_BYTES = 4096  # A command of this size is sent at once.
+MAX_UNACKNOWLEDGED = 8
+IDLE_SECONDS = 0.002  # Fewer commands leave after this long.
+IDLE_ROUNDS = 50  # After this many with nothing to send, the sender sleeps until it is woken.
+OPEN_SECONDS = 10
+QUIET_SECONDS = 2  # A longer outage is logged. The daemon is given up a lease later.
+RETRY_SECONDS = 0.02
+
+_NO_HANDSHAKE = re.compile("Socket closed|reset by peer|End of TCP stream")
+_WAITS = {"tensor": "wait for a value", "results": "wait for a shape"}
+
+Mailbox = queue.SimpleQueue[Any]
+
+
+class Pipeline:
+    """Sends commands in order, without making the caller wait for the daemon.
+
+    Callers only append to `pending`, which needs no lock. So a finalizer can add a release at any
+    moment, even in the middle of another call. gRPC's sending thread empties the list.
+
+    A batch is kept until it is acknowledged. When the connection is lost, a new call resumes the
+    session and sends those again. Callers notice only a longer wait.
+    """
+
+    def __init__(self, channel: Channel, resumable: bool) -> None:
+        self.pending: list[bytes] = []
+        self.alarm = 1  # The length of `pending` at which a caller must call `attend`.
+        self.opened: Any = None  # The daemon's Opened.
+        self.waits: list[tuple[str, int, int]] | None = None  # While they are profiled.
+        self._channel = channel
+        self._resumable = resumable
+        self._bell: Mailbox = queue.SimpleQueue()
+        self._progress = threading.Condition()
+        self._blocked = 0  # How many threads wait for progress.
+        self._sending = threading.Lock()  # Held by the thread that makes batches.
+        self._batches: dict[int, bytes] = {}  # The unacknowledged ones.
+        self._sequence = self._acknowledged = 0
+        self._tags = itertools.count(1)
+        self._waiting: dict[int, Mailbox] = {}
+        self._failure: str | None = None
+        self._stream: Any = None
+        self._calls = 0  # Only the latest may send.
+        self._connected = threading.Event()  # Also set once the session has failed.
+
+        threading.Thread(target=self._carry, name="tensord-receiver", daemon=True).start()
+        if not self._connected.wait(OPEN_SECONDS):
+            self.close(f"nothing at {channel.address} answered as tensord within {OPEN_SECONDS} s")
+        self.check()
+
+    def submit(self, command: bytes) -> None:
+        self.pending.append(command)
+        if len(command) >= BULKY_BYTES:
+            self._wake()
+            self._wait_until(lambda: sum(map(len, self.pending)) < MAX_PENDING_BYTES)
+        elif len(self.pending) >= self.alarm:
+            self.attend()
+
+    def release(self, handle: int) -> None:
+        """Never blocks or raises."""
+        if self._failure is None:
+            self.pending.append(wire.release(wire.RELEASE, handle))
+            if self.alarm == 1:
+                self._wake()
+
+    def attend(self) -> None:
+        self.check()
+        self._wake()
+        if len(self.pending) >= MAX_PENDING_COMMANDS:
+            self._wait_until(lambda: len(self.pending) < MAX_PENDING_COMMANDS)
+
+    def ask(self, template: wire.Template, *blanks: Any) -> Mailbox:
+        """Sends a command whose last blank is its tag. Pass the result to `answer`."""
+        tag = next(self._tags)
+        command = template.fill((*blanks, tag))
+        mailbox = self._waiting[tag] = queue.SimpleQueue()
+        self.check()
+        self.pending.append(command)
+        self._bell.put(None)
+        return mailbox
+
+    def answer(self, mailbox: Mailbox) -> Any:
+        """Waits for a Reply. Ctrl-C interrupts this, and leaves the stream as it was."""
+        start = 0 if self.waits is None else time.perf_counter_ns()
+        reply = mailbox.get()
+        if reply is None:
+            self.check()
+        if start:
+            self.note(_WAITS.get(reply.WhichOneof("kind"), "wait for the daemon"), start)
+        return reply
+
+    def note(self, name: str, start: int) -> None:
+        """Tells the profile, if there is one, what this thread has done since `start`."""
+        if (waits := self.waits) is not None:
+            waits.append((name, start, time.perf_counter_ns()))
+
+    def await_connection(self) -> None:
+        """For a caller that has met an outage, which this object may be about to notice."""
+        time.sleep(RETRY_SECONDS)
+        self._connected.wait()
+        self.check()
+
+    def has_failed(self) -> bool:
+        return self._failure is not None
+
+    def check(self) -> None:
+        if self._failure is not None:
+            self.pending.clear()
+            raise SessionError(self._failure)
+
+    def close(self, reason: str) -> None:
+        with self._progress:
+            self.disown(self._failure or reason)
+            self._progress.notify_all()
+        self._connected.set()
+        self._bell.put(None)
+        for mailbox in list(self._waiting.values()):
+            mailbox.put(None)
+        if self._stream is not None:
+            self._stream.cancel()
+
+    def disown(self, reason: str) -> None:
+        """For a forked child, which may touch neither the stream nor a lock."""
+        self._failure = reason
+        self.alarm = 0
+
+    def _wake(self) -> None:
+        self.alarm = len(self.pending) + BATCH_COMMANDS
+        self._bell.put(None)
+
+    def _wait_until(self, ready: Callable[[], bool]) -> None:
+        self.check()
+        with self._progress:
+            self._blocked += 1
+            try:
+                self._progress.wait_for(lambda: self._failure is not None or ready())
+            finally:
+                self._blocked -= 1
+        self.check()
+
+    def _requests(self, call: int) -> Iterator[bytes]:
+        version, sent = wire.PROTOCOL_VERSION, self._acknowledged
+        opening = {"min_version": version, "max_version": version, "resumable": self._resumable}
+        resume = {"resume": self.opened.session, "confirmed": sent} if self.opened else {}
+        yield wire.encode("SessionRequest", open=opening | resume)
+        try:
+            for sequence in itertools.count(sent + 1):
+                with self._sending:
+                    if sequence > self._sequence and not self._make_batch(call):
+                        return
+                if batch := self._batches.get(sequence):
+                    yield batch
+        except SessionError:
+            self.alarm = 0
+
+    def _make_batch(self, call: int) -> bool:
+        """Returns False if a later call has taken over."""
+        self._await_commands(call)
+        oldest = self._sequence + 1 - MAX_UNACKNOWLEDGED
+        if self._acknowledged < oldest:
+            self._wait_until(lambda: self._acknowledged >= oldest or self._calls != call)
+        if self._calls != call:
+            return False
+        self._sequence += 1
+        self._batches[self._sequence] = wire.batch(self._sequence, self._acknowledged, self._take())
+        return True
+
+    def _await_commands(self, call: int) -> None:
+        rounds = 0
+        while self._calls == call:
+            asleep = rounds >= IDLE_ROUNDS
+            self.alarm = 1 if asleep else BATCH_COMMANDS
+            self.check()
+            if len(self.pending) < self.alarm:
+                try:
+                    self._bell.get(timeout=None if asleep else IDLE_SECONDS)
+                except queue.Empty:
+                    rounds += 1
+            if self.pending:
+                return
+
+    def _take(self) -> list[bytes]:
+        while not self._bell.empty():
+            self._bell.get()
+        commands = self.pending[:MAX_BATCH_COMMANDS]
+        if sum(map(len, commands)) > MAX_BATCH_BYTES:
+            ends = list(itertools.accumulate(map(len, commands)))
+            del commands[bisect.bisect(ends, MAX_BATCH_BYTES) :]
+        del self.pending[: len(commands)]
+        if self.pending:
+            self._bell.put(None)
+        return commands
+
+    def _carry(self) -> None:
+        """Makes one call after another, and keeps a read open on it at all times."""
+        address = self._channel.address
+        while self._start_call():
+            cause, may_retry = "it ended the session", False
+            try:
+                for _ in self._stream:
+                    pass
+            except grpc.RpcError as error:
+                cause, may_retry = error.details() or cause, is_outage(error)
+            if self.opened is None:
+                if may_retry and not self._channel.is_encrypted and _NO_HANDSHAKE.search(cause):
+                    cause += " (if it uses TLS, pass ca= or begin the address with tls://)"
+                self.close(f"cannot connect to tensord at {address}: {cause}")
+            elif not (may_retry and self.opened.lease_seconds) or self.has_failed():
+                self._give_up(cause)
+            elif self._connected.is_set():
+                self._connected = back = threading.Event()
+                threading.Thread(target=self._time_outage, args=(back, cause), daemon=True).start()
+            else:
+                time.sleep(RETRY_SECONDS)
+        self._connected.set()
+
+    def _start_call(self) -> bool:
+        with self._progress:
+            if self.has_failed():
+                return False
+            self._calls += 1
+            self._progress.notify_all()
+            self._bell.put(None)
+            self._stream = self._channel.session(
+                self._requests(self._calls), self._deliver, wait_for_ready=self.opened is not None
+            )
+        return True
+
+    def _time_outage(self, back: threading.Event, cause: str) -> None:
+        lease = self.opened.lease_seconds
+        if back.wait(QUIET_SECONDS) or self.has_failed():
+            return
+        logging.getLogger("tensord").warning(
+            "tensord: cannot reach %s (%s); trying for another %g s",
+            self._channel.address,
+            cause,
+            lease,
+        )
+        if not back.wait(lease):
+            self._give_up(f"it was out of reach until the session's lease expired ({cause})")
+
+    def _give_up(self, cause: str) -> None:
+        self.close(f"lost the daemon at {self._channel.address}, and the tensors in it: {cause}")
+
+    def _deliver(self, message: bytes) -> bool:
+        """Serves as the stream's deserializer, which gRPC calls from the thread that a message
+        arrives on. Waking the waiter from here, and not from `_carry`, saves a thread switch."""
+        response = wire.SessionResponse.FromString(message)
+        acknowledgement = response.acknowledgement
+        if not acknowledgement.sequence:
+            self.opened = response.opened
+            self._connected.set()
+        elif not acknowledgement.more:
+            self._acknowledged = acknowledgement.sequence
+            del self._batches[self._acknowledged]
+            if self._blocked:
+                with self._progress:
+                    self._progress.notify_all()
+        for reply in acknowledgement.replies:
+            # An acknowledgement that was cut short comes again in full.
+            if mailbox := self._waiting.pop(reply.tag, None):
+                mailbox.put(reply)
+        return True

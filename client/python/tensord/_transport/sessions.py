@@ -1,0 +1,208 @@
+"""The client's end of a session, and which session new tensors belong to."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import grpc
+
+from tensord._base import errors
+from tensord._transport import call_sites, wire
+from tensord._transport.channel import MAX_RETRIES, Channel, Pem, is_outage
+from tensord._transport.pipeline import Mailbox, Pipeline
+from tensord._transport.private_daemon import PrivateDaemon
+from tensord._transport.shared_memory import SharedMemory
+
+# A call's results take consecutive handles, so each call reserves this many.
+HANDLE_STEP = 1 << 16
+CLOSE_SECONDS = 2
+CANCEL_SECONDS = 20
+
+_FORKED = "a session does not survive fork; start the process with 'spawn', and connect there"
+
+
+class _Local(threading.local):
+    session: ClientSession | None = None  # Inside ClientSession.use.
+
+
+_local = _Local()
+_lock = threading.RLock()
+_stack: list[ClientSession] = []  # Those that `connect` has opened, the current one last.
+_all: weakref.WeakSet[ClientSession] = weakref.WeakSet()
+
+
+class ClientSession:
+    """What the front ends use of a session. Users see it through `tensord.Session`.
+
+    Without a channel, it starts a private daemon. Threads may share it.
+    """
+
+    def __init__(self, channel: Channel | None) -> None:
+        self.private_daemon = None
+        if channel is None:
+            self.private_daemon = PrivateDaemon()
+            channel = Channel(self.private_daemon.address)
+        self.channel = channel
+        self.address = channel.address
+        try:
+            self.pipeline = Pipeline(channel, resumable=self.private_daemon is None)
+        except BaseException:
+            _shut(None, channel, self.private_daemon)
+            raise
+        opened = self.pipeline.opened
+        self.id: str = opened.session
+        self.devices: dict[str, str] = {each.name: each.description for each in opened.devices}
+        self.handles = itertools.count(HANDLE_STEP, HANDLE_STEP)
+        self.shared_memory = SharedMemory(self.address if opened.shares_memory else "")
+        self.live_arrays = self.shared_memory.live_arrays  # Every call looks at this.
+        self.round_trips = 0
+        # Grows when the daemon's state may no longer be what the client has predicted: after a late
+        # error or a cancellation.
+        self.epoch = 0
+        # A front end keeps here what it has learned of this session's results.
+        self.plans: dict[tuple[Any, ...], Any] = {}
+        self.specs: dict[tuple[Any, ...], Any] = {}
+
+        self._outer = _local.session  # If it is opened inside `use`.
+        self._abandoned: list[Mailbox] = []
+        self._finalizer = weakref.finalize(self, _shut, self.pipeline, channel, self.private_daemon)
+        _all.add(self)
+
+    @contextlib.contextmanager
+    def use(self) -> Iterator[None]:
+        outer, _local.session = _local.session, self
+        try:
+            yield
+        finally:
+            _local.session = outer
+
+    def close(self) -> None:
+        with _lock:
+            if self in _stack:
+                _stack.remove(self)
+        if _local.session is self:
+            _local.session = self._outer
+        self._finalizer()
+
+    def synchronize(self) -> None:
+        self.wait(wire.SYNCHRONIZE)
+
+    def cancel(self) -> None:
+        self.pipeline.check()
+        for attempts_left in reversed(range(MAX_RETRIES)):
+            try:
+                self.channel.call("Cancel", CANCEL_SECONDS, session=self.id)
+                break
+            except grpc.RpcError as error:
+                self.pipeline.await_connection()
+                if not (is_outage(error) and attempts_left):
+                    raise errors.from_rpc(error) from None
+        self.request(wire.command(recover={}))
+        self._abandoned = []
+        self.epoch += 1
+
+    def usage(self) -> Any:
+        """A tensord.v1.Usage. It does not count as a round trip."""
+        return self.pipeline.answer(self.pipeline.ask(wire.STATS)).usage
+
+    def exchange(self, template: wire.Template, *blanks: int) -> Any:
+        """Sends a command, and returns its reply, even if that is an error."""
+        self.round_trips += 1
+        return self.pipeline.answer(self.pipeline.ask(template, *blanks))
+
+    def request(self, template: wire.Template, *blanks: int) -> Any:
+        """Like `exchange`, but raises the command's own error. Late errors stay in the daemon."""
+        reply = self.exchange(template, *blanks)
+        if reply.HasField("error"):
+            raise self.exception_for(reply.error)
+        return reply
+
+    def wait(self, template: wire.Template, *blanks: int) -> Any:
+        """Sends a `read`, `share`, `publish` or `synchronize`, where late errors are raised."""
+        self.round_trips += 1
+        # The reply to an interrupted wait may carry an error that nobody has seen.
+        earlier, self._abandoned = self._abandoned, []
+        mailboxes = [*earlier, self.pipeline.ask(template, *blanks)]
+        try:
+            while True:
+                reply = self.pipeline.answer(mailboxes[0])
+                del mailboxes[0]
+                if reply.HasField("error"):
+                    raise self.exception_for(reply.error)
+                if not mailboxes:
+                    return reply
+        finally:
+            self._abandoned += mailboxes
+
+    def exception_for(self, error: Any, site: int = 0) -> Exception:
+        """`site` is that of the call being waited for, whose own errors are not late."""
+        if error.site == site:
+            return errors.from_reply(error)
+        self.epoch += 1
+        return errors.from_reply(error, call_sites.source_line(error.site))
+
+    def _disown(self) -> None:
+        self._finalizer.detach()
+        self.pipeline.disown(_FORKED)
+        if self.private_daemon is not None:
+            self.private_daemon.close_lifeline()
+
+
+def _shut(pipeline: Pipeline | None, channel: Channel, daemon: PrivateDaemon | None) -> None:
+    if pipeline is not None:
+        has_lease = not pipeline.has_failed() and pipeline.opened.lease_seconds
+        pipeline.close("the session is closed, and its tensors are gone")
+        if has_lease:
+            with contextlib.suppress(grpc.RpcError):  # Then the lease will end it.
+                channel.call("Close", CLOSE_SECONDS, session=pipeline.opened.session)
+    channel.close()
+    if daemon is not None:
+        daemon.stop()
+
+
+def _after_fork() -> None:
+    for session in _all:
+        session._disown()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def connect(
+    address: str | None = None,
+    token: str | None = None,
+    ca: Pem = None,
+    cert: Pem = None,
+    key: Pem = None,
+) -> ClientSession:
+    """Opens a session, and makes it the current one. See `tensord.connect`."""
+    address = address or os.environ.get("TENSORD_ADDRESS")
+    session = ClientSession(
+        Channel.with_defaults(address, token, ca, cert, key) if address else None
+    )
+    with _lock:
+        _stack.append(session)
+    if _local.session is not None:
+        _local.session = session
+    return session
+
+
+def current() -> ClientSession:
+    """Connects if no session is open."""
+    try:
+        return _local.session or _stack[-1]
+    except IndexError:
+        with _lock:
+            return _stack[-1] if _stack else connect()
+
+
+def is_connected() -> bool:
+    """Whether `connect` has opened a session that still works."""
+    return bool(_stack) and not _stack[-1].pipeline.has_failed()

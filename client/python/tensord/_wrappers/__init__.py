@@ -1,0 +1,1 @@
+"""The functions and methods that take more than a row of the op table."""

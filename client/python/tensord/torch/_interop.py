@@ -1,0 +1,42 @@
+"""Passes memory between PyTorch's tensors on the device and tensord's own."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from tensord._core import dispatch
+from tensord._tensor import Tensor
+from tensord.torch import _device, _memory
+from tensord.torch._remote import TORCH_DTYPES, Value
+
+
+def to_tensord(tensor: Any) -> Tensor:
+    """The tensord tensor with the memory of a PyTorch tensor on the `tensord` device.
+
+    Nothing is copied, and writes to either show in both. Autograd does not connect them.
+    """
+    if not isinstance(tensor, torch.Tensor) or tensor.device.type != _device.NAME:
+        raise TypeError("to_tensord: takes a PyTorch tensor on the device 'tensord'")
+    alias, description = _memory.describe(_memory.value_of(tensor.resolve_conj().resolve_neg()))
+    handle, alias.handle = alias.handle, 0
+    return dispatch.tensor_for(alias.session, handle, description)
+
+
+def from_tensord(tensor: Tensor) -> Any:
+    """The reverse of `to_tensord`."""
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"from_tensord: takes a tensord tensor, not a {type(tensor).__name__}")
+    if min(tensor.stride(), default=0) < 0:
+        raise ValueError("from_tensord: PyTorch has no negative strides; clone the tensor first")
+    index = _device.index_of(str(tensor.device))
+    form = (
+        TORCH_DTYPES[tensor.dtype._code],
+        tuple(tensor.shape),
+        tensor.stride(),
+        tensor.storage_offset(),
+    )
+    nbytes = tensor._spec.storage_size * tensor.itemsize
+    _memory.forbid_replay()
+    return _memory.wrap(Value(*dispatch.export_handle(tensor)), form, nbytes, index)
