@@ -3,7 +3,7 @@ package_group(
     name = "users",
     packages = [
         "//core/...",
-        "//server",
+        "//server/...",
         "//tests/emulator",
         "//tests/fuzz",
     ],

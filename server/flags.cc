@@ -9,8 +9,8 @@
 #include "absl/flags/usage.h"
 #include "absl/flags/usage_config.h"
 #include "core/base/status.h"
-#include "server/log.h"
-#include "server/version.h"
+#include "server/base/log.h"
+#include "server/base/version.h"
 
 namespace {
 constexpr tensord::server::Limits kDefaults;

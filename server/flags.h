@@ -9,7 +9,7 @@
 #include "absl/time/time.h"
 #include "core/cpu/cpu_device.h"
 #include "core/cuda/cuda_device.h"
-#include "server/limits.h"
+#include "server/base/limits.h"
 
 namespace tensord::server {
 

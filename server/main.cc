@@ -13,13 +13,13 @@
 #include <vector>
 
 #include "absl/time/clock.h"
-#include "server/address.h"
-#include "server/daemon.h"
-#include "server/first_secrets.h"
+#include "server/auth/first_secrets.h"
+#include "server/base/address.h"
+#include "server/base/log.h"
 #include "server/flags.h"
-#include "server/log.h"
-#include "server/metrics.h"
-#include "server/server.h"
+#include "server/rpc/metrics.h"
+#include "server/rpc/server.h"
+#include "server/session/session_registry.h"
 #include "server/signals.h"
 
 namespace tensord::server {
@@ -96,10 +96,10 @@ std::unique_ptr<Part> OrWarn(absl::StatusOr<std::unique_ptr<Part>> part, std::st
   return nullptr;
 }
 
-std::unique_ptr<Handover> OpenHandover(std::string_view address) {
+std::unique_ptr<FdServer> OpenHandover(std::string_view address) {
   const std::optional<std::string_view> path = SocketPathOf(address);
   if (!path) return nullptr;
-  return OrWarn(Handover::Listen(absl::StrCat(*path, ".memory")), "not sharing memory");
+  return OrWarn(FdServer::Listen(absl::StrCat(*path, ".memory")), "not sharing memory");
 }
 
 std::unique_ptr<UploadCache> OpenCache(const Flags& flags) {
@@ -110,9 +110,10 @@ std::unique_ptr<UploadCache> OpenCache(const Flags& flags) {
                 absl::StrCat("not caching uploads in ", folder));
 }
 
-absl::StatusOr<Servers> Listen(const Flags& flags, Daemon& daemon, const Tokens* tokens) {
+absl::StatusOr<Servers> Listen(const Flags& flags, SessionRegistry& registry,
+                               const Tokens* tokens) {
   Servers servers;
-  auto tensors = Serve(daemon, flags.listen,
+  auto tensors = Serve(registry, flags.listen,
                        {flags.tls_cert, flags.tls_key, flags.tls_client_ca, tokens, flags.admins});
   TD_RETURN_IF_ERROR(Failing("listen on", flags.listen, tensors.status()));
   servers.push_back(*std::move(tensors));
@@ -126,29 +127,30 @@ absl::StatusOr<Servers> Listen(const Flags& flags, Daemon& daemon, const Tokens*
   return servers;
 }
 
-void Reload(Tokens& tokens, Daemon& daemon) {
+void Reload(Tokens& tokens, SessionRegistry& registry) {
   const absl::StatusOr<size_t> count = tokens.Reload();
   if (!count.ok())
     return Log(Severity::kError,
                absl::StrCat("keeping the old tokens: ", count.status().message()));
-  daemon.EndIf([&](Tenancy& tenancy) { return !tokens.IsCurrent(tenancy.user()); },
-               absl::UnauthenticatedError("the session's token has been revoked"));
+  registry.EndIf([&](SessionLease& lease) { return !tokens.IsCurrent(lease.user()); },
+                 absl::UnauthenticatedError("the session's token has been revoked"));
   Log(Severity::kInfo, absl::StrCat("reloaded ", *count, " tokens"));
 }
 
 // Returns when it is time to stop, with the failure of a device if that is why.
-absl::Status Supervise(const Flags& flags, Daemon& daemon, const Servers& servers, Tokens* tokens) {
+absl::Status Supervise(const Flags& flags, SessionRegistry& registry, const Servers& servers,
+                       Tokens* tokens) {
   std::optional<absl::Time> drain_ends;
-  while (!drain_ends || (absl::Now() < *drain_ends && daemon.commons().open_sessions > 0)) {
+  while (!drain_ends || (absl::Now() < *drain_ends && registry.shared().open_sessions > 0)) {
     const Request request = AwaitRequest(kHealthPoll, flags.lifeline);
-    TD_RETURN_IF_ERROR(daemon.health());
+    TD_RETURN_IF_ERROR(registry.health());
     if (request == Request::kStop || (request == Request::kDrain && drain_ends)) break;
-    if (request == Request::kReload && tokens != nullptr) Reload(*tokens, daemon);
+    if (request == Request::kReload && tokens != nullptr) Reload(*tokens, registry);
     if (request != Request::kDrain) continue;
     drain_ends = absl::Now() + flags.drain;
     for (const auto& server : servers) server->StopServing();
-    daemon.RefuseSessions(Stopping("it takes no new sessions"));
-    Log(Severity::kInfo, absl::StrCat("draining ", daemon.commons().open_sessions.load(),
+    registry.RefuseSessions(Stopping("it takes no new sessions"));
+    Log(Severity::kInfo, absl::StrCat("draining ", registry.shared().open_sessions.load(),
                                       " sessions for up to ", absl::FormatDuration(flags.drain)));
   }
   return absl::OkStatus();
@@ -172,25 +174,25 @@ absl::StatusOr<int> RunDaemon(const Flags& flags) {
   Residents residents(devices, flags.limits.resident_bytes);
   if (!flags.data_dir.empty())
     TD_RETURN_IF_ERROR(Failing("use", flags.data_dir, residents.KeepIn(flags.data_dir)));
-  const std::unique_ptr<Handover> handover = OpenHandover(flags.listen);
+  const std::unique_ptr<FdServer> fd_server = OpenHandover(flags.listen);
   const std::unique_ptr<UploadCache> cache = OpenCache(flags);
-  Commons commons = {devices,      residents,    handover.get(),       cache.get(),
-                     flags.limits, flags.fusion, std::move(cuda_notes)};
-  Daemon daemon(commons);
+  SharedResources shared = {devices,      residents,    fd_server.get(),      cache.get(),
+                            flags.limits, flags.fusion, std::move(cuda_notes)};
+  SessionRegistry registry(shared);
 
   absl::StatusOr<std::unique_ptr<MetricsServer>> metrics;
   if (!flags.metrics.empty()) {
-    metrics = MetricsServer::Start(daemon, flags.metrics);
+    metrics = MetricsServer::Start(registry, flags.metrics);
     TD_RETURN_IF_ERROR(Failing("serve metrics on", flags.metrics, metrics.status()));
     Log(Severity::kInfo, absl::StrCat("serving metrics on port ", (*metrics)->port()));
   }
-  TD_ASSIGN(const Servers servers, Listen(flags, daemon, tokens.get()));
+  TD_ASSIGN(const Servers servers, Listen(flags, registry, tokens.get()));
 
-  const absl::Status failure = Supervise(flags, daemon, servers, tokens.get());
+  const absl::Status failure = Supervise(flags, registry, servers, tokens.get());
   const absl::Status reason = Stopping(failure.ok() ? "it was asked to" : failure.message());
   Log(failure.ok() ? Severity::kInfo : Severity::kCritical, reason.message());
   for (const auto& server : servers) server->StopServing();
-  daemon.Stop(reason);
+  registry.Stop(reason);
   if (failure.ok()) return 0;
   absl::SleepFor(kFarewellTime);
   return kDeviceFailed;

@@ -6,8 +6,9 @@ os.environ["JAX_PLATFORMS"] = "cpu"
 
 import pytest
 import torch
-from credentials import ANN, BOB
-from daemon_process import DaemonProcess
+from support.credentials import ANN, BOB
+from support.daemon_process import DaemonProcess
+from support.sampling import Sampler
 
 import tensord as td
 
@@ -39,33 +40,30 @@ def pytest_addoption(parser):
     parser.addoption(
         "--device", default="cpu", help="with cuda, runs the tests of the GPU back end"
     )
-    parser.addoption("--huge", action="store_true", help="also run cases above 2^31 elements")
+    parser.addoption("--full", action="store_true", help="run every sweep whole, not a sample")
+    parser.addoption("--seed", type=int, default=0, help="picks the samples")
     parser.addoption("--pretrained", action="store_true", help="also download and run real models")
-    parser.addoption("--programs", type=int, default=300, help="how many random programs to run")
-    parser.addoption(
-        "--large", action="store_true", help="on a GPU, run all cases and the large ones"
-    )
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "huge: has more than 2^31 elements")
+    config.addinivalue_line("markers", "full: takes too much time or memory without --full")
     config.addinivalue_line("markers", "pretrained: downloads a model from Hugging Face")
     config.addinivalue_line("markers", "cuda: needs a GPU, real or emulated")
     config.addinivalue_line("markers", "emulator: needs the emulated GPUs")
-    config.addinivalue_line("markers", "large: too much work for an emulated GPU")
+    config.addinivalue_line("markers", "large: too much work for an emulated GPU without --full")
 
 
 def belongs_in_run(item, config):
-    for marker in ("huge", "pretrained"):
-        if item.get_closest_marker(marker):
-            return config.getoption(f"--{marker}")
-    if config.getoption("--device") == "cpu":
-        return not item.get_closest_marker("cuda")
-    if item.get_closest_marker("emulator"):
-        return "TENSORD_EMULATE_CXX" in os.environ
-    if item.get_closest_marker("large") and not config.getoption("--large"):
+    sampler, has = Sampler(config), item.get_closest_marker
+    if any(has(marker) and not config.getoption(marker) for marker in ("full", "pretrained")):
         return False
-    return item.get_closest_marker("cuda") or item.path.stem.removeprefix("test_") in DEVICE_TESTS
+    if config.getoption("--device") == "cpu":
+        return not has("cuda")
+    if has("emulator"):
+        return sampler.is_emulated
+    if has("large") and sampler.is_emulated and not sampler.is_full:
+        return False
+    return has("cuda") or item.path.stem.removeprefix("test_") in DEVICE_TESTS
 
 
 def pytest_collection_modifyitems(config, items):
@@ -73,6 +71,11 @@ def pytest_collection_modifyitems(config, items):
         items=[item for item in items if not belongs_in_run(item, config)]
     )
     items[:] = [item for item in items if belongs_in_run(item, config)]
+
+
+@pytest.fixture(scope="session")
+def sampler(pytestconfig):
+    return Sampler(pytestconfig)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-#include "client/cpp/link.h"
+#include "client/cpp/channel.h"
 
 namespace tensord::internal {
 namespace {
@@ -28,9 +28,9 @@ absl::StatusOr<v1::Staged> Stage(Connection& connection, const v1::Stage& stage)
 
 absl::Status Send(Connection& connection, uint64_t handle, std::string_view bytes, size_t offset) {
   connection.CountRoundTrip();
-  const auto call = connection.link().NewCall();
+  const auto call = connection.channel().NewCall();
   v1::UploadResponse response;
-  const auto writer = connection.link().stub().Upload(call.get(), &response);
+  const auto writer = connection.channel().stub().Upload(call.get(), &response);
   v1::UploadRequest request;
   request.mutable_header()->set_session(connection.session());
   request.mutable_header()->set_result(handle);
@@ -47,7 +47,7 @@ absl::Status Send(Connection& connection, uint64_t handle, std::string_view byte
 
 absl::Status Upload(Connection& connection, v1::Stage tensor, std::string_view bytes) {
   // Over a Unix socket, hashing takes as long as sending.
-  if (!connection.link().address().starts_with("unix:"))
+  if (!connection.channel().address().starts_with("unix:"))
     tensor.set_hint(Sha256(bytes.substr(0, kHintBytes)));
   absl::StatusOr<v1::Staged> staged = Stage(connection, tensor);
   v1::Stage query;
@@ -56,14 +56,14 @@ absl::Status Upload(Connection& connection, v1::Stage tensor, std::string_view b
     query.set_digest(Sha256(bytes));
     staged = Stage(connection, query);
   }
-  for (int setbacks = 0; staged.ok() && staged->received() < std::ssize(bytes); ++setbacks) {
+  for (int failures = 0; staged.ok() && staged->received() < std::ssize(bytes); ++failures) {
     const int64_t before = staged->received();
     const absl::Status sent = Send(connection, tensor.result(), bytes, before);
     if (sent.ok()) break;
-    if (absl::Status given_up = connection.AwaitRetry(sent, setbacks); !given_up.ok())
+    if (absl::Status given_up = connection.AwaitRetry(sent, failures); !given_up.ok())
       return given_up;
     staged = Stage(connection, query);
-    if (staged.ok() && staged->received() > before) setbacks = 0;
+    if (staged.ok() && staged->received() > before) failures = 0;
   }
   return staged.status();
 }
@@ -72,17 +72,17 @@ absl::Status Download(Connection& connection, uint64_t handle, absl::Span<char> 
   v1::DownloadRequest request;
   request.set_session(connection.session());
   request.set_tensor(handle);
-  for (int setbacks = 0;; ++setbacks) {
+  for (int failures = 0;; ++failures) {
     connection.CountRoundTrip();
-    const auto call = connection.link().NewCall();
-    const auto reader = connection.link().stub().Download(call.get(), request);
-    for (v1::DownloadResponse response; reader->Read(&response); setbacks = 0) {
+    const auto call = connection.channel().NewCall();
+    const auto reader = connection.channel().stub().Download(call.get(), request);
+    for (v1::DownloadResponse response; reader->Read(&response); failures = 0) {
       destination.remove_prefix(response.data().copy(destination.data(), destination.size()));
       request.set_offset(request.offset() + std::ssize(response.data()));
     }
     const absl::Status status = FromGrpc(reader->Finish());
     if (status.ok()) return absl::OkStatus();
-    if (absl::Status given_up = connection.AwaitRetry(status, setbacks); !given_up.ok())
+    if (absl::Status given_up = connection.AwaitRetry(status, failures); !given_up.ok())
       return given_up;
   }
 }

@@ -12,7 +12,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#include "client/cpp/link.h"
+#include "client/cpp/channel.h"
+#include "client/cpp/release.h"
 #include "google/protobuf/io/coded_stream.h"
 
 namespace tensord::internal {
@@ -30,7 +31,7 @@ constexpr absl::Duration kCloseTimeout = absl::Seconds(2), kCancelTimeout = absl
 // The daemon is given up once it has been out of reach for its lease, and this much more.
 constexpr absl::Duration kGrace = absl::Seconds(2);
 constexpr absl::Duration kRetryTime = absl::Milliseconds(20);
-constexpr int kMaxSetbacks = 20;
+constexpr int kMaxRetries = 20;
 
 bool ReportsLateErrors(const v1::Command& command) {
   return command.has_call() || command.has_read() || command.has_synchronize() ||
@@ -38,7 +39,7 @@ bool ReportsLateErrors(const v1::Command& command) {
 }
 
 // A batch of one release. Its last eight bytes are the handle.
-std::string ReleaseForm() {
+std::string ReleaseTemplate() {
   v1::Batch batch;
   batch.add_commands()->set_release(0);
   return batch.SerializeAsString();
@@ -46,7 +47,8 @@ std::string ReleaseForm() {
 
 class GrpcConnection final : public Connection {
  public:
-  explicit GrpcConnection(Link link) : link_(std::move(link)), carrier_([this] { Carry(); }) {}
+  explicit GrpcConnection(Channel channel)
+      : channel_(std::move(channel)), carrier_([this] { Carry(); }) {}
 
   ~GrpcConnection() override {
     absl::ReleasableMutexLock lock(mutex_);
@@ -60,7 +62,7 @@ class GrpcConnection final : public Connection {
     v1::CloseResponse response;
     request.set_session(session());
     // If this fails, the lease will end the session.
-    link_.stub().Close(link_.NewCall(kCloseTimeout).get(), request, &response);
+    channel_.stub().Close(channel_.NewCall(kCloseTimeout).get(), request, &response);
   }
 
   absl::Status AwaitOpening() {
@@ -69,7 +71,7 @@ class GrpcConnection final : public Connection {
     };
     absl::MutexLock lock(mutex_);
     if (mutex_.AwaitWithTimeout(absl::Condition(&settled), kOpenTimeout)) return failure_;
-    return absl::UnavailableError(absl::StrCat("nothing at ", link_.address(),
+    return absl::UnavailableError(absl::StrCat("nothing at ", channel_.address(),
                                                " answered as tensord within ",
                                                absl::FormatDuration(kOpenTimeout)));
   }
@@ -83,11 +85,11 @@ class GrpcConnection final : public Connection {
     });
   }
 
-  // Half of all commands are these, so each fills in a form instead of building a message.
+  // Half of all commands are these, so each patches a template instead of building a message.
   void Release(uint64_t handle) override {
     absl::MutexLock lock(mutex_);
     if (!AwaitRoom()) return;
-    pending_ += release_form_;
+    pending_ += release_template_;
     google::protobuf::io::CodedOutputStream::WriteLittleEndian64ToArray(
         handle, reinterpret_cast<uint8_t*>(&pending_[pending_.size() - sizeof(handle)]));
   }
@@ -131,15 +133,15 @@ class GrpcConnection final : public Connection {
     v1::CancelRequest request;
     v1::CancelResponse response;
     request.set_session(session());
-    for (int setbacks = 0;; ++setbacks) {
-      const absl::Status status =
-          FromGrpc(link_.stub().Cancel(link_.NewCall(kCancelTimeout).get(), request, &response));
+    for (int failures = 0;; ++failures) {
+      const absl::Status status = FromGrpc(
+          channel_.stub().Cancel(channel_.NewCall(kCancelTimeout).get(), request, &response));
       if (status.ok()) return Ask([](v1::Command& command) { command.mutable_recover(); }).status();
-      if (absl::Status given_up = AwaitRetry(status, setbacks); !given_up.ok()) return given_up;
+      if (absl::Status given_up = AwaitRetry(status, failures); !given_up.ok()) return given_up;
     }
   }
 
-  const Link& link() const override { return link_; }
+  const Channel& channel() const override { return channel_; }
 
   std::string session() override {
     absl::MutexLock lock(mutex_);
@@ -148,14 +150,14 @@ class GrpcConnection final : public Connection {
 
   void CountRoundTrip() override { ++round_trips_; }
 
-  absl::Status AwaitRetry(const absl::Status& failure, int setbacks) override {
+  absl::Status AwaitRetry(const absl::Status& failure, int failures) override {
     auto settled = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
       return is_connected_ || !failure_.ok();
     };
     absl::SleepFor(kRetryTime);  // The stream may be about to notice.
     absl::MutexLock lock(mutex_, absl::Condition(&settled));
     if (!failure_.ok()) return failure_;
-    return IsOutage(failure) && setbacks < kMaxSetbacks ? absl::OkStatus() : failure;
+    return IsOutage(failure) && failures < kMaxRetries ? absl::OkStatus() : failure;
   }
 
   uint64_t ReserveHandles(int count) override { return next_handle_.fetch_add(count); }
@@ -204,7 +206,7 @@ class GrpcConnection final : public Connection {
   }
 
   absl::Status ToStatus(const v1::Error& error) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    std::string message = error.message();
+    std::string message = Explained(error.message(), daemon_release_);
     if (error.site() > 0 && error.site() <= sites_.size()) {
       const Site& site = sites_[error.site() - 1];
       absl::StrAppend(&message, " (called at ", site.file_name(), ":", site.line(), ")");
@@ -251,6 +253,7 @@ class GrpcConnection final : public Connection {
     absl::MutexLock lock(mutex_);
     if (response.has_opened()) {
       session_ = response.opened().session();
+      daemon_release_ = response.opened().release();
       lease_ = absl::Seconds(response.opened().lease_seconds());
       is_connected_ = true;
       return;
@@ -274,12 +277,12 @@ class GrpcConnection final : public Connection {
     if (!failure_.ok()) return failure_;
     open.set_resume(session_);
     open.set_confirmed(acknowledged_);
-    call_ = link_.NewCall();
+    call_ = channel_.NewCall();
     call_has_ended_ = false;
     grpc::ClientContext& call = *call_;
     lock.Release();
 
-    const std::unique_ptr<Stream> stream = link_.stub().Session(&call);
+    const std::unique_ptr<Stream> stream = channel_.stub().Session(&call);
     stream->Write(request);
     std::thread transmitter([&] { Transmit(*stream); });
     for (v1::SessionResponse response; stream->Read(&response);) Deliver(response);
@@ -295,36 +298,37 @@ class GrpcConnection final : public Connection {
     absl::Status status = Call();
     for (absl::Time deadline; MayResume(status, deadline);) {
       absl::SleepFor(kRetryTime);
-      if (link_.AwaitConnection(5 * kRetryTime)) status = Call();
+      if (channel_.AwaitConnection(5 * kRetryTime)) status = Call();
     }
   }
 
-  // If it may not, the session has failed.
+  // Whether to reconnect after a call has ended. If not, this records the session's failure.
   bool MayResume(const absl::Status& ending, absl::Time& deadline) {
     absl::MutexLock lock(mutex_);
     if (std::exchange(is_connected_, false)) deadline = absl::Now() + lease_ + kGrace;
     const bool is_resumable = IsOutage(ending) && lease_ > absl::ZeroDuration();
     if (is_resumable && absl::Now() < deadline) return failure_.ok();
     if (session_.empty()) {
-      failure_.Update(
-          {ending.ok() ? absl::StatusCode::kUnavailable : ending.code(),
-           absl::StrCat("cannot connect to tensord at ", link_.address(), ": ", ending.message())});
+      failure_.Update({ending.ok() ? absl::StatusCode::kUnavailable : ending.code(),
+                       absl::StrCat("cannot connect to tensord at ", channel_.address(), ": ",
+                                    ending.message())});
     }
     failure_.Update(absl::UnavailableError(
-        absl::StrCat("lost the daemon at ", link_.address(), ", and the tensors in it: ",
+        absl::StrCat("lost the daemon at ", channel_.address(), ", and the tensors in it: ",
                      is_resumable ? "it was out of reach until the session's lease expired: " : "",
                      ending.message())));
     return false;
   }
 
-  const Link link_;
-  const std::string release_form_ = ReleaseForm();
+  const Channel channel_;
+  const std::string release_template_ = ReleaseTemplate();
   std::atomic<uint64_t> next_handle_ = 1;
   std::atomic<int64_t> round_trips_ = 0;
   std::deque<v1::SessionRequest> sent_;  // The transmitter's. It has all that is unacknowledged.
 
   absl::Mutex mutex_;
   std::string session_ ABSL_GUARDED_BY(mutex_);
+  std::string daemon_release_ ABSL_GUARDED_BY(mutex_);
   absl::Duration lease_ ABSL_GUARDED_BY(mutex_);
   std::unique_ptr<grpc::ClientContext> call_ ABSL_GUARDED_BY(mutex_);
   bool is_connected_ ABSL_GUARDED_BY(mutex_) = false;
@@ -348,9 +352,9 @@ class GrpcConnection final : public Connection {
 
 absl::StatusOr<std::shared_ptr<Connection>> Connection::Open(const std::string& address,
                                                              const Credentials& credentials) {
-  absl::StatusOr<Link> link = Link::To(address, credentials);
-  if (!link.ok()) return link.status();
-  auto connection = std::make_shared<GrpcConnection>(*std::move(link));
+  absl::StatusOr<Channel> channel = Channel::To(address, credentials);
+  if (!channel.ok()) return channel.status();
+  auto connection = std::make_shared<GrpcConnection>(*std::move(channel));
   if (absl::Status status = connection->AwaitOpening(); !status.ok()) return status;
   return connection;
 }

@@ -1,5 +1,5 @@
-// A session's command stream, which outlives a lost connection. This header keeps gRPC's own to
-// itself.
+// A session's command stream, which outlives a lost connection. This header includes none of
+// gRPC's.
 #ifndef CLIENT_CPP_CONNECTION_H_
 #define CLIENT_CPP_CONNECTION_H_
 
@@ -19,7 +19,7 @@ namespace tensord::internal {
 // Tensors up to this size travel in the command stream.
 inline constexpr size_t kPieceBytes = 1 << 20;
 
-class Link;
+class Channel;
 
 // Thread-safe.
 class Connection {
@@ -36,7 +36,7 @@ class Connection {
   // Sends a command at once, and waits for its reply. An error in the reply becomes the status.
   virtual absl::StatusOr<v1::Reply> Ask(Writer write) = 0;
 
-  // What stands for `site` in a call.
+  // The number that identifies `site` on the wire.
   virtual uint64_t NumberFor(Site site) = 0;
 
   // Keeps an error that the client found for the next wait.
@@ -44,13 +44,13 @@ class Connection {
 
   virtual absl::Status Cancel() = 0;
 
-  // For calls beside the stream.
-  virtual const Link& link() const = 0;
+  // For RPCs other than the session's stream, such as Upload.
+  virtual const Channel& channel() const = 0;
   virtual std::string session() = 0;
   virtual void CountRoundTrip() = 0;
-  // Waits until such a call can be made again, or returns why it should not be. `setbacks` counts
-  // the earlier failures since it last got anywhere.
-  virtual absl::Status AwaitRetry(const absl::Status& failure, int setbacks) = 0;
+  // Waits until such a call can be made again, or returns why it should not be. `failures` counts
+  // the earlier failures since the transfer last made progress.
+  virtual absl::Status AwaitRetry(const absl::Status& failure, int failures) = 0;
 
   // Returns the first of `count` unused handles.
   virtual uint64_t ReserveHandles(int count) = 0;

@@ -42,7 +42,7 @@ struct Node {
     std::shared_ptr<Node> node;  // Null if the input does not require grad.
     DType dtype;
     Dims shape;
-    Batch batch;
+    VmapDims vmap_dims;
     SavedTensor saved;
   };
 
@@ -57,7 +57,7 @@ struct Node {
   SavedTensor output;
   // The tensor whose `grad` collects this node's gradient: a leaf, or one that retains its grad.
   Tensor::Weak sink;
-  Overhead::Toll toll;
+  Overhead::MemoryCharge charge;
 };
 
 // The tensor itself, or its base if it is a view.

@@ -9,8 +9,8 @@ cc_library(
         ":host_memory",
         ":kernels",
         ":machine",
-        "//core/runtime:device",
-        "//core/runtime:work_queue",
+        "//core/device",
+        "//core/device:work_queue",
     ],
 )
 
@@ -18,14 +18,14 @@ cc_library(
     name = "backlog",
     srcs = ["backlog.cc"],
     hdrs = ["backlog.h"],
-    deps = ["//core/runtime:device"],
+    deps = ["//core/device"],
 )
 
 cc_library(
     name = "host_memory",
     srcs = ["host_memory.cc"],
     hdrs = ["host_memory.h"],
-    deps = ["//core/runtime:device"],
+    deps = ["//core/device"],
 )
 
 cc_library(
@@ -60,7 +60,7 @@ cc_library(
         ":loops",
         ":machine",
         ":thread_pool",
-        "//core/runtime:device",
+        "//core/device",
         "@conda//:onednn",
     ],
 )
@@ -77,7 +77,7 @@ cc_library(
     ],
     visibility = ["//tests/emulator:__pkg__"],
     deps = [
-        "//core/tensor:types",
+        "//core/types",
         "@conda//:openblas",
     ],
 )
@@ -112,7 +112,7 @@ cc_library(
         "vector_math-inl.h",
     ],
     deps = [
-        "//core/runtime:device",
+        "//core/device",
         "@conda//:highway",
     ],
 )

@@ -37,7 +37,7 @@ class Footprint {
 // A clock writes nothing that others use, but it has to be read between them.
 bool CanShareWave(const Task& task) {
   return !std::holds_alternative<ClockKernel>(task.kernel) &&
-         !std::holds_alternative<MatrixKernel>(task.kernel) && CostOf(task) <= Backlog::kMaxCost;
+         !std::holds_alternative<LapackKernel>(task.kernel) && CostOf(task) <= Backlog::kMaxCost;
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "core/runtime/task.h"
+#include "core/device/task.h"
 
 namespace tensord::cpu {
 
@@ -23,7 +23,8 @@ class Backlog {
   static constexpr double kMaxCost = 1 << 20;
   static constexpr size_t kMaxTasks = 128;
 
-  // Tickets rise. A gap stands for other work of the stream, which no wave reaches across.
+  // Tickets must increase. A skipped ticket is other work of the stream, such as a copy, and ends a
+  // wave.
   void Add(uint64_t ticket, Task&& task);
   // Call it with each ticket in turn. Empty if that task was part of an earlier wave.
   std::vector<Task> TakeWave(uint64_t ticket);

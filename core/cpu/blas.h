@@ -1,4 +1,4 @@
-// What every call of OpenBLAS needs.
+// Thread and buffer limits for OpenBLAS, and helpers that pick its routine for a dtype.
 #ifndef CORE_CPU_BLAS_H_
 #define CORE_CPU_BLAS_H_
 
@@ -6,7 +6,7 @@
 
 #include <tuple>
 
-#include "core/tensor/element.h"
+#include "core/types/element.h"
 
 namespace tensord::cpu {
 

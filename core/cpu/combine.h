@@ -2,9 +2,9 @@
 #ifndef CORE_CPU_COMBINE_H_
 #define CORE_CPU_COMBINE_H_
 
-#include "core/runtime/program.h"
-#include "core/tensor/element.h"
-#include "core/tensor/scalar_math.h"
+#include "core/device/map_program.h"
+#include "core/types/element.h"
+#include "core/types/scalar_math.h"
 
 namespace tensord::cpu {
 

@@ -129,7 +129,7 @@ Plan MakePlan(const Convolution& convolution) {
   return plan;
 }
 
-// The library is trusted with the cases that networks have, in which every window meets the input.
+// oneDNN gets only the usual cases, in which every window overlaps the input.
 bool IsOrdinary(const Convolution& convolution) {
   const Stencil& s = convolution.stencil;
   for (int d = 0; d < s.rank(); ++d) {

@@ -21,7 +21,7 @@
 #include "core/cpu/machine.h"
 #include "core/cpu/thread_pool.h"
 #include "core/cpu/vector_products.h"
-#include "core/runtime/work_queue.h"
+#include "core/device/work_queue.h"
 
 namespace tensord::cpu {
 namespace {
@@ -37,26 +37,26 @@ int64_t Nanoseconds() {
 }
 
 // One task, or several products of one matrix with different vectors.
-struct Errand {
+struct TaskGroup {
   double cost = 0;
   absl::InlinedVector<const Task*, 1> tasks;
 };
-using Errands = absl::InlinedVector<Errand, 4>;
+using TaskGroups = absl::InlinedVector<TaskGroup, 4>;
 
 // The cheapest come first.
-Errands ErrandsFor(const std::vector<Task>& wave) {
-  Errands errands;
+TaskGroups GroupTasks(const std::vector<Task>& wave) {
+  TaskGroups groups;
   for (const Task& task : wave) {
-    auto found = !IsJoinable(task) ? errands.end()
-                                   : std::ranges::find_if(errands, [&](const Errand& errand) {
-                                       return CanJoin(errand.tasks, task);
+    auto found = !IsJoinable(task) ? groups.end()
+                                   : std::ranges::find_if(groups, [&](const TaskGroup& group) {
+                                       return CanJoin(group.tasks, task);
                                      });
-    Errand& errand = found != errands.end() ? *found : errands.emplace_back();
-    errand.cost += CostOf(task);
-    errand.tasks.push_back(&task);
+    TaskGroup& group = found != groups.end() ? *found : groups.emplace_back();
+    group.cost += CostOf(task);
+    group.tasks.push_back(&task);
   }
-  std::ranges::stable_sort(errands, {}, &Errand::cost);
-  return errands;
+  std::ranges::stable_sort(groups, {}, &TaskGroup::cost);
+  return groups;
 }
 
 class CpuStream final : public Stream {
@@ -97,12 +97,12 @@ class CpuStream final : public Stream {
   void Resume() override { cancelled_ = false; }
 
  private:
-  // Threads that take whole errands never wait for each other in between. Only one that is too
+  // Threads that take whole groups never wait for each other in between. Only one that is too
   // large a part of the wave is shared out among them.
   void RunWave(const std::vector<Task>& wave) {
-    Errands rest = ErrandsFor(wave);
+    TaskGroups rest = GroupTasks(wave);
     double total = 0;
-    for (const Errand& errand : rest) total += errand.cost;
+    for (const TaskGroup& group : rest) total += group.cost;
     const int shares = kTasksPerThread * workers_.pool.threads();
     for (; !rest.empty(); rest.pop_back()) {
       const auto& [cost, tasks] = rest.back();

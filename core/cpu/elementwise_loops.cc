@@ -3,7 +3,7 @@
 #include <type_traits>
 
 #include "core/cpu/loops.h"
-#include "core/tensor/scalar_math.h"
+#include "core/types/scalar_math.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/elementwise_loops.cc"

@@ -15,13 +15,14 @@ namespace {
 constexpr int64_t kOperationsWorthPrefetching = 8;
 // Little of a result this large would still be in the caches when it is used.
 constexpr int64_t kMinStreamedBytes = 32 << 20;
-// Work that only expands small inputs waits for nothing but the lines of its result. From this size
-// on they are not in the L2 cache, and a slow L3 costs more than it will save the next reader.
+// A map that only broadcasts small inputs is bound by writing its result. From this size on, that
+// result does not fit in the L2 cache, and going through a slow L3 costs more than it saves the
+// next reader.
 constexpr int64_t kMinStreamedExpansion = 4 << 20;
 // A block is streamed in pieces, so that the next inputs can arrive meanwhile.
 constexpr int64_t kPieceBytes = 1024;
 
-int64_t WidestElement(const Program& program) {
+int64_t WidestElement(const MapProgram& program) {
   int64_t widest = 1;
   for (const Instruction& instruction : program.instructions())
     widest = std::max(widest, SizeOf(instruction.dtype));
@@ -103,7 +104,7 @@ void Evaluator::FindUses() {
   }
 }
 
-// A chain reaches across sources, and runs when its last link has been reached.
+// A chain may span loads and constants, and runs at the position of its last link.
 void Evaluator::FormChains() {
   int open = -1;
   for (int r = 0; r < std::ssize(steps_); ++r) {
@@ -125,7 +126,7 @@ void Evaluator::ChooseOutputs() {
     for (size_t r = 0; r < steps_.size() && is_free && !is_alone; ++r) {
       const auto& [opcode, dtype, args] = program_[r];
       if (opcode != Opcode::kLoad || task_.inputs[args[0]].base != task_.outputs[o].base) continue;
-      // A source would overtake a chain that has yet to read.
+      // A load would overwrite the output before a later chain has read it.
       is_free = steps_[r].last_use <= result && ArityOf(program_[result].opcode) > 0;
     }
     if (IsWorthStreaming(task_.outputs[o])) {

@@ -10,7 +10,7 @@
 #include "core/cpu/loops.h"
 #include "core/cpu/patch.h"
 #include "core/cpu/tiling.h"
-#include "core/runtime/task.h"
+#include "core/device/task.h"
 
 namespace tensord::cpu {
 
@@ -74,7 +74,7 @@ class Evaluator {
   void WritePositions(int input, const Tile& tile, int64_t* block) const;
 
   const Task& task_;
-  const Program& program_;
+  const MapProgram& program_;
   const Tiling& tiling_;
   const int first_stored_;
   int64_t operations_ = 0, passes_ = 0;

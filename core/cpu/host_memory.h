@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/runtime/allocator.h"
+#include "core/device/allocator.h"
 
 namespace tensord::cpu {
 

@@ -1,4 +1,4 @@
-// The CPU's implementation of each kernel in core/runtime/task.h.
+// The CPU's implementation of each kernel in core/device/task.h.
 #ifndef CORE_CPU_KERNELS_H_
 #define CORE_CPU_KERNELS_H_
 
@@ -6,8 +6,8 @@
 #include <cstdint>
 
 #include "core/cpu/thread_pool.h"
-#include "core/runtime/loop_nest.h"
-#include "core/runtime/task.h"
+#include "core/device/loop_nest.h"
+#include "core/device/task.h"
 
 namespace tensord::cpu {
 
@@ -23,7 +23,7 @@ void Run(const ScatterKernel& kernel, const Task& task, const Workers& workers);
 void Run(const ScanKernel& kernel, const Task& task, const Workers& workers);
 void Run(const SortKernel& kernel, const Task& task, const Workers& workers);
 void Run(const FourierKernel& kernel, const Task& task, const Workers& workers);
-void Run(const MatrixKernel& kernel, const Task& task, const Workers& workers);
+void Run(const LapackKernel& kernel, const Task& task, const Workers& workers);
 
 int64_t ScratchBytes(const SortKernel& kernel, const Task& task);
 

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "core/tensor/dtype.h"
+#include "core/types/dtype.h"
 
 namespace tensord::cpu::lapack {
 

@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "absl/types/span.h"
-#include "core/runtime/program.h"
-#include "core/tensor/dtype.h"
+#include "core/device/map_program.h"
+#include "core/types/dtype.h"
 
 namespace tensord::cpu {
 
@@ -49,7 +49,7 @@ struct Link {
 // Gives what a Loop for each link would, but keeps the running value in registers.
 using Chain = void (*)(absl::Span<const Link> links, int64_t count);
 
-// These take less time than the loads and the store of a loop of their own.
+// These opcodes are cheaper than the loads and the store that a separate loop would need.
 constexpr bool CanChain(Opcode opcode, DType dtype) {
   return (dtype == DType::kFloat32 || dtype == DType::kFloat64) &&
          (opcode == Opcode::kSqrt || (opcode >= Opcode::kAdd && opcode <= Opcode::kDiv));
@@ -100,7 +100,7 @@ struct Sums {
 struct Product {
   // Multiplies an m by k matrix by a k by n one, where n is at most kProductCols.
   void (*multiply)(Factors a, Factors b, Sums c, int64_t m, int64_t n, int64_t k);
-  // It keeps its speed down to this n, if `a` lies by rows.
+  // The smallest n at which it runs at full speed, if `a` is row-major.
   int64_t fewest_cols;
 };
 inline constexpr int64_t kProductCols = 256;

@@ -19,7 +19,7 @@ constexpr int64_t kMaxPartialResults = 128;
 constexpr int64_t kTilesPerFold = 64;
 
 // Whether the blocks of a full tile would not all fit in the L1 cache. Chains need few.
-bool IsLong(const Program& program) {
+bool IsLong(const MapProgram& program) {
   return std::ranges::count_if(program.instructions(), [](const Instruction& instruction) {
            return ArityOf(instruction.opcode) > 0 &&
                   !CanChain(instruction.opcode, instruction.dtype);
@@ -40,9 +40,9 @@ void RunElementwise(const Task& task, const MapKernel& kernel, const Tiling& til
 
 // Combines a sequence of equally long vectors pairwise, as the carries of a binary counter do, so
 // that the rounding error of a sum grows with the logarithm of its length.
-class Cascade {
+class PairwiseCombiner {
  public:
-  Cascade(Loop combine, int64_t slot_bytes, int64_t max_count)
+  PairwiseCombiner(Loop combine, int64_t slot_bytes, int64_t max_count)
       : combine_(combine),
         slot_bytes_(slot_bytes),
         slots_(new std::byte[slot_bytes * (std::bit_width<uint64_t>(max_count) + 1)]) {}
@@ -105,7 +105,7 @@ class Reduction {
     const int64_t per_job = CeilDiv(TilesPerJob(tiling_), length);
     workers_.ForEach(CeilDiv(kept, per_job), [&](int64_t job) {
       Evaluator evaluator(task_, kernel_, tiling_);
-      Cascade cascade = NewCascade(length);
+      PairwiseCombiner cascade = NewCascade(length);
       for (int64_t k = job * per_job; k < std::min(kept, (job + 1) * per_job); ++k) {
         Results(evaluator, k).CopyFromBlock(Reduce(evaluator, cascade, k, 0, length));
       }
@@ -120,13 +120,13 @@ class Reduction {
     workers_.ForEach(kept * segments, [&](int64_t job) {
       const int64_t k = job / segments, begin = job % segments * segment;
       Evaluator evaluator(task_, kernel_, tiling_);
-      Cascade cascade = NewCascade(segment);
+      PairwiseCombiner cascade = NewCascade(segment);
       std::memcpy(&partial[job * stride],
                   Reduce(evaluator, cascade, k, begin, std::min(length, begin + segment)),
                   Width(tiling_.At(k)) * size_);
     });
     const Evaluator evaluator(task_, kernel_, tiling_);
-    Cascade cascade = NewCascade(segments);
+    PairwiseCombiner cascade = NewCascade(segments);
     for (int64_t k = 0; k < kept; ++k) {
       const int64_t width = Width(tiling_.At(k));
       for (int64_t s = 0; s < segments; ++s) {
@@ -136,12 +136,12 @@ class Reduction {
     }
   }
 
-  const std::byte* Reduce(Evaluator& evaluator, Cascade& cascade, int64_t kept, int64_t begin,
-                          int64_t end) const {
+  const std::byte* Reduce(Evaluator& evaluator, PairwiseCombiner& cascade, int64_t kept,
+                          int64_t begin, int64_t end) const {
     int64_t width = 0;
     const bool only_loads = kernel_.program.result() == 0 &&
                             kernel_.program[0].opcode == Opcode::kLoad && task_.outputs.size() == 1;
-    // Even cancelled work does one tile, so that there is a result to point to.
+    // Cancelled work still does one tile, so that Finish has a result to return.
     for (int64_t r = begin; r == begin || (r < end && !workers_.cancelled);) {
       const Tile tile = tiling_.At(kept, r);
       const auto* block = static_cast<const std::byte*>(evaluator.Run(tile));
@@ -196,7 +196,9 @@ class Reduction {
     return patch;
   }
 
-  Cascade NewCascade(int64_t count) const { return {combine_, tiling_.tile_size() * size_, count}; }
+  PairwiseCombiner NewCascade(int64_t count) const {
+    return {combine_, tiling_.tile_size() * size_, count};
+  }
 
   const Task& task_;
   const MapKernel& kernel_;

@@ -17,9 +17,9 @@ using enum Opcode;
 // The first two are also outputs. Then come a transposed one, a row and a single element.
 constexpr int kInputs = 5, kOutputs = 3;
 
-Program RandomProgram(std::mt19937& random, DType dtype) {
+MapProgram RandomProgram(std::mt19937& random, DType dtype) {
   constexpr std::array kOpcodes = {kAdd, kSub, kMul, kDiv, kSqrt, kAbs, kLoad, kLoad, kConstant};
-  Program program;
+  MapProgram program;
   program.Load(static_cast<int>(random() % kInputs), dtype);
   auto any = [&] { return static_cast<Register>(random() % (program.result() + 1)); };
   auto recent = [&] { return random() % 2 == 0 ? program.result() : any(); };
@@ -46,7 +46,7 @@ T& ElementOf(const Strided& operand, int64_t row, int64_t col) {
 
 // The value of each register, for one element.
 template <typename T>
-std::vector<T> Interpret(const Program& program, const Task& task, int64_t row, int64_t col) {
+std::vector<T> Interpret(const MapProgram& program, const Task& task, int64_t row, int64_t col) {
   std::vector<T> values;
   for (const auto& [opcode, dtype, args] : program.instructions()) {
     const T a = ArityOf(opcode) > 0 ? values[args[0]] : 0;
@@ -79,7 +79,7 @@ void ExpectExactResults(DType dtype, unsigned seed) {
     return strided;
   };
   const MapKernel kernel{RandomProgram(random, dtype)};
-  const Program& program = kernel.program;
+  const MapProgram& program = kernel.program;
   const Dims dense = {cols, 1};
   Task task{kernel,
             {operand(0, dense), operand(1, dense), operand(2, seed % 2 ? dense : Dims{1, rows}),

@@ -4,14 +4,14 @@
 
 #include "core/cpu/kernels.h"
 #include "core/cpu/lapack.h"
-#include "core/runtime/matrix_batch.h"
+#include "core/device/matrix_batch.h"
 
 namespace tensord::cpu {
 namespace {
 
-using enum MatrixKernel::Routine;
+using enum LapackKernel::Routine;
 
-int RunOne(const MatrixKernel& kernel, const MatrixBatch& batch, int64_t i) {
+int RunOne(const LapackKernel& kernel, const MatrixBatch& batch, int64_t i) {
   const lapack::Matrix a = {batch.dtype(), batch.output(0, i), batch.rows(), batch.cols()};
   switch (kernel.routine) {
     case kLu: {
@@ -45,7 +45,7 @@ int RunOne(const MatrixKernel& kernel, const MatrixBatch& batch, int64_t i) {
 
 }  // namespace
 
-void Run(const MatrixKernel& kernel, const Task& task, const Workers& workers) {
+void Run(const LapackKernel& kernel, const Task& task, const Workers& workers) {
   const MatrixBatch batch(task);
   const int64_t per_job = CeilDiv(kElementsPerJob / 16, int64_t{batch.rows()} * batch.cols());
   workers.ForEach(CeilDiv(batch.count(), per_job), [&](int64_t job) {

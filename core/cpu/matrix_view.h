@@ -9,8 +9,8 @@
 
 #include "core/cpu/blas.h"
 #include "core/cpu/thread_pool.h"
-#include "core/runtime/task.h"
-#include "core/tensor/scalar_math.h"
+#include "core/device/task.h"
+#include "core/types/scalar_math.h"
 
 namespace tensord::cpu {
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "core/cpu/loops.h"
-#include "core/tensor/element.h"
+#include "core/types/element.h"
 
 namespace tensord::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/tensor/dtype.h"
+#include "core/types/dtype.h"
 
 namespace tensord::cpu {
 
@@ -15,7 +15,7 @@ struct Patch {
   int64_t rows, cols;
   int64_t row_stride, col_stride;
 
-  // Whether it already lies as a block does, so that loops can work on it in place.
+  // Whether it is contiguous and row-major, so that loops can work on it in place.
   bool IsBlock() const {
     return (cols == 1 || col_stride == 1) && (rows == 1 || row_stride == cols);
   }

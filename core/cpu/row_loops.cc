@@ -9,7 +9,7 @@
 
 #include "core/cpu/combine.h"
 #include "core/cpu/loops.h"
-#include "core/tensor/element.h"
+#include "core/types/element.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/row_loops.cc"

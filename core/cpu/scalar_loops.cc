@@ -3,9 +3,9 @@
 #include <type_traits>
 
 #include "core/cpu/loops.h"
-#include "core/tensor/element.h"
-#include "core/tensor/scalar_math.h"
-#include "core/tensor/special_math.h"
+#include "core/types/element.h"
+#include "core/types/scalar_math.h"
+#include "core/types/special_math.h"
 
 namespace tensord::cpu {
 namespace {

@@ -46,8 +46,8 @@ struct Workers {
   const std::atomic<bool>& cancelled;
   bool is_alone = false;
 
-  // For a kernel that is itself one index of a job. It is cut up as ever, so its result is the
-  // same.
+  // For a kernel that runs inside a job of the pool. It uses one thread but the same tiles, so its
+  // result is the same.
   Workers Alone() const { return {pool, cancelled, true}; }
 
   void ForEach(int64_t count, absl::FunctionRef<void(int64_t)> body) const {

@@ -6,8 +6,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
-#include "core/runtime/loop_nest.h"
-#include "core/tensor/layout.h"
+#include "core/device/loop_nest.h"
+#include "core/types/layout.h"
 
 namespace tensord::cpu {
 

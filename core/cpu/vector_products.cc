@@ -27,7 +27,7 @@ constexpr int64_t kMaxSliceOutputs = 1 << 16, kMinSliceDepth = 64;
 // The index of the input.
 int MatrixSide(const Task& task) { return task.output().layout.shape.back() > 1 ? 1 : 0; }
 
-// As a factor of `matrix vector`, whichever side the vector is on in the task.
+// The matrix or the vector, transposed if need be so that the product is `matrix * vector`.
 template <typename T>
 Matrix<T> FactorOf(const Task& task, bool is_matrix) {
   const int side = MatrixSide(task);
@@ -44,7 +44,8 @@ Extent ExtentOf(const Task& task) {
   return {task.output().layout.numel(), task.inputs[0].layout.shape.back()};
 }
 
-// If not, the product goes to BLAS. So that joining changes no bit, this depends on the task alone.
+// Whether our own loop does the product, and not BLAS. This depends on the task alone, so that
+// joining products changes no bit.
 template <typename T>
 bool SuitsLoop(const Task& task) {
   const auto [rows, depth] = ExtentOf(task);

@@ -5,11 +5,11 @@
 
 #include "absl/types/span.h"
 #include "core/cpu/thread_pool.h"
-#include "core/runtime/task.h"
+#include "core/device/task.h"
 
 namespace tensord::cpu {
 
-// Not if it is a batch of them.
+// Whether the task multiplies one matrix and one vector. A batch of such products does not count.
 bool IsVectorProduct(const Task& task);
 
 // Whether it is a vector product that would gain from being joined.

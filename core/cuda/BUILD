@@ -28,8 +28,8 @@ cc_library(
     deps = [
         ":compiler",
         ":plan",
-        "//core/runtime:device",
-        "//core/runtime:work_queue",
+        "//core/device",
+        "//core/device:work_queue",
     ],
 )
 
@@ -47,7 +47,7 @@ cc_library(
     deps = [
         ":disk_cache",
         ":kernel_text",
-        "//core/tensor:types",
+        "//core/types",
         "@conda_cuda//:headers",
     ],
 )
@@ -73,13 +73,13 @@ cc_library(
     ],
     deps = [
         ":kernel_text",
-        "//core/runtime:device",
+        "//core/device",
     ],
 )
 
 embed(
     name = "embed_kernels",
-    srcs = glob(["kernels/*.cuh"]) + ["//core/tensor:%s_math.h" % name for name in ("complex", "scalar", "special")],
+    srcs = glob(["kernels/*.cuh"]) + ["//core/types:%s_math.h" % name for name in ("complex", "scalar", "special")],
     out = "kernel_text.h",
 )
 

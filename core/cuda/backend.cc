@@ -16,18 +16,18 @@ absl::StatusOr<int64_t> Backend::ScratchBytes(const Task& task) {
   if (const auto* sort = std::get_if<SortKernel>(&task.kernel))
     return cuda::ScratchBytes(*sort, task);
   if (std::holds_alternative<FourierKernel>(task.kernel)) return fourier_.ScratchBytes(task);
-  const auto* matrix = std::get_if<MatrixKernel>(&task.kernel);
-  if (matrix == nullptr || matrix->routine == MatrixKernel::Routine::kSolveTriangular) return 0;
+  const auto* matrix = std::get_if<LapackKernel>(&task.kernel);
+  if (matrix == nullptr || matrix->routine == LapackKernel::Routine::kSolveTriangular) return 0;
   absl::MutexLock lock(mutex_);
   return sizer_.ScratchBytes(*matrix, task);
 }
 
-absl::StatusOr<std::unique_ptr<Lane>> Backend::TakeLane() {
+absl::StatusOr<std::unique_ptr<StreamResources>> Backend::TakeResources() {
   absl::MutexLock lock(mutex_);
-  if (!lanes_.empty()) {
-    std::unique_ptr<Lane> lane = std::move(lanes_.back());
-    lanes_.pop_back();
-    return lane;
+  if (!spare_resources_.empty()) {
+    std::unique_ptr<StreamResources> resources = std::move(spare_resources_.back());
+    spare_resources_.pop_back();
+    return resources;
   }
   TD_ASSIGN(std::byte* const scratch, gpu_->Allocate(kScratchBytes));
   const absl::StatusOr<CUstream> stream = gpu_->NewStream();
@@ -35,13 +35,13 @@ absl::StatusOr<std::unique_ptr<Lane>> Backend::TakeLane() {
     gpu_->Free(scratch);
     return stream.status();
   }
-  return std::make_unique<Lane>(*stream, scratch, Blas(*gpu_, cublas_, *stream),
-                                Solver(*gpu_, *stream), Staging(*gpu_, *stream));
+  return std::make_unique<StreamResources>(*stream, scratch, Blas(*gpu_, cublas_, *stream),
+                                           Solver(*gpu_, *stream), Staging(*gpu_, *stream));
 }
 
-void Backend::ReturnLane(std::unique_ptr<Lane> lane) {
+void Backend::ReturnResources(std::unique_ptr<StreamResources> resources) {
   absl::MutexLock lock(mutex_);
-  lanes_.push_back(std::move(lane));
+  spare_resources_.push_back(std::move(resources));
 }
 
 absl::StatusOr<std::shared_ptr<Fault>> Backend::NewFault() {

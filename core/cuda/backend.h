@@ -16,12 +16,12 @@
 #include "core/cuda/kernel_cache.h"
 #include "core/cuda/solver.h"
 #include "core/cuda/staging.h"
-#include "core/runtime/device.h"
+#include "core/device/device.h"
 
 namespace tensord::cuda {
 
-// A CUDA stream with what belongs to it. These are dear to make, so sessions pass them on.
-struct Lane {
+// A CUDA stream with what belongs to it. Creating one is slow, so they are pooled.
+struct StreamResources {
   CUstream stream;
   std::byte* scratch;  // kScratchBytes of the device's memory.
   Blas blas;
@@ -41,9 +41,9 @@ class Backend : public Device {
 
   absl::StatusOr<int64_t> ScratchBytes(const Task& task) override;
 
-  absl::StatusOr<std::unique_ptr<Lane>> TakeLane();
+  absl::StatusOr<std::unique_ptr<StreamResources>> TakeResources();
   // Its work must have finished.
-  void ReturnLane(std::unique_ptr<Lane> lane);
+  void ReturnResources(std::unique_ptr<StreamResources> resources);
 
   // A Fault in pinned memory, so that the host reads it without a copy.
   absl::StatusOr<std::shared_ptr<Fault>> NewFault();
@@ -55,7 +55,7 @@ class Backend : public Device {
   Fourier fourier_{*gpu_};
   absl::Mutex mutex_;
   Solver sizer_ ABSL_GUARDED_BY(mutex_){*gpu_, nullptr};  // It is only asked for sizes.
-  std::vector<std::unique_ptr<Lane>> lanes_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<StreamResources>> spare_resources_ ABSL_GUARDED_BY(mutex_);
   std::vector<Fault*> faults_ ABSL_GUARDED_BY(mutex_);
 };
 

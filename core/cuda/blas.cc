@@ -1,7 +1,7 @@
 #include "core/cuda/blas.h"
 
-#include "core/runtime/loop_nest.h"
-#include "core/runtime/matrix_batch.h"
+#include "core/device/loop_nest.h"
+#include "core/device/matrix_batch.h"
 
 namespace tensord::cuda {
 namespace {
@@ -67,7 +67,7 @@ absl::Status Blas::Multiply(const MatmulKernel& kernel, const Task& task) {
   return absl::OkStatus();
 }
 
-absl::Status Blas::SolveTriangular(const MatrixKernel& kernel, const Task& task) {
+absl::Status Blas::SolveTriangular(const LapackKernel& kernel, const Task& task) {
   TD_RETURN_IF_ERROR(Prepare());
   const MatrixBatch batch(task);
   auto solve = [&]<typename T>(T, auto trsm) {

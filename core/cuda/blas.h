@@ -3,7 +3,7 @@
 
 #include "absl/status/status.h"
 #include "core/cuda/gpu.h"
-#include "core/runtime/task.h"
+#include "core/device/task.h"
 
 namespace tensord::cuda {
 
@@ -14,7 +14,7 @@ class Blas {
       : gpu_(gpu), cublas_(cublas), stream_(stream) {}
 
   absl::Status Multiply(const MatmulKernel& kernel, const Task& task);
-  absl::Status SolveTriangular(const MatrixKernel& kernel, const Task& task);
+  absl::Status SolveTriangular(const LapackKernel& kernel, const Task& task);
 
  private:
   absl::Status Prepare();

@@ -88,8 +88,8 @@ absl::Status Discover(const Options& options, Discovery& found) {
       continue;
     }
     for (Gpu* peer : gpus) {
-      (*gpu)->OpenTo(*peer);
-      peer->OpenTo(**gpu);
+      (*gpu)->EnablePeerAccess(*peer);
+      peer->EnablePeerAccess(**gpu);
     }
     gpus.push_back(gpu->get());
     found.devices.push_back(

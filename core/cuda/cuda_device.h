@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/runtime/device.h"
+#include "core/device/device.h"
 
 namespace tensord::cuda {
 

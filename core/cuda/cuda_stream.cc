@@ -11,7 +11,7 @@
 #include "absl/functional/overload.h"
 #include "core/cuda/graph_cache.h"
 #include "core/cuda/plan.h"
-#include "core/runtime/work_queue.h"
+#include "core/device/work_queue.h"
 
 namespace tensord::cuda {
 namespace {
@@ -30,8 +30,8 @@ class CudaStream final : public Stream {
 
   ~CudaStream() override {
     Drain();
-    if (lane_ && TD_CU(gpu_, cuStreamSynchronize, lane_->stream).ok())
-      backend_.ReturnLane(std::move(lane_));
+    if (resources_ && TD_CU(gpu_, cuStreamSynchronize, resources_->stream).ok())
+      backend_.ReturnResources(std::move(resources_));
   }
 
   Event Run(Task&& task, bool /*awaited*/) override {
@@ -52,34 +52,35 @@ class CudaStream final : public Stream {
         for (const Task& task : tasks) TD_RETURN_IF_ERROR(Issue(task, kernels));
         return absl::OkStatus();
       };
-      return graphs_.Launch(tasks, lane_->stream, workspace_, issue, launched_);
+      return graphs_.Launch(tasks, resources_->stream, workspace_, issue, launched_);
     });
   }
 
   Event Upload(std::string bytes, std::byte* destination) override {
     return Add([this, destination, bytes = std::move(bytes)] {
-      return lane_->staging.ToDevice(reinterpret_cast<const std::byte*>(bytes.data()), destination,
-                                     bytes.size());
+      return resources_->staging.ToDevice(reinterpret_cast<const std::byte*>(bytes.data()),
+                                          destination, bytes.size());
     });
   }
 
   Event Download(const std::byte* source, absl::Span<char> destination) override {
     return Add([this, source, destination] {
-      return lane_->staging.ToHost(source, reinterpret_cast<std::byte*>(destination.data()),
-                                   destination.size());
+      return resources_->staging.ToHost(source, reinterpret_cast<std::byte*>(destination.data()),
+                                        destination.size());
     });
   }
 
-  // This holds even once the stream has stopped, because memory is reused on the strength of it.
+  // A stopped stream waits too, because the allocator relies on this order when it reuses memory.
   void WaitFor(Event event) override {
     EndCollection();
     queue_.Add([this, event, ticket = queue_.added() + 1] {
       auto* other = dynamic_cast<CudaStream*>(event.stream);
       const Gpu::Marker marker =
           other != nullptr && !stopped_ ? other->MarkerOf(event.ticket) : nullptr;
-      const bool on_gpu = marker && Note(TakeLane()) &&
-                          Note(TD_CU(gpu_, cuStreamWaitEvent, lane_->stream, marker.get(), 0)) &&
-                          Note(Depart(ticket));
+      const bool on_gpu =
+          marker && Note(TakeResources()) &&
+          Note(TD_CU(gpu_, cuStreamWaitEvent, resources_->stream, marker.get(), 0)) &&
+          Note(Depart(ticket));
       if (!on_gpu) event.Await();
     });
   }
@@ -87,7 +88,7 @@ class CudaStream final : public Stream {
   std::shared_ptr<Fault> NewFault() override {
     absl::StatusOr<std::shared_ptr<Fault>> fault = backend_.NewFault();
     Note(fault.status());
-    // A stream that has failed launches nothing, so any Fault will do.
+    // A stream that has failed launches nothing, so a Fault in ordinary memory is enough.
     return fault.ok() ? *std::move(fault) : std::make_shared<Fault>();
   }
 
@@ -139,7 +140,7 @@ class CudaStream final : public Stream {
   using Kernels = std::vector<LoadedKernel>;
 
   // A job that has been handed to the GPU.
-  struct Flight {
+  struct InFlightJob {
     uint64_t ticket;
     Gpu::Marker marker;
     Kernels kernels;
@@ -155,18 +156,18 @@ class CudaStream final : public Stream {
   Event Enqueue(Job job) {
     const uint64_t ticket = queue_.added() + 1;
     queue_.Add([this, ticket, job = std::move(job)] {
-      if (stopped_ || !Note(TakeLane())) return;
+      if (stopped_ || !Note(TakeResources())) return;
       Note(job());
       Note(Depart(ticket));
     });
     return {this, ticket};
   }
 
-  absl::Status TakeLane() {
-    if (lane_) return absl::OkStatus();
+  absl::Status TakeResources() {
+    if (resources_) return absl::OkStatus();
     TD_ASSIGN(std::shared_ptr<Fault> flag, backend_.NewFault());
-    TD_ASSIGN(lane_, backend_.TakeLane());
-    workspace_ = {lane_->scratch, flag.get()};
+    TD_ASSIGN(resources_, backend_.TakeResources());
+    workspace_ = {resources_->scratch, flag.get()};
     absl::MutexLock lock(stop_mutex_);
     flag->raised = stopped_;
     stop_flag_ = std::move(flag);
@@ -178,17 +179,17 @@ class CudaStream final : public Stream {
         absl::Overload{
             [&](const auto& kernel) { return Launch(Plan(kernel, task, workspace_), used); },
             [&](const MatmulKernel& kernel) {
-              if (IsInexact(task.output().dtype)) return lane_->blas.Multiply(kernel, task);
+              if (IsInexact(task.output().dtype)) return resources_->blas.Multiply(kernel, task);
               return Launch(Plan(kernel, task, workspace_), used);
             },
-            [&](const MatrixKernel& kernel) {
-              if (kernel.routine == MatrixKernel::Routine::kSolveTriangular)
-                return lane_->blas.SolveTriangular(kernel, task);
-              TD_RETURN_IF_ERROR(lane_->solver.Run(kernel, task, stopped_));
+            [&](const LapackKernel& kernel) {
+              if (kernel.routine == LapackKernel::Routine::kSolveTriangular)
+                return resources_->blas.SolveTriangular(kernel, task);
+              TD_RETURN_IF_ERROR(resources_->solver.Run(kernel, task, stopped_));
               return Launch(Plan(kernel, task, workspace_), used);
             },
             [&](const FourierKernel& kernel) {
-              return backend_.fourier().Run(kernel, task, lane_->stream);
+              return backend_.fourier().Run(kernel, task, resources_->stream);
             },
             [](const ConvolutionKernel&) {
               return absl::InternalError("a GPU plans no convolution");
@@ -202,8 +203,8 @@ class CudaStream final : public Stream {
     for (KernelLaunch& launch : launches) {
       TD_ASSIGN(LoadedKernel kernel, backend_.kernels().Get(launch.variant));
       TD_RETURN_IF_ERROR(TD_CU(gpu_, cuLaunchKernel, kernel.get(), launch.blocks, launch.shares, 1,
-                               kThreads, 1, 1, 0, lane_->stream, launch.arguments.Pointers().data(),
-                               nullptr));
+                               kThreads, 1, 1, 0, resources_->stream,
+                               launch.arguments.Pointers().data(), nullptr));
       used.push_back(std::move(kernel));
     }
     return absl::OkStatus();
@@ -213,17 +214,17 @@ class CudaStream final : public Stream {
     const int64_t bytes = task.output().layout.numel() * SizeOf(task.output().dtype);
     const std::byte* source = task.inputs[0].address();
     std::byte* destination = task.output().base;
-    if (kernel.from->is_host()) return lane_->staging.ToDevice(source, destination, bytes);
-    if (kernel.to->is_host()) return lane_->staging.ToHost(source, destination, bytes);
+    if (kernel.from->is_host()) return resources_->staging.ToDevice(source, destination, bytes);
+    if (kernel.to->is_host()) return resources_->staging.ToHost(source, destination, bytes);
     return TD_CU(gpu_, cuMemcpyPeerAsync, Pointer(destination), gpu_.context(), Pointer(source),
-                 static_cast<Backend*>(kernel.from)->gpu().context(), bytes, lane_->stream);
+                 static_cast<Backend*>(kernel.from)->gpu().context(), bytes, resources_->stream);
   }
 
   absl::Status Depart(uint64_t ticket) {
-    absl::StatusOr<Gpu::Marker> marker = gpu_.Mark(lane_->stream);
+    absl::StatusOr<Gpu::Marker> marker = gpu_.Mark(resources_->stream);
     if (!marker.ok()) {
       // The ticket will count as reached, so the work must really be over.
-      TD_CU(gpu_, cuStreamSynchronize, lane_->stream).IgnoreError();
+      TD_CU(gpu_, cuStreamSynchronize, resources_->stream).IgnoreError();
       return marker.status();
     }
     absl::MutexLock lock(mutex_);
@@ -248,7 +249,7 @@ class CudaStream final : public Stream {
   Gpu::Marker MarkerOf(uint64_t ticket) {
     queue_.Await(ticket);
     absl::MutexLock lock(mutex_);
-    const auto after = std::ranges::upper_bound(flights_, ticket, {}, &Flight::ticket);
+    const auto after = std::ranges::upper_bound(flights_, ticket, {}, &InFlightJob::ticket);
     return after == flights_.begin() ? nullptr : std::prev(after)->marker;
   }
 
@@ -266,7 +267,7 @@ class CudaStream final : public Stream {
   Gpu& gpu_;
   std::vector<Task> collected_;
   // These four belong to the feeder thread.
-  std::unique_ptr<Lane> lane_;
+  std::unique_ptr<StreamResources> resources_;
   Workspace workspace_ = {};
   Kernels launched_;
   GraphCache graphs_{gpu_};
@@ -274,7 +275,7 @@ class CudaStream final : public Stream {
   std::atomic<bool> stopped_ = false;
   std::atomic<uint64_t> reached_ = 0;
   mutable absl::Mutex mutex_;
-  std::deque<Flight> flights_ ABSL_GUARDED_BY(mutex_);
+  std::deque<InFlightJob> flights_ ABSL_GUARDED_BY(mutex_);
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
   absl::Mutex stop_mutex_;  // Never held over a call to the driver, which could stall Cancel.
   std::shared_ptr<Fault> stop_flag_ ABSL_GUARDED_BY(stop_mutex_);

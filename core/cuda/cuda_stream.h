@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "core/cuda/backend.h"
-#include "core/runtime/stream.h"
+#include "core/device/stream.h"
 
 namespace tensord::cuda {
 

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "core/cuda/gpu.h"
-#include "core/runtime/task.h"
+#include "core/device/task.h"
 
 namespace tensord::cuda {
 

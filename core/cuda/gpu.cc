@@ -5,7 +5,7 @@ namespace {
 
 constexpr int kOldestArchitecture = 75;
 
-// After these, every call in the process fails.
+// Sticky errors: after one, every CUDA call in the process fails.
 bool IsSticky(CUresult result) {
   return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
          result == CUDA_ERROR_ASSERT || result == CUDA_ERROR_ECC_UNCORRECTABLE ||
@@ -101,7 +101,7 @@ absl::StatusOr<std::byte*> Gpu::AllocatePinned(int64_t bytes) {
 }
 
 // If this fails, the driver takes such copies through the host.
-void Gpu::OpenTo(const Gpu& peer) {
+void Gpu::EnablePeerAccess(const Gpu& peer) {
   int possible = 0;
   CUmemoryPool pool = nullptr;
   if (TD_CU(*this, cuDeviceCanAccessPeer, &possible, peer.device_, device_).ok() && possible &&

@@ -38,7 +38,7 @@ class Gpu {
 
   // Makes the context this thread's.
   const Driver& Enter() const;
-  // An error that has spoiled the context stays, as the health.
+  // Turns a result into a status. A sticky error also becomes the GPU's health.
   absl::Status Check(CUresult result, std::string_view call);
   absl::Status health() const;
   // The libraries hide the driver's error, so this first looks whether that has spoiled the
@@ -52,7 +52,7 @@ class Gpu {
   // Host memory that kernels and copy engines reach at the same address.
   absl::StatusOr<std::byte*> AllocatePinned(int64_t bytes);
   // Lets copies to and from `peer` go directly, if the hardware can.
-  void OpenTo(const Gpu& peer);
+  void EnablePeerAccess(const Gpu& peer);
 
   absl::StatusOr<CUstream> NewStream();
   absl::StatusOr<Marker> Mark(CUstream stream);

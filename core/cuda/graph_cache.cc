@@ -51,7 +51,7 @@ Signature SignatureOf(absl::Span<const Task> tasks, Workspace workspace) {
 }  // namespace
 
 bool GraphCache::CanCapture(const Task& task) {
-  return !std::holds_alternative<MatrixKernel>(task.kernel) &&
+  return !std::holds_alternative<LapackKernel>(task.kernel) &&
          !std::holds_alternative<FourierKernel>(task.kernel) &&
          !std::holds_alternative<TransferKernel>(task.kernel);
 }

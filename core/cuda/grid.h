@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "core/cuda/plan.h"
-#include "core/runtime/loop_nest.h"
+#include "core/device/loop_nest.h"
 
 namespace tensord::cuda {
 

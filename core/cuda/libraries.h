@@ -10,7 +10,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/status/statusor.h"
-#include "core/tensor/dtype.h"
+#include "core/types/dtype.h"
 
 // The headers redefine some names to pick a version. Members and symbols follow them.
 // clang-format off

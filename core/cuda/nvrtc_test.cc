@@ -1,5 +1,5 @@
 // Compiles generated kernels with the real NVRTC, which needs no GPU. By default this takes a
-// seeded sample; `./dev bazel test //core/cuda:nvrtc_test --test_env=ALL_KERNELS=1` takes them all.
+// seeded sample; `./dev test --full` takes them all.
 #include <algorithm>
 #include <cstdlib>
 #include <optional>
@@ -131,7 +131,7 @@ std::vector<Variant> AllVariants() {
   }
   for (const DType dtype : {kFloat32, kFloat64}) catalog.AddSoftmaxes(dtype);
   catalog.Add(MatmulKernel{}, {At(kInt64, kFlat), At(kInt64, kFlat)}, At(kInt64, kFlat));
-  catalog.Add(MatrixKernel{MatrixKernel::Routine::kLu}, {}, At(kInt64, kFlat));
+  catalog.Add(LapackKernel{LapackKernel::Routine::kLu}, {}, At(kInt64, kFlat));
   catalog.Add(ClockKernel{}, {}, At(kInt64, {}));
   return catalog.variants;
 }

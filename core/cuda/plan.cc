@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/cuda/grid.h"
-#include "core/runtime/loop_nest.h"
+#include "core/device/loop_nest.h"
 
 namespace tensord::cuda {
 namespace {
@@ -54,7 +54,7 @@ void Fit(Variant& variant, const LoopNest& axes) {
 // Plans the launches of one program. The output is its last operand.
 class ProgramPlanner {
  public:
-  ProgramPlanner(const Program& program, absl::Span<const Strided> inputs,
+  ProgramPlanner(const MapProgram& program, absl::Span<const Strided> inputs,
                  absl::Span<const Strided> outputs, Fault* fault)
       : operands_(inputs.begin(), inputs.end()),
         fault_(fault),
@@ -136,7 +136,7 @@ class ProgramPlanner {
     launch.arguments.Add(along_memory ? 1 : teams);
     launch.arguments.Add(workspace.stop);
     if (shares == 1) return;
-    Program load;
+    MapProgram load;
     load.Load(0, output.dtype);
     ProgramPlanner(load, {operands_.back()}, {output}, nullptr)
         .Reduce(std::move(again), combine, {nullptr, workspace.stop}, launches);
@@ -203,7 +203,7 @@ class ProgramPlanner {
   KernelLaunch& Start(Form form, Launches& launches) {
     variant_.form = form;
     KernelLaunch& launch = launches.emplace_back(KernelLaunch{variant_});
-    const Program& program = variant_.program;
+    const MapProgram& program = variant_.program;
     for (const Instruction& instruction : program.instructions()) {
       if (instruction.opcode != Opcode::kConstant) continue;
       VisitStoredType(instruction.dtype, [&]<typename T>(T) {
@@ -279,7 +279,7 @@ Launches Plan(const MatmulKernel& /*kernel*/, const Task& task, Workspace worksp
   left.strides[col] = right.strides[row] = 0;
   LoopNest axes = PlanLoops({&left, &right, &c});
   axes.push_back({a.shape[col], {a.strides[col], b.strides[row], 0}, /*reduced=*/true});
-  Program product;
+  MapProgram product;
   product.Emit(Opcode::kMul,
                {product.Load(0, task.output().dtype), product.Load(1, task.output().dtype)});
   Launches launches;

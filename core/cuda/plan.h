@@ -10,11 +10,11 @@
 
 #include "absl/container/inlined_vector.h"
 #include "core/cuda/source.h"
-#include "core/runtime/task.h"
+#include "core/device/task.h"
 
 namespace tensord::cuda {
 
-// How much device memory the launches of one task may use between them.
+// The scratch memory through which the launches of one task pass partial results.
 inline constexpr int64_t kScratchBytes = 1 << 20;
 
 // What a stream lends to its kernels.
@@ -70,8 +70,8 @@ Launches Plan(const SortKernel& kernel, const Task& task, Workspace workspace);
 Launches Plan(const ClockKernel& kernel, const Task& task, Workspace workspace);
 // As a sum of products, for the dtypes that cuBLAS lacks.
 Launches Plan(const MatmulKernel& kernel, const Task& task, Workspace workspace);
-// What is left to do after cuSOLVER.
-Launches Plan(const MatrixKernel& kernel, const Task& task, Workspace workspace);
+// The kernels that convert cuSOLVER's pivots.
+Launches Plan(const LapackKernel& kernel, const Task& task, Workspace workspace);
 
 int64_t ScratchBytes(const SortKernel& kernel, const Task& task);
 

@@ -97,8 +97,8 @@ Launches Plan(const SortKernel& kernel, const Task& task, Workspace /*workspace*
   return launches;
 }
 
-Launches Plan(const MatrixKernel& kernel, const Task& task, Workspace /*workspace*/) {
-  if (kernel.routine != MatrixKernel::Routine::kLu) return {};
+Launches Plan(const LapackKernel& kernel, const Task& task, Workspace /*workspace*/) {
+  if (kernel.routine != LapackKernel::Routine::kLu) return {};
   const Strided &pivots = task.outputs[2], &orders = task.outputs[3];
   const int64_t count = task.outputs[1].layout.numel();
   KernelLaunch launch{{.form = Form::kPivots, .dtype = DType::kInt64}, Blocks(count, kThreads)};

@@ -4,13 +4,13 @@
 
 namespace tensord::cuda {
 
-absl::StatusOr<int64_t> Solver::ScratchBytes(const MatrixKernel& kernel, const Task& task) {
+absl::StatusOr<int64_t> Solver::ScratchBytes(const LapackKernel& kernel, const Task& task) {
   Work work;
   TD_RETURN_IF_ERROR(Call(kernel, MatrixBatch(task), 0, work));
   return std::max<int64_t>(work.device_bytes, 1);
 }
 
-absl::Status Solver::Run(const MatrixKernel& kernel, const Task& task,
+absl::Status Solver::Run(const LapackKernel& kernel, const Task& task,
                          const std::atomic<bool>& stop) {
   const MatrixBatch batch(task);
   Work work;
@@ -20,7 +20,7 @@ absl::Status Solver::Run(const MatrixKernel& kernel, const Task& task,
   on_host_.resize(work.host_bytes);
   for (int64_t i = 0; i < batch.count() && !stop; ++i) {
     TD_RETURN_IF_ERROR(Call(kernel, batch, i, work));
-    // The stream may go on using the host's share.
+    // cuSOLVER may still be using the host workspace.
     if (work.host_bytes > 0) TD_RETURN_IF_ERROR(TD_CU(gpu_, cuStreamSynchronize, stream_));
   }
   on_host_ = {};
@@ -38,7 +38,7 @@ absl::Status Solver::Prepare() {
   return Check(library_->cusolverDnCreateParams(&options_));
 }
 
-absl::Status Solver::Call(const MatrixKernel& kernel, const MatrixBatch& batch, int64_t i,
+absl::Status Solver::Call(const LapackKernel& kernel, const MatrixBatch& batch, int64_t i,
                           Work& work) {
   TD_RETURN_IF_ERROR(Prepare());
   const Cusolver& lib = *library_;
@@ -50,7 +50,8 @@ absl::Status Solver::Call(const MatrixKernel& kernel, const MatrixBatch& batch, 
   auto vectors = [&](int operand) -> void* {
     return kernel.vectors ? batch.output(operand, i) : nullptr;
   };
-  // A routine and its query take the same arguments, between those that all share.
+  // A routine and its workspace query take the same arguments, apart from the handle and the
+  // workspace.
   auto call = [&](auto query, auto routine, auto... arguments) {
     if (work.on_device == nullptr)
       return Check(
@@ -58,7 +59,7 @@ absl::Status Solver::Call(const MatrixKernel& kernel, const MatrixBatch& batch, 
     return Check(routine(handle_, options_, arguments..., type, work.on_device, work.device_bytes,
                          on_host_.data(), work.host_bytes, batch.info(i)));
   };
-  using enum MatrixKernel::Routine;
+  using enum LapackKernel::Routine;
   switch (kernel.routine) {
     case kLu:  // Only this query lacks an argument.
       if (work.on_device == nullptr) {

@@ -9,8 +9,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "core/cuda/gpu.h"
-#include "core/runtime/matrix_batch.h"
-#include "core/runtime/task.h"
+#include "core/device/matrix_batch.h"
+#include "core/device/task.h"
 
 namespace tensord::cuda {
 
@@ -19,8 +19,8 @@ class Solver {
  public:
   Solver(Gpu& gpu, CUstream stream) : gpu_(gpu), stream_(stream) {}
 
-  absl::StatusOr<int64_t> ScratchBytes(const MatrixKernel& kernel, const Task& task);
-  absl::Status Run(const MatrixKernel& kernel, const Task& task, const std::atomic<bool>& stop);
+  absl::StatusOr<int64_t> ScratchBytes(const LapackKernel& kernel, const Task& task);
+  absl::Status Run(const LapackKernel& kernel, const Task& task, const std::atomic<bool>& stop);
 
  private:
   struct Work {
@@ -30,7 +30,7 @@ class Solver {
   };
 
   absl::Status Prepare();
-  absl::Status Call(const MatrixKernel& kernel, const MatrixBatch& batch, int64_t i, Work& work);
+  absl::Status Call(const LapackKernel& kernel, const MatrixBatch& batch, int64_t i, Work& work);
   cusolverStatus_t FormQ(const MatrixBatch& batch, int64_t i, Work& work);
   absl::Status Check(cusolverStatus_t status) const;
 

@@ -113,7 +113,7 @@ std::string CastFormula(DType from, DType to) {
 }
 
 // Register r is the variable r<r>. Inputs are named by their index, x<i>, and constants c<i>.
-std::string Statements(const Program& program, size_t first_store) {
+std::string Statements(const MapProgram& program, size_t first_store) {
   std::string text;
   for (Register r = 0; r <= program.result(); ++r) {
     const auto& [opcode, dtype, args] = program[r];

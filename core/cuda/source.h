@@ -6,8 +6,8 @@
 #include <string>
 
 #include "absl/container/inlined_vector.h"
-#include "core/runtime/program.h"
-#include "core/tensor/dtype.h"
+#include "core/device/map_program.h"
+#include "core/types/dtype.h"
 
 namespace tensord::cuda {
 
@@ -46,7 +46,7 @@ struct Variant {
   uint8_t lanes = 1;
   uint8_t held = 0;                // See kernels/softmax.cuh.
   Opcode combine = Opcode::kLoad;  // That stands for none.
-  Program program;
+  MapProgram program;
   absl::InlinedVector<Access, 4> inputs;
 };
 

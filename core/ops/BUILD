@@ -1,37 +1,31 @@
+# The op table, over a folder for each family of ops.
 package(default_visibility = ["//core:users"])
-
-TABLE = [
-    "autograd.cc",
-    "table.cc",
-]
 
 # The families are one library, because their derivatives use each other.
 cc_library(
     name = "ops",
     srcs = glob(
-        ["*.cc"],
-        exclude = TABLE + ["*_test.cc"],
+        ["**/*.cc"],
+        exclude = ["**/*_test.cc"],
     ),
     hdrs = glob(
-        ["*.h"],
-        exclude = [
-            "op_test_base.h",
-            "table.h",
-        ],
+        ["**/*.h"],
+        exclude = ["op_test_base.h"],
     ),
     deps = [
-        "//core/autograd:tape",
-        "//core/runtime:scheduler",
+        "//core/autograd",
+        "//core/runtime",
     ],
 )
 
 cc_library(
-    name = "table",
-    srcs = TABLE,
-    hdrs = ["table.h"],
+    name = "op_test_base",
+    testonly = True,
+    hdrs = ["op_test_base.h"],
     deps = [
         ":ops",
-        "//core/autograd:backward",
+        "//core/cpu",
+        "@conda_test//:gtest",
     ],
 )
 
@@ -45,13 +39,12 @@ cc_test(
     ],
 )
 
-cc_library(
-    name = "op_test_base",
-    testonly = True,
-    hdrs = ["op_test_base.h"],
+cc_test(
+    name = "backward_test",
+    size = "small",
+    srcs = ["transforms/backward_test.cc"],
     deps = [
-        ":table",
-        "//core/cpu",
+        ":op_test_base",
         "@conda_test//:gtest",
     ],
 )

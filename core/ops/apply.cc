@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/ops/kernel.h"
-#include "core/ops/view.h"
+#include "core/ops/launcher.h"
+#include "core/ops/shape/view.h"
 
 namespace tensord {
 namespace {
@@ -61,7 +61,7 @@ Expr Saved::Restore(const SavedTensor& saved, const std::shared_ptr<Node>& node)
 absl::StatusOr<Context*> ContextOf(Inputs inputs) {
   Context* context = nullptr;
   for (const Expr& input : inputs) {
-    TD_CHECK(input);
+    TD_PROPAGATE(input);
     if (input.has_context()) context = &input.context();
   }
   if (context == nullptr) return absl::InternalError("no operand has a context");
@@ -78,13 +78,13 @@ absl::StatusOr<std::shared_ptr<Node>> Record(std::shared_ptr<const Primitive> pr
                                              Inputs inputs, const Expr& output) {
   const Context& context = output.context();
   auto node = std::make_shared<Node>();
-  node->toll = {context.scheduler.overhead(), kNodeBytes + std::ssize(inputs) * kInputBytes};
+  node->charge = {context.scheduler.overhead(), kNodeBytes + std::ssize(inputs) * kInputBytes};
   TD_RETURN_IF_ERROR(context.scheduler.CheckGrowth());
   node->op = context.origin.op;
   Needs needs = kNothing;
   for (int i = 0; i < std::ssize(inputs); ++i) {
     node->inputs.push_back(
-        {NodeOf(inputs[i].tensor()), inputs[i].dtype(), inputs[i].shape(), inputs[i]->batch()});
+        {NodeOf(inputs[i].tensor()), inputs[i].dtype(), inputs[i].shape(), inputs[i]->vmap_dims()});
     if (node->inputs[i].node) needs |= primitive->NeedsFor(i);
   }
   for (int i = 0; i < kMaxSavedInputs; ++i) {
@@ -92,7 +92,7 @@ absl::StatusOr<std::shared_ptr<Node>> Record(std::shared_ptr<const Primitive> pr
     const bool doomed =
         !inputs[i]->is_number() && inputs[i]->storage().get() == context.overwriting;
     const Expr value = doomed ? Packed(inputs[i]) : inputs[i];
-    TD_CHECK(value);
+    TD_PROPAGATE(value);
     node->inputs[i].saved = SavedTensor(value.tensor());
   }
   if (needs & kOutput) node->output = SavedTensor(output.tensor());

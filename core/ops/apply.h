@@ -11,8 +11,8 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "core/autograd/tape.h"
+#include "core/ops/copy/placement.h"
 #include "core/ops/expr.h"
-#include "core/ops/placement.h"
 
 namespace tensord {
 

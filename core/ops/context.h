@@ -42,7 +42,7 @@ struct Context {
   bool grad_enabled = true;
   DType default_dtype = DType::kFloat32;
   bool in_program = false;
-  Batch batch;  // The hidden dimensions of new tensors.
+  VmapDims vmap_dims;  // The hidden dimensions of new tensors.
 
   // The storage that the current in-place op is about to write. Autograd saves copies of its views.
   const Storage* overwriting = nullptr;

@@ -21,7 +21,7 @@ namespace tensord {
 //
 // Any step can fail, as memory runs out or the client interrupts. Where an op looks into an error
 // that it has not checked, say for its shape, the op ends there: Call catches `Unchecked`, and
-// returns the error. Nothing else in core/ throws. Outside of an op, TD_CHECK first.
+// returns the error. Nothing else in core/ throws. Outside of an op, TD_PROPAGATE first.
 class Expr {
  public:
   struct Unchecked {
@@ -67,11 +67,11 @@ class Expr {
 
 // What an op with several results returns. Each may still hold an error.
 using Exprs = std::vector<Expr>;
-using Several = absl::StatusOr<Exprs>;
+using ExprsOr = absl::StatusOr<Exprs>;
 
 }  // namespace tensord
 
 // Returns the error that a named Expr holds, if any.
-#define TD_CHECK(expr) TD_RETURN_IF_ERROR((expr).status())
+#define TD_PROPAGATE(expr) TD_RETURN_IF_ERROR((expr).status())
 
 #endif  // CORE_OPS_EXPR_H_

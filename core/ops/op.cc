@@ -5,7 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "core/autograd/tape.h"
-#include "core/ops/assign.h"
+#include "core/ops/copy/assign.h"
 
 namespace tensord {
 namespace op_internal {
@@ -25,15 +25,15 @@ std::vector<Expr> Param<std::vector<Expr>>::Get(Context& context, const Value& v
 }  // namespace op_internal
 
 absl::StatusOr<Results> Collect(const Expr& result) {
-  TD_CHECK(result);
+  TD_PROPAGATE(result);
   return absl::StatusOr<Results>(std::in_place, 1, result.tensor());
 }
 
-absl::StatusOr<Results> Collect(const Several& results) {
+absl::StatusOr<Results> Collect(const ExprsOr& results) {
   TD_RETURN_IF_ERROR(results.status());
   Results tensors;
   for (const Expr& result : *results) {
-    TD_CHECK(result);
+    TD_PROPAGATE(result);
     tensors.push_back(result.tensor());
   }
   return tensors;
@@ -74,7 +74,6 @@ OpList& OpList::Declare(std::string_view signature, std::string_view summary,
   Op op{std::string(name), std::string(summary), {}, std::move(body), variadic};
   op.results =
       absl::StrSplit(Halves(absl::StrSplit(signature, " -> ")).second, ", ", absl::SkipEmpty());
-  op.has_effect = effects_;
   bool keyword_only = false;
   const auto* type = types.begin();
   for (std::string_view text : absl::StrSplit(list, ", ", absl::SkipEmpty())) {
@@ -95,6 +94,7 @@ void OpList::AndInPlace() {
   Op op = ops_.back();
   op.summary = absl::StrCat("In-place `", op.name, "`.");
   op.name += '_';
+  op.in_place = true;
   op.parameters[0].type = Type::kTensor;
   op.body = [plain = op.body](Context& context, absl::Span<const Value> values) {
     return Collect(Update({context, std::get<Tensor>(values[0])}, [&]() -> Expr {
@@ -105,7 +105,7 @@ void OpList::AndInPlace() {
   ops_.push_back(std::move(op));
 }
 
-void OpList::MakesLeaf() {
+OpList& OpList::MakesLeaf() {
   Op& op = ops_.back();
   op.has_effect = true;
   op.parameters.push_back(ParseParameter("requires_grad=False", Type::kFlag, false, true));
@@ -117,6 +117,7 @@ void OpList::MakesLeaf() {
     }
     return results;
   };
+  return *this;
 }
 
 }  // namespace tensord

@@ -62,16 +62,21 @@ struct Op {
   bool variadic = false;
   // The names of several results, or "*" for a list, or "?" for a number that the arguments choose.
   std::vector<std::string_view> results;
-  // Whether two equal calls may differ, or be told apart, though they write to no argument.
-  bool has_effect = false;
-  bool data_dependent = false;  // Whether the shapes of the results depend on elements.
 
-  bool in_place() const { return name.back() == '_'; }
+  bool in_place = false;   // It writes to its first argument, and returns that if anything.
+  bool is_view = false;    // Its results always view its first argument, and it launches nothing.
+  bool is_random = false;  // It draws from the session's random stream.
+  // Two equal calls may differ, or be told apart, in some other way than by writing in place.
+  bool has_effect = false;
+  bool data_dependent = false;  // The shapes of its results depend on elements.
+  bool runs_backward = false;   // It runs a backward pass, and so uses the tensors on the tape.
+  bool frees_graph = false;     // That pass may free those tensors.
+  bool runs_program = false;    // It runs a registered program, which may use any tensor.
 };
 
 // Turns what an op's function returns into its results.
 absl::StatusOr<Results> Collect(const Expr& result);
-absl::StatusOr<Results> Collect(const Several& results);
+absl::StatusOr<Results> Collect(const ExprsOr& results);
 absl::StatusOr<Results> Collect(const absl::Status& status);
 inline absl::StatusOr<Results> Collect(absl::StatusOr<Results> results) { return results; }
 
@@ -141,8 +146,8 @@ class OpList {
   //
   //   Add("select(input, dim, index: Position)", &Select, "One slice along a dimension.");
   //
-  // The function returns an Expr, Several, a Status or a StatusOr<Results>. It changes nothing if
-  // it fails. With Several, the signature ends in an arrow and Op::results: `-> values, indices`.
+  // The function returns an Expr, ExprsOr, a Status or a StatusOr<Results>. It changes nothing if
+  // it fails. With ExprsOr, the signature ends in an arrow and Op::results: `-> values, indices`.
   template <typename R, typename... Args>
   OpList& Add(std::string_view signature, R (*function)(Args...), std::string_view summary) {
     return Bind<R, Args...>(signature, summary,
@@ -164,16 +169,26 @@ class OpList {
         BodyOf<Args...>([function](Context&, auto&&... args) { return function(args...); });
   }
   // Gives the last op added a `requires_grad` parameter.
-  void MakesLeaf();
-  void HasEffect() { ops_.back().has_effect = true; }
-  void DependsOnData() { ops_.back().data_dependent = true; }
+  OpList& MakesLeaf();
 
-  // Whether the ops added from now on have effects.
-  void SetEffects(bool effects) { effects_ = effects; }
+  // Each sets the flags of Op for the last op added.
+  OpList& InPlace() { return Set(&Op::in_place); }
+  OpList& View() { return Set(&Op::is_view); }
+  OpList& Random() { return Set(&Op::is_random).HasEffect(); }
+  OpList& HasEffect() { return Set(&Op::has_effect); }
+  OpList& DependsOnData() { return Set(&Op::data_dependent); }
+  OpList& RunsBackward() { return Set(&Op::runs_backward).HasEffect(); }
+  OpList& FreesGraph() { return Set(&Op::frees_graph); }
+  OpList& RunsProgram() { return Set(&Op::runs_program); }
 
   std::vector<Op> Take() { return std::move(ops_); }
 
  private:
+  OpList& Set(bool Op::* flag) {
+    ops_.back().*flag = true;
+    return *this;
+  }
+
   template <typename... Args, typename Function>
   static Op::Body BodyOf(Function function) {
     using op_internal::Param;
@@ -197,7 +212,6 @@ class OpList {
                   std::initializer_list<std::pair<Type, bool>> types, Op::Body body, bool variadic);
 
   std::vector<Op> ops_;
-  bool effects_ = false;
 };
 
 }  // namespace tensord

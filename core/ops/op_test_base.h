@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "core/cpu/cpu_device.h"
+#include "core/ops/copy/transfer.h"
 #include "core/ops/table.h"
-#include "core/ops/transfer.h"
 #include "gtest/gtest.h"
 
 namespace tensord {

@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 #include "core/autograd/tape.h"
-#include "core/ops/assign.h"
+#include "core/ops/copy/assign.h"
 #include "core/ops/families.h"
 
 namespace tensord {
@@ -17,7 +17,7 @@ namespace {
 
 using Values = absl::InlinedVector<Value, 6>;
 
-Several CallProgram(Context& context, int64_t id, const std::optional<Exprs>& inputs) {
+ExprsOr CallProgram(Context& context, int64_t id, const std::optional<Exprs>& inputs) {
   const auto found = context.programs.find(id);
   if (found == context.programs.end())
     return absl::NotFoundError(absl::StrCat("there is no program ", id, " in this session"));
@@ -31,7 +31,8 @@ Several CallProgram(Context& context, int64_t id, const std::optional<Exprs>& in
 
 void AddProgramOps(OpList& ops) {
   ops.Add("call_program(program, inputs=None) -> *", &CallProgram,
-          "Runs a program that `define` has registered.");
+          "Runs a program that `define` has registered.")
+      .RunsProgram();
 }
 
 struct Table {
@@ -41,13 +42,11 @@ struct Table {
                      AddComplexOps,    AddReductionOps,   AddStatisticsOps,  AddScanOps,
                      AddSortOps,       AddSetOps,         AddMatmulOps,      AddContractionOps,
                      AddViewOps,       AddSplitOps,       AddShapeOps,       AddIndexingOps,
-                     AddSelectionOps,  AddAssignmentOps,  AddPlacementOps,   AddNeuralOps,
+                     AddSelectionOps,  AddAssignmentOps,  AddPlacementOps,   AddLayerOps,
                      AddActivationOps, AddConvolutionOps, AddResamplingOps,  AddNormalizationOps,
                      AddAttentionOps,  AddLossOps,        AddOptimizerOps,   AddFactorizationOps,
                      AddLinalgOps,     AddNormOps,        AddFftOps,         AddAutogradOps,
-                     AddBatchingOps,   AddProgramOps}) {
-      list.SetEffects(add == AddRandomOps || add == AddPlacementOps || add == AddAutogradOps ||
-                      add == AddBatchingOps);
+                     AddVmapOps,       AddProgramOps}) {
       add(list);
     }
     ops = list.Take();
@@ -174,14 +173,16 @@ bool IsStorageOfAny(const Storage* storage, const Values& values) {
   return found;
 }
 
-absl::Status JoinBatches(Context& context, const Values& values) {
+absl::Status JoinVmapDims(Context& context, const Values& values) {
   ForEachTensor(values, [&](const Tensor& tensor) {
-    if (!tensor.batch().empty()) context.batch = Joined(context.batch, tensor.batch());
+    if (!tensor.vmap_dims().empty())
+      context.vmap_dims = Joined(context.vmap_dims, tensor.vmap_dims());
   });
   absl::Status status;
-  if (context.batch.empty()) return status;
+  if (context.vmap_dims.empty()) return status;
   ForEachTensor(values, [&](const Tensor& tensor) {
-    status.Update(CheckShape(Revealed(tensor.layout(), tensor.dtype(), {}, context.batch).shape));
+    status.Update(
+        CheckShape(WithVmapDims(tensor.layout(), tensor.dtype(), {}, context.vmap_dims).shape));
   });
   return status;
 }
@@ -189,16 +190,16 @@ absl::Status JoinBatches(Context& context, const Values& values) {
 // Clients know of aliasing only between a result and the first argument. So a result that shares
 // its storage with another argument or result is copied. One that is a view of a temporary may as
 // well be its own base, on which in-place ops are cheaper.
-absl::Status SetApart(Context& context, const Values& values, Results& results) {
+absl::Status CopyAliasedResults(Context& context, const Values& values, Results& results) {
   const Tensor* first = values.empty() ? nullptr : std::get_if<Tensor>(values.data());
   absl::flat_hash_set<const Storage*> seen;
   for (Tensor& result : results) {
     if (!result || (first != nullptr && first->storage() == result.storage())) continue;
     const Storage* storage = result.storage().get();
     if (IsStorageOfAny(storage, values) || (results.size() > 1 && !seen.insert(storage).second)) {
-      const Override<Batch> own(context.batch, result.batch());
+      const Override<VmapDims> own(context.vmap_dims, result.vmap_dims());
       const Expr copy = Clone({context, result});
-      TD_CHECK(copy);
+      TD_PROPAGATE(copy);
       result = copy.tensor();
     }
     result.history().base = {};
@@ -209,7 +210,7 @@ absl::Status SetApart(Context& context, const Values& values, Results& results) 
 absl::StatusOr<Results> Run(Context& context, const Op& op, const Values& values) {
   try {
     absl::StatusOr<Results> results = op.body(context, values);
-    if (results.ok()) TD_RETURN_IF_ERROR(SetApart(context, values, *results));
+    if (results.ok()) TD_RETURN_IF_ERROR(CopyAliasedResults(context, values, *results));
     return results;
   } catch (const Expr::Unchecked& unchecked) {
     return unchecked.error;
@@ -244,8 +245,8 @@ absl::StatusOr<Results> Call(Context& context, const Op& op, absl::Span<const Ar
   if (absl::Status bound = Bind(context, op, arguments, values); !bound.ok())
     return Blame(bound, context.origin);
 
-  const Override<Batch> batch(context.batch, {});
-  if (absl::Status joined = JoinBatches(context, values); !joined.ok())
+  const Override<VmapDims> vmap_dims(context.vmap_dims, {});
+  if (absl::Status joined = JoinVmapDims(context, values); !joined.ok())
     return Blame(joined, context.origin);
   const uint64_t mark = context.scheduler.submitted();
   const Generator generator = context.generator;

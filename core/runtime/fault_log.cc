@@ -9,22 +9,11 @@ namespace {
 
 constexpr size_t kMaxEntries = 1 << 16;
 
-std::optional<int64_t> IndexBound(const Kernel& kernel) {
-  if (const auto* gather = std::get_if<GatherKernel>(&kernel)) return gather->bound;
-  if (const auto* scatter = std::get_if<ScatterKernel>(&kernel)) return scatter->bound;
-  return std::nullopt;
-}
-
 bool IsPoisoned(const std::shared_ptr<Storage>& storage) {
   return storage && !storage->poison().ok();
 }
 
 }  // namespace
-
-bool FaultLog::CanFail(const Launch& launch) {
-  const auto* map = std::get_if<MapKernel>(&launch.task.kernel);
-  return map != nullptr ? map->program.CanFail() : IndexBound(launch.task.kernel).has_value();
-}
 
 void FaultLog::Note(const Launch& launch) {
   if (entries_.empty() && !launch.task.fault && std::ranges::none_of(launch.writes, IsPoisoned) &&
@@ -33,7 +22,7 @@ void FaultLog::Note(const Launch& launch) {
   }
   Entry& entry = Append(launch);
   entry.fault = launch.task.fault;
-  entry.complaint = launch.complaint;
+  entry.requirement_error = launch.requirement_error;
   entry.bound = IndexBound(launch.task.kernel);
 }
 
@@ -83,11 +72,11 @@ void FaultLog::ReplayOldest() {
   entry.event.Await();
   if (entry.fault && entry.fault->raised) {
     if (entry.bound) {
-      entry.complaint = OutOfRange("index ", entry.fault->index,
-                                   " is out of bounds for a dimension of size ", *entry.bound);
+      entry.requirement_error = OutOfRange(
+          "index ", entry.fault->index, " is out of bounds for a dimension of size ", *entry.bound);
     }
-    entry.complaint.Update(Invalid("integer division by zero"));
-    entry.error = Blame(entry.complaint, entry.origin);
+    entry.requirement_error.Update(Invalid("integer division by zero"));
+    entry.error = Blame(entry.requirement_error, entry.origin);
   }
   // A storage may be both read and written, so all outcomes are found before any is kept.
   auto inherited = [&](uint64_t sources) {

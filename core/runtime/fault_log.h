@@ -8,8 +8,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
-#include "core/runtime/launch.h"
-#include "core/runtime/stream.h"
+#include "core/device/stream.h"
+#include "core/tensor/launch.h"
 
 namespace tensord {
 
@@ -20,9 +20,6 @@ namespace tensord {
 // Then it replays the notes in order. The result is as if each kernel had been checked at once.
 class FaultLog {
  public:
-  // Whether the launch's kernel can fail on bad data, and so needs a Fault.
-  static bool CanFail(const Launch& launch);
-
   // Notes a launch about to be dispatched. If its task has a Fault, call Started after that.
   void Note(const Launch& launch);
   void Started(Event event);
@@ -52,8 +49,8 @@ class FaultLog {
   struct Entry {
     absl::InlinedVector<Cell, 2> reads;
     absl::InlinedVector<Write, 1> writes;
-    absl::Status error;      // Of the launch itself.
-    absl::Status complaint;  // See Launch.
+    absl::Status error;              // Of the launch itself.
+    absl::Status requirement_error;  // See Launch.
     Origin origin;
     std::shared_ptr<Fault> fault;
     Event event;

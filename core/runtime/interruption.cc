@@ -8,7 +8,8 @@ void Interruption::Begin() {
   absl::MutexLock lock(mutex_);
   if (state_ != State::kRunning) return;
   state_ = State::kInterrupted;
-  // No stream may be cancelled yet, or another could finish work that rests on what it skipped.
+  // Progress is read before any stream is cancelled. Otherwise one stream could finish work that
+  // depends on what another has skipped.
   finished_.clear();
   for (Stream* stream : streams_) finished_.push_back(stream->LastReached());
   std::ranges::for_each(streams_, &Stream::Cancel);

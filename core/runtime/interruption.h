@@ -9,7 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
-#include "core/runtime/stream.h"
+#include "core/device/stream.h"
 #include "core/tensor/storage.h"
 
 namespace tensord {

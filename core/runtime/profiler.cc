@@ -45,8 +45,8 @@ Event Profiler::Time(std::string name, std::string stream_name, Stream& stream,
   return done;
 }
 
-// A device's clock has an origin of its own. No work starts before it is handed over, which places
-// it.
+// Each device's clock has its own origin. It is aligned with the host's by the rule that no work
+// starts before it is submitted.
 std::vector<Profiler::Span> Profiler::Finish() const {
   absl::flat_hash_map<std::string, int64_t> shifts;
   for (const auto& [span, clocks] : timed_) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "core/runtime/stream.h"
+#include "core/device/stream.h"
 
 namespace tensord {
 

@@ -25,8 +25,9 @@ constexpr int64_t kLaunchBytes = 2 * sizeof(Launch);
 
 using Donors = absl::InlinedVector<Storage*, 2>;
 
-// For each new output of a map, an input that dies with the map and can hand over its memory, which
-// is in the cache already. `holders` counts the pointers to a storage that go with the launch.
+// Buffer donation: for each new output of a map, an input that dies with the map and can hand over
+// its memory, which is in the cache already. `holders` counts the pointers to a storage that go
+// with the launch.
 Donors FindDonors(const Launch& launch, absl::FunctionRef<int64_t(const Storage*)> holders) {
   Donors donors(launch.writes.size());
   const auto* map = std::get_if<MapKernel>(&launch.task.kernel);
@@ -137,8 +138,8 @@ void Scheduler::FlushIfFull() {
   DispatchPending(CutBefore(pending_.size() - kMaxPending, pending_.size()), /*awaited=*/false);
 }
 
-// Few groups reach across a launch that is no map. And as such cuts depend on the work alone, a
-// steady loop comes to repeat its windows, and so their plans.
+// Cuts at a launch that is not a map, since few groups span one. Such cuts depend only on the
+// launches, so a steady loop repeats its windows and reuses their plans.
 size_t Scheduler::CutBefore(size_t first, size_t limit) const {
   for (size_t cut = limit - 1; cut > first + Window::kMaxLaunches / 8; --cut) {
     if (!IsMap(pending_[cut])) return cut;
@@ -162,17 +163,17 @@ void Scheduler::DispatchPending(size_t count, bool awaited) {
     }
     for (int i = 0; i < std::ssize(window); ++i) {
       dispatch(window[i], {i});
-      window[i].LetGo();
+      window[i].ReleaseStorages();
     }
   }
   EndCollection();
   pending_.erase(pending_.begin(), pending_.begin() + static_cast<ptrdiff_t>(count));
   if (pending_.capacity() > kKeptListCapacity) pending_.shrink_to_fit();
   faults_.Advance();
-  Tidy();
+  TrimOverhead();
 }
 
-void Scheduler::Tidy() {
+void Scheduler::TrimOverhead() {
   std::erase_if(borrowed_, [](const std::shared_ptr<Storage>& storage) {
     return storage.use_count() == 1 && storage->IsIdle();
   });
@@ -189,7 +190,7 @@ absl::StatusOr<Event> Scheduler::Upload(std::string bytes, Storage& storage, int
   return storage.last_write();
 }
 
-// Returns its poison.
+// Waits until the storage's last write is known to have succeeded or failed, and returns which.
 absl::Status Scheduler::Settled(Storage& storage) {
   FlushFor(storage);
   faults_.Settle();
@@ -232,7 +233,7 @@ absl::Status Scheduler::TakeLateError() {
 absl::Status Scheduler::Drain() {
   DispatchPending(pending_.size(), /*awaited=*/true);
   DrainStreams();
-  Tidy();
+  TrimOverhead();
   return health();
 }
 
@@ -318,7 +319,8 @@ absl::Status Scheduler::BindOperands(Launch& launch, Stream& stream,
   // An input lacks memory if the launch that should have written it was skipped, so it is poisoned.
   if (std::ranges::any_of(launch.reads, LacksMemory))
     return absl::InternalError("an input was never computed");
-  // Ops refuse this sooner, and say more. Other sessions must not depend on their doing so.
+  // Ops refuse such a write earlier, with a better message. This check protects other sessions if
+  // one does not.
   if (std::ranges::any_of(launch.writes, &Storage::read_only))
     return absl::InternalError("an output is read-only");
   auto holders = [&](const Storage* storage) {
@@ -365,7 +367,7 @@ bool Scheduler::Dispatch(Launch& launch, bool awaited, absl::Span<const Launch> 
     return false;
   }
   Task& task = launch.task;
-  const bool can_fail = FaultLog::CanFail(launch);
+  const bool can_fail = CanFail(launch.task.kernel);
   if (can_fail) task.fault = stream.NewFault();
   faults_.Note(launch);
   const bool collects = launch.recurs && !launch.writes[0]->device().is_host();

@@ -14,13 +14,13 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "core/runtime/account.h"
-#include "core/runtime/device.h"
+#include "core/device/account.h"
+#include "core/device/device.h"
+#include "core/fusion/fuser.h"
 #include "core/runtime/fault_log.h"
-#include "core/runtime/fusion.h"
 #include "core/runtime/interruption.h"
-#include "core/runtime/launch.h"
 #include "core/runtime/profiler.h"
+#include "core/tensor/launch.h"
 #include "core/tensor/storage.h"
 
 namespace tensord {
@@ -116,7 +116,7 @@ class Scheduler {
   static std::vector<Streams> NewStreams(absl::Span<Device* const> devices);
   std::vector<Stream*> AllStreams() const;
   int64_t OwnBytes() const;
-  void Tidy();
+  void TrimOverhead();
   absl::Status Settled(Storage& storage);
   size_t IndexOf(const Device& device) const;
   const Streams& StreamsOf(const Device& device) const { return streams_[IndexOf(device)]; }

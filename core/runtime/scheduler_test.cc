@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/runtime/fake_device.h"
+#include "core/device/fake_device.h"
 #include "gtest/gtest.h"
 
 namespace tensord {

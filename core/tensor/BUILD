@@ -1,45 +1,14 @@
+# Storages, the tensors that view them, and the launches that read and write them.
 package(default_visibility = ["//core:users"])
-
-exports_files(glob(["*_math.h"]))
-
-cc_library(
-    name = "types",
-    srcs = [
-        "dtype.cc",
-        "layout.cc",
-    ],
-    hdrs = [
-        "batch.h",
-        "complex_math.h",
-        "dtype.h",
-        "element.h",
-        "layout.h",
-        "scalar.h",
-        "scalar_math.h",
-        "special_math.h",
-    ],
-    deps = ["//core/base:status"],
-)
 
 cc_library(
     name = "tensor",
     srcs = ["storage.cc"],
     hdrs = [
+        "launch.h",
         "storage.h",
         "tensor.h",
+        "vmap_dims.h",
     ],
-    deps = [
-        ":types",
-        "//core/runtime:device",
-    ],
-)
-
-cc_test(
-    name = "types_test",
-    size = "small",
-    srcs = ["types_test.cc"],
-    deps = [
-        ":types",
-        "@conda_test//:gtest",
-    ],
+    deps = ["//core/device"],
 )

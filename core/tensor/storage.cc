@@ -45,7 +45,7 @@ absl::Status Storage::Adopt(std::shared_ptr<std::byte> memory) {
   if (data_ == nullptr) {
     TD_RETURN_IF_ERROR(account_.Charge(bytes_));
   } else if (!adopted_) {
-    device().allocator().Surrender(data_, bytes_);
+    device().allocator().ReleaseKeepingCharge(data_, bytes_);
   }
   adopted_ = std::move(memory);
   data_ = adopted_.get();

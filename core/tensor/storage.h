@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "absl/status/status.h"
-#include "core/runtime/account.h"
-#include "core/runtime/device.h"
+#include "core/device/account.h"
+#include "core/device/device.h"
 
 namespace tensord {
 

@@ -5,11 +5,11 @@
 #include <memory>
 #include <utility>
 
-#include "core/tensor/batch.h"
-#include "core/tensor/dtype.h"
-#include "core/tensor/layout.h"
-#include "core/tensor/scalar.h"
 #include "core/tensor/storage.h"
+#include "core/tensor/vmap_dims.h"
+#include "core/types/dtype.h"
+#include "core/types/layout.h"
+#include "core/types/scalar.h"
 
 namespace tensord {
 
@@ -25,7 +25,7 @@ class Tensor {
   class Weak;
 
   Tensor() = default;
-  Tensor(std::shared_ptr<Storage> storage, DType dtype, Layout layout, Batch batch = {});
+  Tensor(std::shared_ptr<Storage> storage, DType dtype, Layout layout, VmapDims vmap_dims = {});
   explicit Tensor(Scalar number);
 
   explicit operator bool() const { return impl_ != nullptr; }
@@ -44,13 +44,13 @@ class Tensor {
   int rank() const { return layout().rank(); }
   Region region() const { return {dtype(), layout()}; }
 
-  const Batch& batch() const;
+  const VmapDims& vmap_dims() const;
 
   History& history() const;
 
   // Another tensor over the same elements, with no history.
   Tensor Alias() const {
-    return is_number() ? *this : Tensor(storage(), dtype(), layout(), batch());
+    return is_number() ? *this : Tensor(storage(), dtype(), layout(), vmap_dims());
   }
 
  private:
@@ -90,24 +90,25 @@ struct Tensor::Impl {
   std::shared_ptr<Storage> storage;
   DType dtype;
   Layout layout;
-  Batch batch;
+  VmapDims vmap_dims;
   Scalar number;
   History history;
 };
 
-inline Tensor::Tensor(std::shared_ptr<Storage> storage, DType dtype, Layout layout, Batch batch)
-    : impl_(
-          std::make_shared<Impl>(std::move(storage), dtype, std::move(layout), std::move(batch))) {}
+inline Tensor::Tensor(std::shared_ptr<Storage> storage, DType dtype, Layout layout,
+                      VmapDims vmap_dims)
+    : impl_(std::make_shared<Impl>(std::move(storage), dtype, std::move(layout),
+                                   std::move(vmap_dims))) {}
 
 inline Tensor::Tensor(Scalar number)
-    : impl_(std::make_shared<Impl>(nullptr, number.NaturalType(DType::kFloat64), Layout{}, Batch{},
-                                   number)) {}
+    : impl_(std::make_shared<Impl>(nullptr, number.NaturalType(DType::kFloat64), Layout{},
+                                   VmapDims{}, number)) {}
 
 inline Scalar Tensor::number() const { return impl_->number; }
 inline const std::shared_ptr<Storage>& Tensor::storage() const { return impl_->storage; }
 inline DType Tensor::dtype() const { return impl_->dtype; }
 inline const Layout& Tensor::layout() const { return impl_->layout; }
-inline const Batch& Tensor::batch() const { return impl_->batch; }
+inline const VmapDims& Tensor::vmap_dims() const { return impl_->vmap_dims; }
 inline History& Tensor::history() const { return impl_->history; }
 
 }  // namespace tensord

@@ -1,5 +1,5 @@
 # From the repository's root:
-#   docker build -f deploy/docker/Dockerfile --target cuda -t tensord:0.1.0-cuda .
+#   docker build -f deploy/docker/Dockerfile --target cuda -t tensord:0.2.0-cuda .
 # The tests run `assemble`, and start its result as the targets below say.
 
 FROM mambaorg/micromamba:2-debian12-slim AS build

@@ -2,7 +2,7 @@
 name: tensord
 
 x-image: &image
-  image: tensord:0.1.0-cuda
+  image: tensord:0.2.0-cuda
   build:
     context: ../..
     dockerfile: deploy/docker/Dockerfile

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import headline
-from daemon_process import DaemonProcess
+from support.daemon_process import DaemonProcess
 
 
 def mebibytes(pid, field):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from transfers import BINARIES, InSession
-from workloads import N, Row, array, normal
+from workloads import COMPILED, EAGER, N, Row, array, normal
 
 HERE = Path(__file__).parent
 SIZES = (784, 512, 512, 10)
@@ -20,21 +20,28 @@ def is_jax(t):
     return t.__name__ == "jax"
 
 
-def gelu(t):
+def gelu(t, compiled=False):
     x, tanh = normal(t, 0, N), t.numpy.tanh if is_jax(t) else t.tanh
 
     def function(x):
         return 0.5 * x * (1 + tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
 
-    return partial(t.jit(function) if is_jax(t) else function, x)
+    return partial(
+        t.jit(function) if is_jax(t) else t.compile(function) if compiled else function, x
+    )
 
 
-def squared_error(t):
+def squared_error(t, compiled=False):
     a, b = normal(t, 0, N).requires_grad_(), normal(t, 1, N)
+
+    def error(a, b):
+        return ((a - b) ** 2).mean()
+
+    loss_of = t.compile(error) if compiled else error
 
     def run():
         a.grad = None
-        loss = ((a - b) ** 2).mean()
+        loss = loss_of(a, b)
         loss.backward()
         return loss, a.grad
 
@@ -68,23 +75,32 @@ def adam(g, m, v, count):
     return m, v, 1e-5 * (m / (1 - 0.9**count)) / ((v / (1 - 0.999**count)) ** 0.5 + 1e-8)
 
 
-def adam_step(t):
+def adam_step(t, compiled=False):
     """The same arithmetic as `adam`, in place, as PyTorch's own optimizer has it."""
     weights = [w.requires_grad_() for w in weights_for(t, SIZES)]
     state = [(t.zeros_like(w), t.zeros_like(w)) for w in weights]
     count = t.zeros(())
 
+    def loss_of(x, y):
+        return t.nn.functional.cross_entropy(logits(t, weights, x), y)
+
+    def update():
+        count.add_(1)
+        rate, scale = 1e-5 / (1 - 0.9**count), 1 - 0.999**count
+        for w, (m, v) in zip(weights, state):
+            m.mul_(0.9).add_(w.grad, alpha=0.1)
+            v.mul_(0.999).addcmul_(w.grad, w.grad, value=0.001)
+            w -= rate * m / (v / scale).sqrt_().add_(1e-8)
+            w.grad = None
+
+    if compiled:
+        loss_of, update = t.compile(loss_of), t.compile(update)
+
     def step(x, y):
-        loss = t.nn.functional.cross_entropy(logits(t, weights, x), y)
+        loss = loss_of(x, y)
         loss.backward()
         with t.no_grad():
-            count.add_(1)
-            rate, scale = 1e-5 / (1 - 0.9**count), 1 - 0.999**count
-            for w, (m, v) in zip(weights, state):
-                m.mul_(0.9).add_(w.grad, alpha=0.1)
-                v.mul_(0.999).addcmul_(w.grad, w.grad, value=0.001)
-                w -= rate * m / (v / scale).sqrt_().add_(1e-8)
-                w.grad = None
+            update()
         return loss.detach()
 
     return step
@@ -112,8 +128,9 @@ def jax_adam_step(jax):
     return step
 
 
-def mlp(t, jitted=False):
-    step = jax_adam_step(t) if is_jax(t) else t.jit(adam_step(t)) if jitted else adam_step(t)
+def mlp(t, jitted=False, compiled=False):
+    step = jax_adam_step(t) if is_jax(t) else adam_step(t, compiled)
+    step = t.jit(step) if jitted else step
     return partial(step, *(array(t, values) for values in batch(256)))
 
 
@@ -203,21 +220,38 @@ def rpc_chain(_):
 JAX = {"libraries": ("jax",), "charted": True}
 BEST = {"libraries": ("torch", "numpy", "jax")}
 LOOP = {"batched": True, "tolerance": 1e-2}
+
+
+def against_compiled(title, work, calls, **options):
+    """tensord runs the eager code, and PyTorch compiles it with its default back end, Inductor."""
+    return Row(title, work, partial(work, compiled=True), COMPILED, calls, compiles=True, **options)
+
+
 ROWS = [
-    Row("GELU as 9 eager ops, 2^24", gelu, gelu, "PyTorch", 3, 12, charted=True),
+    Row("GELU as 9 eager ops, 2^24", gelu, gelu, EAGER, 3, 12, charted=True),
     Row("GELU as 9 eager ops, 2^24", gelu, gelu, "jax.jit", 10, 1.3, **JAX),
-    Row("squared error and backward, 2^24", *[squared_error] * 2, "PyTorch", 3, 12, charted=True),
+    against_compiled("GELU as 9 eager ops, 2^24", gelu, 10, charted=True),
+    Row("squared error and backward, 2^24", *[squared_error] * 2, EAGER, 3, 12, charted=True),
     Row(
         "squared error and backward, 2^24",
         *[squared_error] * 2,
-        "fusion off",
+        "tensord --nofusion",
         10,
         2,
         libraries=("tensord unfused",),
     ),
-    Row("MLP Adam step, eager", mlp, mlp, "PyTorch", 30, 1.1, charted=True, **LOOP),
+    against_compiled("squared error and backward, 2^24", squared_error, 10, charted=True),
+    against_compiled("MLP Adam step, eager", mlp, 30, **LOOP),
+    Row("MLP Adam step, eager", mlp, mlp, EAGER, 30, 1.1, charted=True, **LOOP),
     Row("MLP Adam step, jitted", partial(mlp, jitted=True), mlp, "jax.jit", 30, 1, **LOOP, **JAX),
-    Row("per-example gradients", *[per_example_gradients] * 2, "torch.func", 30, 1, charted=True),
+    Row(
+        "per-example gradients",
+        *[per_example_gradients] * 2,
+        "torch.func eager",
+        30,
+        1,
+        charted=True,
+    ),
     *(
         Row(
             f"matmul, {m} x {k} x {n}" + f", {count} a wait" * (count > 1),
@@ -239,14 +273,14 @@ ROWS = [
         ]
     ),
     Row("100 vectors by one 768 x 3072 matrix", *[products_of_one_matrix] * 2, "", 4, 0.95, **BEST),
-    Row("10,000 tiny ops, Python", chain, chain, "PyTorch", 3, at_most=3, reads=True, charted=True),
-    Row("10,000 tiny ops, C++", cpp_chain, chain, "PyTorch", 3, at_most=1, reads=True, trips=None),
+    Row("10,000 tiny ops, Python", chain, chain, EAGER, 3, at_most=3, reads=True, charted=True),
+    Row("10,000 tiny ops, C++", cpp_chain, chain, EAGER, 3, at_most=1, reads=True, trips=None),
     Row("10,000 tiny ops, Python", chain, rpc_chain, "PyTorch RPC", 1, 60, reads=True, rounds=3),
     Row(
         "100 MLP steps, 20 ms round trips",
         over_a_slow_link,
         streaming_mlp,
-        "loopback",
+        "tensord, loopback",
         1,
         0.9,
         reads=True,

@@ -1,7 +1,9 @@
 """Networks, on tensord and on local PyTorch. Their weights are random, and the same in both."""
 
+from functools import partial
+
 import numpy as np
-from workloads import Row, array, normal
+from workloads import COMPILED, EAGER, Row, array, normal
 
 TOKENS = 32
 
@@ -62,7 +64,7 @@ def decoding(t):
     ).tolist()
 
 
-def transformer_step(t):
+def transformer_step(t, compiled=False):
     torch, device = pytorch_for(t)
     nn = torch.nn
     layers = [
@@ -75,7 +77,8 @@ def transformer_step(t):
     def loss_of(tokens):
         return nn.functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
 
-    run = loss_of if device == "cpu" else torch.compile(loss_of, backend="tensord")
+    backend = "inductor" if device == "cpu" else "tensord"
+    run = torch.compile(loss_of, backend=backend) if compiled else loss_of
 
     def step():
         optimizer.zero_grad()
@@ -87,14 +90,15 @@ def transformer_step(t):
     return step
 
 
+compiled_step = partial(transformer_step, compiled=True)
 LOOP = {"batched": True, "tolerance": 1e-3, "charted": True, "rounds": 9}
 ROWS = [
-    Row("CNN training step, td.nn", cnn_step, cnn_step, "PyTorch", 10, 1, **LOOP),
-    Row("ResNet-18, batch 8, PyTorch device", resnet, resnet, "PyTorch", 2, 0.9, **LOOP),
+    Row("CNN training step, td.nn", cnn_step, cnn_step, EAGER, 10, 1, **LOOP),
+    Row("ResNet-18, batch 8, PyTorch device", resnet, resnet, EAGER, 2, 0.9, **LOOP),
     Row(
         f"GPT-2, {TOKENS} tokens, PyTorch device",
         *[decoding] * 2,
-        "PyTorch",
+        EAGER,
         1,
         0.7,
         reads=True,
@@ -102,5 +106,21 @@ ROWS = [
         rounds=7,
         charted=True,
     ),
-    Row("transformer step, torch.compile", *[transformer_step] * 2, "PyTorch", 3, 1.1, **LOOP),
+    Row(
+        "transformer step, compiled for tensord",
+        compiled_step,
+        transformer_step,
+        EAGER,
+        3,
+        1.1,
+        **LOOP,
+    ),
+    Row(
+        "transformer step, compiled for tensord",
+        *[compiled_step] * 2,
+        COMPILED,
+        3,
+        compiles=True,
+        **LOOP,
+    ),
 ]

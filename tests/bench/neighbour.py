@@ -3,7 +3,7 @@
 import statistics
 import time
 
-from processes import start_client
+from support.processes import start_client
 
 import tensord as td
 

@@ -24,12 +24,12 @@ import headline
 import models
 import neighbour
 import numpy as np
-from daemon_process import DaemonProcess
+from support.daemon_process import DaemonProcess
 from workloads import ROWS
 
 # Long enough for the threads of the previous contender to stop spinning.
 PAUSE_SECONDS = 0.1
-NAMES = {"torch": "PyTorch", "jax": "JAX", "numpy": "NumPy"}
+NAMES = {"torch": "PyTorch eager", "jax": "JAX eager", "numpy": "NumPy"}
 
 
 def load(name, device):
@@ -68,16 +68,20 @@ def serve(name, device, pipe):
                     wait(result)
             pipe.send(((time.perf_counter() - start) / calls, round_trips() - trips))
         else:
-            pipe.send(sample(result))
+            pipe.send(samples(result))
 
 
-def sample(result):
-    """Up to about 2^24 evenly spread elements, on the host. Of several results, the last."""
-    if isinstance(result, tuple):
-        return sample(result[-1])
+def samples(result):
+    """Evenly spread elements of each of the results, on the host. They are about 2^24 in all."""
+    results = result if isinstance(result, tuple) else (result,)
+    return [sample(each, 2**24 // len(results)) for each in results]
+
+
+def sample(result, count):
     if not hasattr(result, "numel"):
-        return np.array(result).reshape(-1)
-    spread = result.detach().reshape(-1)[:: result.numel() >> 24 | 1]
+        flat = np.array(result).reshape(-1)
+        return flat[:: flat.size // count | 1]
+    spread = result.detach().reshape(-1)[:: result.numel() // count | 1]
     return np.asarray(spread.real.float().cpu())
 
 
@@ -104,22 +108,23 @@ class Contender:
 
 
 def measure(row, contender, rounds):
-    """Returns the name of the fastest peer, and for each round tensord's time and that peer's."""
+    """Returns the name of the fastest peer, and for each round tensord's time and that peer's.
+
+    The first round is the warm-up, in which whatever compiles does so.
+    """
     ours, peers = contender("tensord"), {name: contender(name) for name in row.libraries}
     ours.ask("prepare", row.ours)
     for peer in peers.values():
         peer.ask("prepare", row.theirs)
-    table = [[each.time(row) for each in (ours, *peers.values())] for _ in range(rounds + 1)][1:]
+    table = [[each.time(row) for each in (ours, *peers.values())] for _ in range(rounds + 1)]
     for peer in peers.values() if row.tolerance is not None else ():
-        want = peer.ask("result")
-        np.testing.assert_allclose(
-            ours.ask("result"), want, rtol=0, atol=row.tolerance * abs(want).max()
-        )
+        for got, want in zip(ours.ask("result"), peer.ask("result"), strict=True):
+            np.testing.assert_allclose(got, want, rtol=0, atol=row.tolerance * abs(want).max())
     for each in (ours, *peers.values()):
         each.ask("prepare", id)  # Drops the work, with its memory and its processes.
     our_column, *columns = zip(*table)
     if row.trips and any(
-        trips != row.trips * (1 if row.batched else row.calls) for _, trips in our_column
+        trips != row.trips * (1 if row.batched else row.calls) for _, trips in our_column[1:]
     ):
         raise AssertionError(f"{row.title}: there were more round trips than waits")
     name, best = min(zip(peers, columns), key=lambda pair: statistics.median(t for t, _ in pair[1]))
@@ -134,15 +139,20 @@ def duration(seconds):
 
 def report(row, peer, times):
     """Prints a line, and returns how many times the peer's speed tensord has."""
+    warm_up, *times = times
     ratios = [ours / theirs if row.at_most else theirs / ours for ours, theirs in times]
     ratio = statistics.median(ratios)
     ours, theirs = (duration(statistics.median(column)) for column in zip(*times))
-    line = f"{row.title:38} {ours:>9}  {peer:13} {theirs:>9}  {ratio:5.2f}x"
+    line = f"{row.title:38} {ours:>9}  {peer:18} {theirs:>9}  {ratio:5.2f}x"
     line += f" {'time' if row.at_most else 'speed':5} ({min(ratios):.2f} to {max(ratios):.2f})"
     if row.at_least:
         line += f"  target >= {row.at_least} {'met' if ratio >= row.at_least else 'MISSED'}"
     if row.at_most:
         line += f"  target <= {row.at_most} {'met' if ratio <= row.at_most else 'MISSED'}"
+    if row.compiles:
+        steady = map(statistics.median, zip(*times))
+        first = [max(a - b, 0) * row.calls for a, b in zip(warm_up, steady)]
+        line += f"  first call: {first[0]:.2f} s more, and the peer's {first[1]:.2f} s"
     print(line, flush=True)
     return 1 / ratio if row.at_most else ratio
 
@@ -164,13 +174,15 @@ def main():
     their_device = "cpu" if args.rehearse else args.device
     rows = ROWS + headline.ROWS + models.ROWS
     if args.device == "cuda":
-        rows = gpu_workloads.rows(128 if args.rehearse else 1, f"PyTorch {their_device}")
+        rows = gpu_workloads.rows(128 if args.rehearse else 1, f"PyTorch eager {their_device}")
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         daemon = stack.enter_context(DaemonProcess())
         local = stack.enter_context(DaemonProcess(address=f"unix:{folder}/s"))
         unfused = stack.enter_context(DaemonProcess("--nofusion"))
         uncached = stack.enter_context(DaemonProcess("--cache=0"))
+        # With a cache from an earlier run, torch.compile would seem to take no time.
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{folder}/inductor"
         os.environ["TENSORD_LOCAL_ADDRESS"] = local.address
         os.environ["TENSORD_UNCACHED_ADDRESS"] = uncached.address
         print(*(line.partition(" info ")[2] for line in daemon.log.splitlines()[:-1]), sep="\n")
@@ -182,7 +194,7 @@ def main():
             stack.callback(started.close)
             return started
 
-        print(f"{'work':38} {'tensord':>9}  {'peer':13} {'':9}  ratio (range over the rounds)")
+        print(f"{'work':38} {'tensord':>9}  {'peer':18} {'':9}  ratio (range over the rounds)")
         bars = []
         for row in rows:
             if re.search(args.k, row.title):

@@ -1,6 +1,6 @@
 """What the benchmark times. Each workload takes a library, and returns the function to time.
 
-Both libraries run the same code on the same data, and their last results are compared.
+Both libraries run the same code on the same data, and all results of their last calls are compared.
 """
 
 from functools import partial
@@ -10,6 +10,7 @@ import numpy as np
 import transfers
 
 N = 2**24
+EAGER, COMPILED = "PyTorch eager", "torch.compile"
 
 
 def array(t, values):
@@ -105,16 +106,17 @@ class Row(NamedTuple):
     weight: float = 1  # How many of the peer's calls move as many bytes as one of ours.
     libraries: tuple = ("torch",)  # Which get `theirs`. The fastest is the peer.
     charted: bool = False
+    compiles: bool = False  # Whether to report how much longer the first call takes.
 
 
 ROWS = [
-    Row("a + b, 2^24 float32", add, add, "PyTorch", 10, at_least=3, charted=True),
-    Row("matmul, 2000^3 float32", matmul, matmul, "PyTorch", 3, at_least=0.9),
-    Row("sum, 2^24 float32", total, total, "PyTorch", 40, at_least=1),
-    Row("ten such sums, one wait", totals, totals, "PyTorch", 4, at_least=1),
-    Row("exp, 2^24 float32", exp, exp, "PyTorch", 10, at_least=1),
-    Row("exp, 2^24 float32", exp, exp_into_buffer, "PyTorch out=", 20, at_least=0.9),
-    Row("row softmax, 4096 x 4096 float32", softmax, softmax, "PyTorch", 10, at_least=1),
+    Row("a + b, 2^24 float32", add, add, EAGER, 10, at_least=3, charted=True),
+    Row("matmul, 2000^3 float32", matmul, matmul, EAGER, 3, at_least=0.9),
+    Row("sum, 2^24 float32", total, total, EAGER, 40, at_least=1),
+    Row("ten such sums, one wait", totals, totals, EAGER, 4, at_least=1),
+    Row("exp, 2^24 float32", exp, exp, EAGER, 10, at_least=1),
+    Row("exp, 2^24 float32", exp, exp_into_buffer, "PyTorch eager out=", 20, at_least=0.9),
+    Row("row softmax, 4096 x 4096 float32", softmax, softmax, EAGER, 10, at_least=1),
     Row(
         "one op, then item()",
         op_then_item,
@@ -125,13 +127,13 @@ ROWS = [
         reads=True,
         tolerance=None,
     ),
-    Row("transposed copy, 4096 x 4096", transposed_copy, transposed_copy, "PyTorch", 5, at_least=1),
-    Row("column sum, 4096 x 4096", column_sum, column_sum, "PyTorch", 20, at_least=1),
+    Row("transposed copy, 4096 x 4096", transposed_copy, transposed_copy, EAGER, 5, at_least=1),
+    Row("column sum, 4096 x 4096", column_sum, column_sum, EAGER, 20, at_least=1),
     *(
         Row(
             f"{work.__name__}, {' x '.join(map(str, shape))}",
             *[partial(work, shape=shape)] * 2,
-            "PyTorch",
+            EAGER,
             2,
             at_least=1,
         )
@@ -146,7 +148,7 @@ ROWS = [
         Row(
             f"cast {a} to {b}, 2^24",
             *[partial(cast, source=a, target=b)] * 2,
-            "PyTorch",
+            EAGER,
             10,
             at_least=1,
         )
@@ -185,7 +187,7 @@ ROWS = [
         Row(
             f"matmul, {size}^3 {dtype}",
             *[partial(product, dtype=dtype, size=size)] * 2,
-            "PyTorch",
+            EAGER,
             1024 // size,
             tolerance=1e-2,
             rounds=3,

@@ -1,28 +1,28 @@
 load(":fuzz.bzl", "fuzz_target")
 
 cc_library(
-    name = "dice",
-    hdrs = ["dice.h"],
+    name = "fuzz_input",
+    hdrs = ["fuzz_input.h"],
     deps = ["@conda//:abseil"],
 )
 
 cc_library(
     name = "replay",
     srcs = ["replay.cc"],
-    deps = [":dice"],
+    deps = [":fuzz_input"],
 )
 
 fuzz_target(
     name = "interpreter",
     srcs = [
-        "author.cc",
-        "author.h",
+        "command_generator.cc",
+        "command_generator.h",
         "interpreter.cc",
     ],
     replays = 2000,
     deps = [
         "//core/cpu",
-        "//server:session",
+        "//server/session",
     ],
 )
 
@@ -30,12 +30,12 @@ fuzz_target(
     name = "index",
     srcs = ["index.cc"],
     replays = 10000,
-    deps = ["//server:residents"],
+    deps = ["//server/store"],
 )
 
 fuzz_target(
     name = "tokens",
     srcs = ["tokens.cc"],
     replays = 20000,
-    deps = ["//server:tokens"],
+    deps = ["//server/auth:tokens"],
 )

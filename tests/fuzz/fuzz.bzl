@@ -9,7 +9,7 @@ def fuzz_target(name, srcs, deps, replays):
       deps: What those need.
       replays: How many inputs the test tries.
     """
-    native.cc_library(name = name, srcs = srcs, deps = deps + [":dice"], alwayslink = True)
+    native.cc_library(name = name, srcs = srcs, deps = deps + [":fuzz_input"], alwayslink = True)
     native.cc_binary(
         name = name + "_fuzzer",
         linkopts = ["-fsanitize=fuzzer"],

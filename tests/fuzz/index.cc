@@ -1,12 +1,12 @@
 // The parser of a data folder's index, on a good one with a few edits.
-#include "server/index.h"
+#include "server/store/index.h"
 
 #include <array>
 
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "tests/fuzz/dice.h"
+#include "tests/fuzz/fuzz_input.h"
 
 namespace tensord::server {
 namespace {
@@ -40,12 +40,12 @@ std::string Resealed(std::string_view text) {
   return sealed;
 }
 
-void Try(fuzz::Dice dice) {
+void Try(fuzz::FuzzInput input) {
   std::string text = GoodIndex();
   do {
-    dice.Edit(text, kWords);
-  } while (dice.OneIn(2));
-  const absl::StatusOr<Index> index = ParseIndex(dice.OneIn(8) ? text : Resealed(text));
+    input.Edit(text, kWords);
+  } while (input.OneIn(2));
+  const absl::StatusOr<Index> index = ParseIndex(input.OneIn(8) ? text : Resealed(text));
   if (!index.ok()) return;
   for (const Resident& resident : index->residents) {
     fuzz::Require(resident.file.find_first_of("./") == std::string::npos);

@@ -4,8 +4,8 @@
 
 #include "absl/synchronization/notification.h"
 #include "core/cpu/cpu_device.h"
-#include "server/session.h"
-#include "tests/fuzz/author.h"
+#include "server/session/session.h"
+#include "tests/fuzz/command_generator.h"
 
 namespace tensord::fuzz {
 namespace {
@@ -16,9 +16,9 @@ using server::Session;
 constexpr absl::Duration kPatience = absl::Milliseconds(250);
 
 v1::Reply Run(Session& session, const v1::Command& command) {
-  Session::Commands commands;
+  server::Commands commands;
   *commands.Add() = command;
-  Session::Replies replies;
+  server::Replies replies;
   Require(session.Run(commands, 0, replies) == 1);
   const bool has_reply = command.has_call() ? command.call().describe() : !command.has_release();
   Require(replies.size() == has_reply);
@@ -31,32 +31,32 @@ void Recover(Session& session) {
   Require(!Run(session, command).has_error());
 }
 
-void Transfer(Session& session, Dice& dice, uint64_t handle) {
+void Transfer(Session& session, FuzzInput& input, uint64_t handle) {
   v1::UploadHeader header;
   header.set_result(handle);
-  header.set_offset(dice.OneIn(8) ? dice.Below(16) - 4 : 0);
+  header.set_offset(input.OneIn(8) ? input.Below(16) - 4 : 0);
   auto next = [&](std::string& piece) {
-    piece.assign(dice.Below(40), '\1');
-    return !dice.OneIn(3) && !dice.empty();
+    piece.assign(input.Below(40), '\1');
+    return !input.OneIn(3) && !input.empty();
   };
   session.Upload(header, next).IgnoreError();
   session.Download(handle, header.offset(), [](const std::string&) { return true; }).IgnoreError();
 }
 
-void Play(Session& session, Dice& dice) {
+void Play(Session& session, FuzzInput& input) {
   absl::Notification ended;
   const std::jthread timer([&] {
     while (!ended.WaitForNotificationWithTimeout(kPatience)) session.Interrupt();
   });
-  Author author(dice);
-  while (!dice.empty()) {
-    author.Learn(Run(session, author.Next()));
-    if (!dice.OneIn(32)) continue;
-    if (dice.OneIn(4)) {
+  CommandGenerator generator(input);
+  while (!input.empty()) {
+    generator.Learn(Run(session, generator.Next()));
+    if (!input.OneIn(32)) continue;
+    if (input.OneIn(4)) {
       session.Interrupt();
       Recover(session);
     } else {
-      Transfer(session, dice, author.AnyHandle());
+      Transfer(session, input, generator.AnyHandle());
     }
   }
   v1::Command command;
@@ -83,14 +83,14 @@ void CheckThatItComputes(Session& session) {
               : reply.tensor().integers(0) == -5);
 }
 
-void Try(Dice dice) {
+void Try(FuzzInput input) {
   static Device* const cpu = cpu::NewDevice({.threads = 2, .memory_bytes = 64 << 20}).release();
   {
     server::Residents residents({&cpu, 1}, /*quota=*/0);
-    server::Commons commons = {
-        .devices = {&cpu, 1}, .residents = residents, .fuses = !dice.OneIn(8)};
-    Session session(commons, "user");
-    Play(session, dice);
+    server::SharedResources shared = {
+        .devices = {&cpu, 1}, .residents = residents, .fuses = !input.OneIn(8)};
+    Session session(shared, "user");
+    Play(session, input);
     CheckThatItComputes(session);
   }
   Require(cpu->allocator().live_bytes() == 0);

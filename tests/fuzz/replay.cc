@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/fuzz/dice.h"
+#include "tests/fuzz/fuzz_input.h"
 
 int main(int argc, char** argv) {
   tensord::fuzz::Require(argc == 2);

@@ -1,19 +1,19 @@
 // The parser of token files, on a good one with a few edits.
-#include "server/tokens.h"
+#include "server/auth/tokens.h"
 
 #include <array>
 
 #include "absl/strings/match.h"
-#include "tests/fuzz/dice.h"
+#include "tests/fuzz/fuzz_input.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using tensord::fuzz::Require;
-  tensord::fuzz::Dice dice(data, size);
+  tensord::fuzz::FuzzInput input(data, size);
   std::string text =
       "# The team\nann SECRET-0123456789abcdef\r\n\n  bob\tSECRET-fedcba9876543210\n";
   do {
-    dice.Edit(text, std::array{"\n", " ", "\t", "#", "\r\n", "\xEF\xBB\xBF", "SECRET"});
-  } while (dice.OneIn(2));
+    input.Edit(text, std::array{"\n", " ", "\t", "#", "\r\n", "\xEF\xBB\xBF", "SECRET"});
+  } while (input.OneIn(2));
 
   const auto users = tensord::server::ParseTokens(text);
   if (!users.ok()) {

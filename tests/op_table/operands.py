@@ -3,14 +3,16 @@
 import zlib
 
 import numpy as np
-from compare import flatten
+from support.compare import flatten
+
+from op_table.cases import HALVES
 
 
 def sample(rng, operand, shape, dtype):
     if operand.values == "index":
-        return rng.integers(operand.bound, size=shape)
+        return np.asarray(rng.integers(operand.bound, size=shape))
     if dtype == "bool":
-        return rng.random(shape) < (0.5 if operand.values == "any" else 1)
+        return np.asarray(rng.random(shape) < (0.5 if operand.values == "any" else 1))
     size = (
         rng.uniform(0.1, 0.9, shape) if operand.values == "unit" else rng.uniform(0.3, 2.8, shape)
     )
@@ -24,8 +26,11 @@ def sample(rng, operand, shape, dtype):
     return np.asarray(values).astype(dtype)
 
 
-def operands_for(library, row, dtype, layout):
-    """Returns the leaves, and the operands, which are those leaves or views of them."""
+def operands_for(library, row, dtype, layout, widened=False):
+    """Returns the leaves, and the operands, which are those leaves or views of them.
+
+    With `widened`, 16-bit floats keep their values, and are given as float32.
+    """
     rng = np.random.default_rng(zlib.crc32(f"{row.op} {dtype} {layout}".encode()))
     leaves, operands = [], []
     for operand in row.operands:
@@ -39,7 +44,11 @@ def operands_for(library, row, dtype, layout):
             "strided": tuple(2 * size + 1 for size in shape[::-1]),
             "broadcast": (1, *shape[1:]) if shape else (),
         }.get(layout, shape)
-        leaf = library.tensor(np.asarray(sample(rng, operand, stored, operand.dtype or dtype)))
+        name = operand.dtype or dtype
+        leaf = library.tensor(sample(rng, operand, stored, "float32" if name in HALVES else name))
+        if name in HALVES:  # NumPy has no bfloat16.
+            leaf = leaf.to(getattr(library, name))
+            leaf = leaf.float() if widened else leaf
         if row.grad and (leaf.is_floating_point() or leaf.is_complex()):
             leaves.append(leaf.requires_grad_())
         if layout == "strided" and shape:

@@ -6,7 +6,7 @@ out=${1:-$root/dist}
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p "$out"
-release=$(sed -n 's/.*kRelease = "\(.*\)".*/\1/p' "$root/server/version.h")
+release=$(sed -n 's/.*kRelease = "\(.*\)".*/\1/p' "$root/server/base/version.h")
 
 # archive PART NAME
 archive() {

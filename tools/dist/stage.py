@@ -14,7 +14,7 @@ import licenses
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD_PREFIX = Path(os.environ["TENSORD_BUILD_PREFIX"])
-RELEASE = re.findall(r'kRelease = "(.*)"', (ROOT / "server/version.h").read_text())[0]
+RELEASE = re.findall(r'kRelease = "(.*)"', (ROOT / "server/base/version.h").read_text())[0]
 
 
 def copy(source: Path, target: Path) -> Path:

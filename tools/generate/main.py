@@ -57,6 +57,9 @@ def list_ops(descriptor: bytes) -> list[Op]:
             op.variadic,
             list(op.results),
             op.data_dependent,
+            op.view,
+            op.random,
+            op.uses_other_tensors,
         )
         for op in listing.ops
     ]

@@ -86,7 +86,12 @@ def table(ops: list[Op]) -> str:
     def operands(op: Op) -> str:
         return "".join(str(int(p.type in ("operand", "scalar", "position"))) for p in op.parameters)
 
-    rows = "".join(f'{op.name.upper()} = Op("{op.name}", "{operands(op)}")\n' for op in ops)
+    def flags(op: Op) -> str:
+        return "".join(f", {f}=True" for f in ("in_place", "uses_other_tensors") if getattr(op, f))
+
+    rows = "".join(
+        f'{op.name.upper()} = Op("{op.name}", "{operands(op)}"{flags(op)})\n' for op in ops
+    )
     return f'"""The daemon\'s ops. {NOTICE}"""\n\nfrom tensord._base.op import Op\n\n{rows}'
 
 
@@ -177,10 +182,12 @@ def functions(ops: list[Op], namespace: str = "") -> str:
     public = [op.name.removeprefix(namespace + "_") for op in chosen]
     if not namespace:
         body += "".join(f"{alias} = {name}\n" for alias, name in aliases(ops).items())
+        in_place = {op.name for op in ops if op.in_place}
+        spellings = {name: name for name in public} | aliases(ops)
         public = [
-            name
-            for name in (*public, *aliases(ops))
-            if name not in FUNCTIONAL | METHODS and name[-1] != "_"
+            spelling
+            for spelling, name in spellings.items()
+            if spelling not in FUNCTIONAL | METHODS and name not in in_place
         ]
     summary = f"The plain ops of tensord.{namespace}." if namespace else "The plain ops."
 

@@ -8,12 +8,19 @@ STAR = r"\*"
 INTRODUCTION = f"""<!-- {NOTICE} -->
 # Ops
 
-These are the names and parameters on the wire. [Python](python.md) has them as functions and
-methods, and [C++](cpp.md) as functions. An op with a mark under "In place" also has a form such as
-`add_`, which writes its result into the first argument. In Python, `linalg_svd` is `td.linalg.svd`,
-and likewise for `fft`. A result marked † has a shape that may depend on elements, and then waits.
+Look an op up here to see its parameters and what it returns. These are its names in
+[the protocol](protocol.md). In [Python](python.md), an op is a function and a method, and
+`linalg_svd` is `td.linalg.svd`, and likewise for `fft`. In [C++](cpp.md), it is a function.
 
-| Op | In place | Result |
+| Note | Meaning |
+|---|---|
+| in place | The op writes to its first argument. |
+| has `_` form | A form such as `add_` writes the result to its first argument. |
+| view | The result shares the memory of the first argument. |
+| random | The op draws from the session's random stream. |
+| waits | The result's shape may depend on elements, so the call may wait for them. |
+
+| Op | Notes | Result |
 |---|---|---|
 """
 
@@ -28,11 +35,21 @@ def signature(op: Op) -> str:
     return f"{op.name}({', '.join(parts)}){results}"
 
 
+def notes(op: Op, names: set[str]) -> str:
+    flags = {
+        "in place": op.in_place,
+        "has `_` form": op.name + "_" in names,
+        "view": op.view,
+        "random": op.random,
+        "waits": op.data_dependent,
+    }
+    return ", ".join(note for note, applies in flags.items() if applies)
+
+
 def page(ops: list[Op]) -> str:
     names = {op.name for op in ops}
     return INTRODUCTION + "".join(
-        f"| `{signature(op)}`{' †' * op.data_dependent} | {'yes' * (op.name + '_' in names)} "
-        f"| {op.summary.replace('*', STAR)} |\n"
+        f"| `{signature(op)}` | {notes(op, names)} | {op.summary.replace('*', STAR)} |\n"
         for op in ops
         if not (op.in_place and op.name[:-1] in names)
     )

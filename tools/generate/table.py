@@ -23,6 +23,9 @@ class Op(NamedTuple):
     variadic: bool
     results: list[str]  # Their names, or "*" for a list, or "?".
     data_dependent: bool
+    view: bool
+    random: bool
+    uses_other_tensors: bool
 
     @property
     def plain(self) -> bool:

@@ -3,6 +3,7 @@
 from tensord import _moved, autograd, backends, cuda, fft, linalg, nn, optim
 from tensord._base.errors import OutOfMemoryError, OutOfRangeError, SessionError
 from tensord._base.promotion import can_cast, finfo, iinfo, promote_types, result_type
+from tensord._base.release import RELEASE as _RELEASE
 from tensord._base.types import DTYPES as _DTYPES
 from tensord._base.types import (
     Size,
@@ -77,7 +78,7 @@ from tensord.linalg import pinv as pinverse
 
 from math import e, inf, nan, pi  # isort: skip
 
-__version__ = "0.1.0"
+__version__ = _RELEASE
 
 newaxis = None
 

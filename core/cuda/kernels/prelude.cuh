@@ -1,4 +1,4 @@
-// The start of every kernel. The headers of core/tensor that it needs come next, then what
+// The start of every kernel. The headers of core/types that it needs come next, then what
 // source.cc writes for the variant, then common.cuh and the kernel itself.
 #include "ptx.cuh"
 

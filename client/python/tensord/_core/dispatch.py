@@ -193,8 +193,7 @@ def store(result: Tensor, out: Tensor) -> Tensor:
 
 
 def _may_touch_an_array(op: Op, tensors: list[Tensor]) -> bool:
-    """A backward pass also uses tensors that are not among its arguments."""
-    return op.name in ("backward", "grad", "pullback", "call_program") or any(
+    return op.uses_other_tensors or any(
         t._storage and t._storage.has_live_arrays() for t in tensors
     )
 

@@ -52,7 +52,7 @@ class GradSlot:
     __slots__ = ("epoch", "knowledge", "retained", "tensor")
 
     def __init__(self, epoch: int) -> None:
-        self.retained = False  # Whether it is a computed tensor's, of which nothing is foreseen.
+        self.retained = False  # Whether it is a computed tensor's, which the client cannot predict.
         self.hold(None, epoch)
 
     def hold(self, tensor: Tensor | None, epoch: int) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import tensord as td
+from tensord._base import release
 from tensord._ctl.inspection import TIMEOUT_SECONDS, call
 from tensord._ctl.report import Exit, Failure, Report, size, table
 from tensord._ctl.resident import session_on
@@ -107,10 +108,12 @@ class Examination:
         return f"you are '{self._daemon.user}'" if self._daemon.user else "none is needed"
 
     def versions(self) -> str:
-        finding = f"client {td.__version__}, daemon {self._daemon.release}"
+        theirs = self._daemon.release
         if not self._daemon.min_version <= wire.PROTOCOL_VERSION <= self._daemon.max_version:
-            raise Failure(Exit.FAILED, f"{finding}; they have no protocol version in common")
-        return finding if td.__version__ == self._daemon.release else Advice(finding)
+            raise Failure(Exit.FAILED, f"no protocol version in common; {release.advice(theirs)}")
+        if theirs != release.RELEASE:
+            return Advice(f"{release.advice(theirs)} to use all features")
+        return f"client and daemon are both {theirs}"
 
     def driver(self) -> str:
         if self._daemon.problem:

@@ -94,7 +94,7 @@ class Trace:
         doubts = tuple(leaves & {OPAQUE, PARTIAL} | ({PARTIAL} if self._has_aliases else set()))
         return lambda inputs: (*doubts, *[inputs[i]._state.history for i in positions])
 
-    # The client foresees whether each `.grad` is None. These keep that true for replays.
+    # The client predicts whether each `.grad` is None. These keep that true for replays.
 
     def note_backward(self, history: History, wanted: list[Tensor] | None, graph: bool) -> None:
         rule = self.history_rule(history)

@@ -8,7 +8,7 @@ import sys
 from types import CodeType, FrameType
 
 _MAX_CODES = 1 << 16
-_PACKAGE = os.path.dirname(__file__) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _OURS = -1
 
 # A site is the number of a code object in its upper half, and a bytecode offset in the lower.

@@ -12,7 +12,7 @@ from typing import Any
 
 import grpc
 
-from tensord._base import errors
+from tensord._base import errors, release
 from tensord._transport import call_sites, wire
 from tensord._transport.channel import MAX_RETRIES, Channel, Pem, is_outage
 from tensord._transport.pipeline import Mailbox, Pipeline
@@ -142,6 +142,7 @@ class ClientSession:
 
     def exception_for(self, error: Any, site: int = 0) -> Exception:
         """`site` is that of the call being waited for, whose own errors are not late."""
+        error.message = release.explained(error.message, self.pipeline.opened.release)
         if error.site == site:
             return errors.from_reply(error)
         self.epoch += 1

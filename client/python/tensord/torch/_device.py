@@ -46,9 +46,10 @@ def names() -> list[str]:
 
 
 def set_devices(devices: Sequence[str] | None) -> None:
-    """Says which of the daemon's devices `tensord:0`, `tensord:1` and so on are, for new tensors.
+    """Maps `tensord:0`, `tensord:1` and so on to these devices of the daemon.
 
-    By default, and with None, they are its GPUs, or its CPU if it has none.
+    Existing tensors stay where they are. By default, and with None, the devices are the daemon's
+    GPUs, or its CPU if it has none.
     """
     chosen = [
         types.full_name(name) for name in ([devices] if isinstance(devices, str) else devices or ())

@@ -49,12 +49,13 @@ def _functional_form(op: Any) -> Any:
         return [(a.name, str(a.type)) for a in arguments if not a.is_out and a.name not in ignored]
 
     name = op.overloadpacket.__name__
-    is_in_place = name.endswith("_") and not name.endswith("__")
+    first = op._schema.arguments[0]
+    is_in_place = _is_written(first) and not first.is_out
     if not op._schema.is_mutable or not (
         is_in_place or any(a.is_out for a in op._schema.arguments)
     ):
         return None
-    packet = getattr(getattr(torch.ops, op.namespace), name[:-1] if is_in_place else name, None)
+    packet = getattr(getattr(torch.ops, op.namespace), name.removesuffix("_"), None)
     candidates = [getattr(packet, each) for each in packet.overloads()] if packet else []
     for ignored in (set(), _FACTORY_OPTIONS | {"generator"}):
         for other in candidates:

@@ -67,7 +67,8 @@ def _same() -> Iterator[tuple[Any, Lowering]]:
         names = [name, base + "_"] if hasattr(op_table, base.upper() + "_") else [name]
         for each in names:
             base = each.partition(".")[0]
-            lower = functools.partial(send, base, results=int(base[-1] != "_"))
+            in_place = getattr(op_table, base.upper()).in_place
+            lower = functools.partial(send, base, results=0 if in_place else 1)
             yield from ((op, lower) for op in _overloads(each))
     for name in _PAIRS.split():
         lower = functools.partial(send, name.partition(".")[0], results=2)

@@ -1,0 +1,114 @@
+#ifndef CORE_DEVICE_ALLOCATOR_H_
+#define CORE_DEVICE_ALLOCATOR_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "core/device/stream.h"
+
+namespace tensord {
+
+// Where an Allocator gets a device's memory from.
+class MemorySource {
+ public:
+  virtual ~MemorySource() = default;
+
+  // Returns memory aligned to 64 bytes, or null.
+  virtual std::byte* Acquire(int64_t bytes) = 0;
+  virtual void Release(std::byte* data, int64_t bytes) = 0;
+  // Returns once a block holds zeros. `fresh` says that it has not been used since Acquire.
+  virtual absl::Status Clear(std::byte* data, int64_t bytes, bool fresh) = 0;
+};
+
+// Identifies the session that a block of memory belongs to.
+enum class OwnerId : uint64_t { kDaemon };
+
+// Keeps freed blocks for reuse, because fresh pages cost more than most kernels do. Reuse is
+// stream-ordered: a block whose last kernels are still queued goes at once to their own stream, and
+// to another only after them. A owner finds only zeros and its own bytes in a block. Thread-safe.
+class Allocator {
+ public:
+  struct Grant {
+    std::byte* data;
+    Events accesses;        // Earlier uses of the block that the asking stream has yet to finish.
+    bool recycled = false;  // Whether the same owner had it last.
+  };
+
+  // Which of several free blocks to hand out.
+  enum class Choice : uint8_t {
+    kLatest,  // It is the likeliest to be in the processor's cache.
+    kLowest,  // A steady loop then gets the same addresses in each turn.
+  };
+
+  // Never holds more than `capacity` bytes of `source`.
+  Allocator(std::unique_ptr<MemorySource> source, int64_t capacity,
+            Choice choice = Choice::kLatest);
+  ~Allocator();
+
+  OwnerId NewOwnerId() { return OwnerId{++owners_}; }
+
+  // Waits for no stream. If it fails, it may succeed once queued work is done with freed blocks.
+  absl::StatusOr<Grant> Allocate(int64_t bytes, Stream& stream, OwnerId owner);
+  // Takes back `bytes` from Allocate. Work on them may go on until `accesses` are reached.
+  void Free(std::byte* data, int64_t bytes, Events accesses, OwnerId owner);
+  // Frees a block from Allocate when the last pointer goes, by when all work on it must be over.
+  std::shared_ptr<std::byte> Keep(std::byte* data, int64_t bytes);
+
+  // Counts memory that is no tensor's against the capacity, and takes it off again.
+  absl::Status Reserve(int64_t bytes);
+  void Unreserve(int64_t bytes);
+  // Likewise for a tensor's memory that comes from elsewhere.
+  absl::Status Charge(int64_t bytes);
+  void Refund(int64_t bytes);
+  // Releases a block from Allocate that no work uses. Its bytes stay counted, as by Charge.
+  void ReleaseKeepingCharge(std::byte* data, int64_t bytes);
+
+  // Releases the blocks that have lain unused since the previous call. Call it periodically.
+  // Returns how many bytes that was.
+  int64_t ReleaseIdle();
+  // Drops all events of a stream that has drained and is about to be destroyed.
+  void Forget(const Stream& stream);
+
+  int64_t capacity() const { return capacity_; }
+  int64_t live_bytes() const;
+  int64_t reserved_bytes() const;
+
+ private:
+  struct Block {
+    std::byte* data;
+    Events accesses;
+    OwnerId owner;
+    bool idle = false;
+  };
+
+  std::optional<Grant> Reuse(int64_t size, Stream& stream, OwnerId owner)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  std::byte* Acquire(int64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status OutOfMemory(int64_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Releases the cached blocks that no stream uses any more and that `wanted` picks.
+  int64_t ReleaseIf(absl::FunctionRef<bool(Block&)> wanted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  const std::unique_ptr<MemorySource> source_;
+  const int64_t capacity_;
+  const Choice choice_;
+  std::atomic<uint64_t> owners_ = 0;
+
+  mutable absl::Mutex mutex_;
+  absl::flat_hash_map<int64_t, std::vector<Block>> cache_ ABSL_GUARDED_BY(mutex_);  // By size.
+  int64_t live_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t cached_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t reserved_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace tensord
+
+#endif  // CORE_DEVICE_ALLOCATOR_H_

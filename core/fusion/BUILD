@@ -1,0 +1,17 @@
+# Rewrites a window of pending launches into fewer.
+package(default_visibility = ["//core/runtime:__pkg__"])
+
+cc_library(
+    name = "fusion",
+    srcs = [
+        "fuser.cc",
+        "grouping.cc",
+        "window.cc",
+    ],
+    hdrs = [
+        "fuser.h",
+        "grouping.h",
+        "window.h",
+    ],
+    deps = ["//core/tensor"],
+)

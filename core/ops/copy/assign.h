@@ -1,0 +1,49 @@
+// Copies, and the one mutation: assignment into a view.
+#ifndef CORE_OPS_COPY_ASSIGN_H_
+#define CORE_OPS_COPY_ASSIGN_H_
+
+#include "absl/functional/function_ref.h"
+#include "core/ops/expr.h"
+
+namespace tensord {
+
+// A copy with another dtype or another dense layout.
+Expr CopyAs(const Expr& x, DType dtype, Layout layout);
+Expr Clone(const Expr& x);
+// These return `x` itself if there is nothing to do. A number stays a number.
+Expr Cast(const Expr& x, DType dtype);
+Expr Contiguous(const Expr& x);
+// Bools and integers become the default dtype.
+Expr AsInexact(const Expr& x);
+
+// Gives `compute` `x` in its Widened dtype, and casts the result back.
+Expr InFullPrecision(const Expr& x, absl::FunctionRef<Expr(const Expr&)> compute);
+
+// The same elements, cut off from autograd.
+Expr Detached(const Expr& x);
+
+// Writes `value`, broadcast and cast, into `destination` and returns that. `value` is read as it
+// was before the write, even if the two overlap. The history of the destination's base is
+// rewritten.
+Expr Assign(const Expr& destination, const Expr& value);
+
+// Assigns each of `values`, which have the right shapes and lie elsewhere, or none if one cannot
+// be.
+absl::Status AssignAll(const Exprs& destinations, const Exprs& values);
+
+// Assigns into a view of `base`, and returns `base`.
+Expr WithWritten(const Expr& base, const Expr& view, const Expr& value);
+
+// Assigns a value that `compute` derives from `destination`. This makes any op an in-place op.
+Expr Update(const Expr& destination, absl::FunctionRef<Expr()> compute);
+
+absl::Status CheckFloat(const Expr& x);
+absl::Status CheckWritable(const Expr& destination);
+absl::Status CheckFillValue(const Expr& value);
+
+// The write alone, which cannot fail: autograd is not told, and `value` must lie elsewhere.
+void Overwrite(const Expr& destination, const Expr& value);
+
+}  // namespace tensord
+
+#endif  // CORE_OPS_COPY_ASSIGN_H_

@@ -1,0 +1,14 @@
+// Advanced indexing, and other ops whose results have a shape that depends on elements.
+#ifndef CORE_OPS_INDEXING_SELECTION_H_
+#define CORE_OPS_INDEXING_SELECTION_H_
+
+#include "core/ops/expr.h"
+
+namespace tensord {
+
+// The row-major positions of the elements that are not zero. Waits to count them.
+Expr FlatNonzero(const Expr& x);
+
+}  // namespace tensord
+
+#endif  // CORE_OPS_INDEXING_SELECTION_H_

@@ -1,0 +1,140 @@
+#include "core/ops/linalg/matmul.h"
+
+#include "core/ops/apply.h"
+#include "core/ops/creation/creation.h"
+#include "core/ops/elementwise/complex.h"
+#include "core/ops/elementwise/elementwise.h"
+#include "core/ops/families.h"
+#include "core/ops/launcher.h"
+#include "core/ops/shape/view.h"
+
+namespace tensord {
+namespace {
+
+bool SuitsBlas(const Tensor& x) {
+  return MatrixOrderOf(x.layout()) &&
+         WithVmapDims(x.layout(), x.dtype(), x.vmap_dims(), x.vmap_dims()).begin() ==
+             x.layout().offset;
+}
+
+// Takes matrices, or batches of them that broadcast.
+class MatmulPrimitive final : public Primitive {
+ public:
+  Expr Forward(Context& context, Inputs inputs) const override {
+    const Expr &a = inputs[0], &b = inputs[1];
+    TD_ASSIGN(const Dims batch, BroadcastShapes(Leading(a.shape(), 2), Leading(b.shape(), 2)));
+    const Dims shape = Concatenated({batch, {a.size(-2), b.size(-1)}});
+    if (a.numel() == 0 || b.numel() == 0) return NewFull(a, shape, 0);
+    if (a.size(-1) == 1) {  // Outer products are a map, which can be fused.
+      const Override<bool> off_tape(context.grad_enabled, false);
+      return AsRows(a * b, a.dtype());
+    }
+    const DType dtype =
+        a->device().is_host() || IsInteger(a.dtype()) ? Widened(a.dtype()) : a.dtype();
+    Expr output = Allocate(context, a->device(), dtype, shape);
+    TD_PROPAGATE(output);
+    Launcher launcher(output);
+    for (const Expr& input : inputs) {
+      const Expr operand =
+          input.dtype() == dtype && SuitsBlas(input.tensor()) ? input : Packed(input, dtype);
+      TD_PROPAGATE(operand);
+      const Dims full = Concatenated({batch, Trailing(operand.shape(), 2)});
+      launcher.Read(operand.tensor(), Broadcast(operand->layout(), full));
+    }
+    launcher.Run(MatmulKernel{context.allow_tf32});
+    return dtype == a.dtype() ? output : Packed(output, a.dtype());
+  }
+
+  Needs NeedsFor(int input) const override { return input == 0 ? kSecond : kFirst; }
+
+  Expr Pullback(const Saved& saved, const Expr& grad, int input) const override {
+    const Expr other = Adjoint(saved.input(1 - input));
+    return input == 0 ? Matmul(grad, other) : Matmul(other, grad);
+  }
+};
+
+template <int kLeftRank, int kRightRank>
+Expr MatmulOfRanks(const Expr& a, const Expr& b) {
+  if (a.rank() == 0) return OutOfRange("a 0-d tensor has no dimension to multiply along");
+  if (a.rank() != kLeftRank || b.rank() != kRightRank) {
+    return Invalid("takes tensors of ", kLeftRank, " and ", kRightRank, " dimensions, not shapes ",
+                   Show(a.shape()), " and ", Show(b.shape()), "; matmul takes any");
+  }
+  if (kLeftRank == 3 && a.size(0) != b.size(0)) {
+    return Invalid("the batch sizes of ", Show(a.shape()), " and ", Show(b.shape()), " differ");
+  }
+  return Matmul(a, b);
+}
+
+Expr Outer(const Expr& a, const Expr& b) {
+  if (a.rank() != 1 || b.rank() != 1) {
+    return Invalid("takes two vectors, not shapes ", Show(a.shape()), " and ", Show(b.shape()));
+  }
+  return Unsqueeze(a, 1) * b;
+}
+
+Expr ConjugateDot(const Expr& a, const Expr& b) {
+  const Expr left = Conj(a);
+  return left.ok() ? MatmulOfRanks<1, 1>(left, b) : left;
+}
+
+template <int kLeftRank, int kRightRank>
+Expr AddProduct(const Expr& x, const Expr& a, const Expr& b, Scalar beta, Scalar alpha) {
+  const Expr product = MatmulOfRanks<kLeftRank, kRightRank>(a, b);
+  TD_PROPAGATE(product);
+  if (x.dtype() != a.dtype())
+    return Invalid("the input is ", x.dtype(), " and the matrices are ", a.dtype());
+  auto scaled = [&](const Expr& term, Scalar factor) {
+    if (factor.As<Complex<double>>() == 1) return term;
+    // A factor of 0 drops its term, even a NaN.
+    if (factor.As<Complex<double>>() == 0) return Where(false, term, 0);
+    return term * (IsInexact(x.dtype()) ? factor : Scalar(factor.As<int64_t>()));
+  };
+  return scaled(product, alpha) + scaled(Expand(x, product.shape()), beta);
+}
+
+}  // namespace
+
+Expr Matmul(const Expr& a, const Expr& b) {
+  TD_PROPAGATE(a);
+  TD_PROPAGATE(b);
+  auto refuse = [&](const auto&... reason) {
+    return Invalid("cannot multiply ", Show(a.shape()), " by ", Show(b.shape()), ": ", reason...);
+  };
+  if (a.rank() == 0 || b.rank() == 0) return refuse("both need at least one dimension");
+  const int64_t inner = a.shape().back(), other_inner = b.size(b.rank() == 1 ? 0 : b.rank() - 2);
+  if (inner != other_inner) return refuse("inner sizes ", inner, " and ", other_inner, " differ");
+  if (a.dtype() != b.dtype()) return refuse("dtypes ", a.dtype(), " and ", b.dtype(), " differ");
+  if (a.dtype() == DType::kBool) return refuse("bool matrices have no product");
+  if (a.rank() >= 2 && (b.rank() > 2 || (b.rank() == 2 && a.rank() == 2)))
+    return Apply(MatmulPrimitive(), {a, b});
+
+  if (b.rank() > 2) {
+    const Expr product = Matmul(Unsqueeze(a, 0), b);
+    Dims shape = b.shape();
+    shape.erase(shape.end() - 2);
+    return Reshape(product, shape);
+  }
+  // Against one matrix or vector, all the rows of `a` make a single product.
+  Dims shape = Leading(a.shape(), 1);
+  const Expr rows = Reshape(a, {Numel(shape), inner});
+  if (b.rank() == 2) shape.push_back(b.size(1));
+  return Reshape(Matmul(rows, b.rank() == 2 ? b : Unsqueeze(b, 1)), shape);
+}
+
+void AddMatmulOps(OpList& ops) {
+  // clang-format off
+  ops.Add("matmul(input, other)", &Matmul, "The matrix product, of vectors and batches too.");
+  ops.Add("mm(input, mat2)", &MatmulOfRanks<2, 2>, "The product of two matrices.");
+  ops.Add("bmm(input, mat2)", &MatmulOfRanks<3, 3>, "The products of two batches of matrices.");
+  ops.Add("mv(input, vec)", &MatmulOfRanks<2, 1>, "The product of a matrix and a vector.");
+  ops.Add("dot(input, tensor)", &MatmulOfRanks<1, 1>, "The inner product of two vectors.");
+  ops.Add("outer(input, vec2)", &Outer, "The outer product of two vectors.");
+  ops.Add("addmm(input, mat1, mat2, *, beta: Number=1, alpha: Number=1)", &AddProduct<2, 2>, "beta * input + alpha * (mat1 @ mat2).").AndInPlace();
+  ops.Add("addmv(input, mat, vec, *, beta: Number=1, alpha: Number=1)", &AddProduct<2, 1>, "beta * input + alpha * (mat @ vec).").AndInPlace();
+  ops.Add("baddbmm(input, batch1, batch2, *, beta: Number=1, alpha: Number=1)", &AddProduct<3, 3>, "beta * input + alpha * (batch1 @ batch2).").AndInPlace();
+  ops.Add("vdot(input, other)", &ConjugateDot, "The inner product, with the first vector conjugated.");
+  // clang-format on
+}
+
+}  // namespace tensord

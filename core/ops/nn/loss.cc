@@ -1,0 +1,204 @@
+#include <optional>
+#include <string_view>
+
+#include "core/ops/apply.h"
+#include "core/ops/copy/assign.h"
+#include "core/ops/elementwise/elementwise.h"
+#include "core/ops/elementwise/pointwise.h"
+#include "core/ops/elementwise/transcendental.h"
+#include "core/ops/families.h"
+#include "core/ops/indexing/indexing.h"
+#include "core/ops/nn/layers.h"
+#include "core/ops/reduce/reduction.h"
+#include "core/ops/shape/view.h"
+
+namespace tensord {
+namespace {
+
+// `total` is what the mean divides by.
+Expr Reduced(const Expr& losses, std::string_view reduction, absl::FunctionRef<Expr()> total) {
+  if (reduction == "none") return losses;
+  if (reduction == "sum") return Sum(losses);
+  if (reduction == "mean") {
+    return InFullPrecision(losses, [&](const Expr& wide) { return Sum(wide) / total(); });
+  }
+  return WrongValue("reduction must be 'none', 'sum' or 'mean', not '", reduction.substr(0, 80),
+                    "'");
+}
+
+// `formula` gives each element's loss from the input and the target.
+Expr Elementwise(const Expr& x, const Expr& target, std::string_view reduction,
+                 absl::FunctionRef<Expr(const Expr&, const Expr&)> formula) {
+  const DType dtype = ResultType(x.context(), {x, target});
+  if (!IsFloat(dtype)) return Invalid("needs a floating-point dtype, not ", dtype);
+  const Expr losses = formula(Cast(x, Widened(dtype)), Cast(target, Widened(dtype)));
+  TD_PROPAGATE(losses);
+  return Cast(Reduced(losses, reduction, [&] { return losses.numel(); }), dtype);
+}
+
+Expr MseLoss(const Expr& input, const Expr& target, std::string_view reduction) {
+  return Elementwise(input, target, reduction,
+                     [](const Expr& x, const Expr& y) { return Pow(x - y, 2); });
+}
+
+Expr L1Loss(const Expr& input, const Expr& target, std::string_view reduction) {
+  return Elementwise(input, target, reduction,
+                     [](const Expr& x, const Expr& y) { return Abs(x - y); });
+}
+
+Expr Huber(const Expr& error, double delta) {
+  return Where(Abs(error) < delta, error * error * 0.5, (Abs(error) - delta / 2) * delta);
+}
+
+Expr HuberLoss(const Expr& input, const Expr& target, std::string_view reduction, Scalar delta) {
+  if (!(delta.As<double>() > 0)) return Invalid("delta must be positive");
+  return Elementwise(input, target, reduction, [&](const Expr& x, const Expr& y) {
+    return Huber(x - y, delta.As<double>());
+  });
+}
+
+Expr SmoothL1Loss(const Expr& input, const Expr& target, std::string_view reduction, Scalar beta) {
+  if (beta.As<double>() == 0) return L1Loss(input, target, reduction);
+  if (!(beta.As<double>() > 0)) return Invalid("beta must not be negative");
+  return Elementwise(input, target, reduction, [&](const Expr& x, const Expr& y) {
+    return Huber(x - y, beta.As<double>()) / beta;
+  });
+}
+
+absl::Status CheckSameShape(const Expr& x, const Expr& target) {
+  if (x.shape() == target.shape()) return absl::OkStatus();
+  return WrongValue("the input has shape ", Show(x.shape()), " and the target ",
+                    Show(target.shape()));
+}
+
+// As in PyTorch, logarithms stop at -100, and the slope stays finite at 0 and 1.
+Expr BinaryCrossEntropy(const Expr& input, const Expr& target, const MaybeTensor& weight,
+                        std::string_view reduction) {
+  TD_RETURN_IF_ERROR(CheckSameShape(input, target));
+  return Elementwise(input, target, reduction, [&](const Expr& x, const Expr& y) {
+    static constexpr auto kLog = [](const Expr& p) { return Maximum(Log(p), -100); };
+    static constexpr auto kLogOfRest = [](const Expr& p) { return Maximum(Log1p(-p), -100); };
+    auto value = [&] {
+      return Require((y - 1) * kLogOfRest(x) - y * kLog(x), (x >= 0) & (x <= 1),
+                     Invalid("the input must be from 0 to 1"));
+    };
+    const Expr losses =
+        WithDerivative({x, y}, value, kBoth, [](const Saved& saved, const Expr& grad, int by) {
+          const Expr p = saved.input(0);
+          return grad * (by == 0 ? (p - saved.input(1)) / Maximum(p * (1 - p), 1e-12)
+                                 : kLogOfRest(p) - kLog(p));
+        });
+    return weight ? losses * *weight : losses;
+  });
+}
+
+Expr BinaryCrossEntropyOfLogits(const Expr& input, const Expr& target, const MaybeTensor& weight,
+                                std::string_view reduction, const MaybeTensor& pos_weight) {
+  TD_RETURN_IF_ERROR(CheckSameShape(input, target));
+  return Elementwise(input, target, reduction, [&](const Expr& x, const Expr& y) {
+    const Expr losses =
+        (1 - y) * x - (pos_weight ? LogSigmoid(x) * ((*pos_weight - 1) * y + 1) : LogSigmoid(x));
+    return weight ? losses * *weight : losses;
+  });
+}
+
+Expr KlDivergence(const Expr& input, const Expr& target, std::string_view reduction,
+                  bool log_target) {
+  if (reduction == "batchmean")
+    return KlDivergence(input, target, "sum", log_target) / input.size(0);
+  return Elementwise(input, target, reduction, [&](const Expr& x, const Expr& y) {
+    return log_target ? Exp(y) * (y - x) : y * (Log(Where(Equal(y, 0), 1, y)) - x);
+  });
+}
+
+// Scores have their classes along dimension 1, or 0 if that is the only one.
+int ClassDim(const Expr& scores) { return scores.rank() > 1 ? 1 : 0; }
+
+absl::Status CheckScores(const Expr& scores, const MaybeTensor& weight) {
+  if (scores.rank() == 0) return WrongValue("the input needs a dimension for the classes");
+  if (!IsFloat(scores.dtype()))
+    return Invalid("needs a floating-point input, not ", scores.dtype());
+  if (!weight) return absl::OkStatus();
+  const Dims classes = {scores.size(ClassDim(scores))};
+  if (weight->shape() != classes || weight->dtype() != scores.dtype()) {
+    return Invalid("the weight must be ", scores.dtype(), " of shape ", Show(classes), ", not ",
+                   weight->dtype(), " of shape ", Show(weight->shape()));
+  }
+  return absl::OkStatus();
+}
+
+Expr Weighted(const Expr& scores, const MaybeTensor& weight) {
+  if (!weight || !scores.ok()) return scores;
+  Dims shape(scores.rank() - ClassDim(scores), 1);
+  shape[0] = weight->numel();
+  return scores * Reshape(*weight, shape);
+}
+
+Expr LossOfLabels(const Expr& log_p, const Expr& target, const MaybeTensor& weight,
+                  int64_t ignore_index, std::string_view reduction, double smoothing) {
+  TD_PROPAGATE(log_p);
+  const int dim = ClassDim(log_p);
+  Dims samples = log_p.shape();
+  samples.erase(samples.begin() + dim);
+  if (target.dtype() != DType::kInt64)
+    return Invalid("class indices must be int64, not ", target.dtype());
+  if (target.shape() != samples) {
+    return WrongValue("an input of shape ", Show(log_p.shape()), " needs a target of shape ",
+                      Show(samples), ", not ", Show(target.shape()));
+  }
+  TD_RETURN_IF_ERROR(CheckSameDevice({log_p, target}));
+  const Expr counted = NotEqual(target, ignore_index);
+  const Expr label = Where(counted, target, 0);
+  const Expr weighted = Weighted(log_p, weight);
+  Expr score = Reshape(Gather(weighted, dim, Unsqueeze(label, dim)), samples);
+  if (smoothing > 0) score = (1 - smoothing) * score + smoothing * Mean(weighted, Bit(dim));
+  return Reduced(Where(counted, -score, 0), reduction, [&] {
+    if (!weight) return Sum(Cast(counted, Widened(log_p.dtype())));
+    return Sum(
+        Where(counted, Reshape(Gather(*weight, 0, Reshape(label, {target.numel()})), samples), 0));
+  });
+}
+
+Expr NllLoss(const Expr& x, const Expr& target, const MaybeTensor& weight, int64_t ignore_index,
+             std::string_view reduction) {
+  TD_RETURN_IF_ERROR(CheckScores(x, weight));
+  return LossOfLabels(x, target, weight, ignore_index, reduction, 0);
+}
+
+Expr CrossEntropy(const Expr& x, const Expr& target, const MaybeTensor& weight,
+                  int64_t ignore_index, std::string_view reduction, Scalar label_smoothing) {
+  if (x.rank() == 0) return OutOfRange("a 0-d input has no dimension for the classes");
+  TD_RETURN_IF_ERROR(CheckScores(x, weight));
+  const double smoothing = label_smoothing.As<double>();
+  if (!(smoothing >= 0 && smoothing <= 1))
+    return Invalid("label_smoothing must be from 0 to 1, not ", smoothing);
+  const int dim = ClassDim(x);
+  const Expr log_p = LogSoftmax(x, dim);
+  if (target.shape() != x.shape())
+    return LossOfLabels(log_p, target, weight, ignore_index, reduction, smoothing);
+
+  if (!IsFloat(target.dtype()))
+    return Invalid("class probabilities must be floating-point, not ", target.dtype());
+  const Expr p = smoothing > 0 ? target * (1 - smoothing) + smoothing / x.size(dim) : target;
+  const Expr losses = -Sum(Weighted(log_p * p, weight), Bit(dim));
+  TD_PROPAGATE(losses);
+  return Reduced(losses, reduction, [&] { return losses.numel(); });
+}
+
+}  // namespace
+
+void AddLossOps(OpList& ops) {
+  // clang-format off
+  ops.Add("mse_loss(input, target, *, reduction='mean')", &MseLoss, "The squared error.");
+  ops.Add("nll_loss(input, target, weight=None, *, ignore_index=-100, reduction='mean')", &NllLoss, "The negative of each target class's log-probability.");
+  ops.Add("cross_entropy(input, target, weight=None, *, ignore_index=-100, reduction='mean', label_smoothing: Number=0.0)", &CrossEntropy, "The cross-entropy of logits, against class indices or probabilities.");
+  ops.Add("l1_loss(input, target, *, reduction='mean')", &L1Loss, "The absolute error.");
+  ops.Add("huber_loss(input, target, reduction='mean', delta=1.0)", &HuberLoss, "Half the squared error, going on as a straight line beyond delta.");
+  ops.Add("smooth_l1_loss(input, target, *, reduction='mean', beta=1.0)", &SmoothL1Loss, "The Huber loss, divided by its threshold.");
+  ops.Add("binary_cross_entropy(input, target, weight=None, *, reduction='mean')", &BinaryCrossEntropy, "The cross-entropy of probabilities of one class.");
+  ops.Add("binary_cross_entropy_with_logits(input, target, weight=None, *, reduction='mean', pos_weight=None)", &BinaryCrossEntropyOfLogits, "The cross-entropy of logits of one class.");
+  ops.Add("kl_div(input, target, *, reduction='mean', log_target=False)", &KlDivergence, "The Kullback-Leibler divergence of log-probabilities from the target. The reduction may also be 'batchmean'.");
+  // clang-format on
+}
+
+}  // namespace tensord

@@ -1,0 +1,84 @@
+#ifndef SERVER_TRANSFER_UPLOAD_CACHE_H_
+#define SERVER_TRANSFER_UPLOAD_CACHE_H_
+
+#include <atomic>
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/base/call_once.h"
+#include "absl/base/thread_annotations.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "server/base/file.h"
+
+namespace tensord::server {
+
+// Each user's recent uploads, by content, so that the next session need not send them again.
+//
+// They are files with no name. So they go with the process, and the kernel keeps them in memory
+// only while nothing else needs that. Nobody hashes an upload until another of the same size and
+// hint comes. A session never evicts what it has used itself, or its batches of training data would
+// push out its weights, and keep the disk busy for as long as it ran. Thread-safe.
+class UploadCache {
+ public:
+  struct Key {
+    std::string user;
+    int64_t bytes;
+    std::string hint;
+
+    bool operator==(const Key&) const = default;
+  };
+
+  // The holder of a new one appends all the bytes, and then calls Complete.
+  class Entry {
+   public:
+    Entry(Key key, File file, const void* session)
+        : key_(std::move(key)), file_(std::move(file)), session_(session) {}
+
+    File& file() { return file_; }
+    void Complete() { complete_ = true; }
+
+   private:
+    friend class UploadCache;
+
+    // Empty if the file cannot be read.
+    const std::string& Digest();
+
+    const Key key_;
+    File file_;
+    const void* session_;  // The last to use it, while that is open. Under the cache's mutex.
+    std::atomic<bool> complete_ = false;
+    absl::once_flag hashed_;
+    std::string digest_;
+  };
+
+  // Fails if `folder` cannot hold such files. `quota` is for each user.
+  static absl::StatusOr<std::unique_ptr<UploadCache>> Open(std::string folder, int64_t quota);
+
+  bool MayHave(const Key& key) const;
+  // These two return null if there is no such data, or no room.
+  std::shared_ptr<Entry> Find(const Key& key, std::string_view digest, const void* session);
+  std::shared_ptr<Entry> Add(const Key& key, const void* session);
+  void NoteEnded(const void* session);
+
+  int64_t bytes() const;
+
+ private:
+  UploadCache(std::string folder, int64_t quota);
+
+  static bool IsAbandoned(const std::shared_ptr<Entry>& entry);
+  bool MakeRoom(const Key& key, const void* session) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  const std::string folder_;
+  const int64_t quota_;
+  const size_t max_entries_;
+  mutable absl::Mutex mutex_;
+  std::list<std::shared_ptr<Entry>> entries_ ABSL_GUARDED_BY(mutex_);  // The oldest use first.
+};
+
+}  // namespace tensord::server
+
+#endif  // SERVER_TRANSFER_UPLOAD_CACHE_H_

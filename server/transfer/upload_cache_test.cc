@@ -1,0 +1,63 @@
+#include "server/transfer/upload_cache.h"
+
+#include "gtest/gtest.h"
+#include "server/base/crypto.h"
+
+namespace tensord::server {
+namespace {
+
+class UploadCacheTest : public ::testing::Test {
+ protected:
+  static UploadCache::Key KeyOf(const std::string& user, std::string_view data) {
+    return {user, std::ssize(data), std::string(data.substr(0, 1))};
+  }
+
+  bool Put(const std::string& user, std::string_view data, const void* session) {
+    const auto entry = cache_->Add(KeyOf(user, data), session);
+    if (!entry || !entry->file().Append(data).ok()) return false;
+    entry->Complete();
+    return true;
+  }
+
+  bool Has(const std::string& user, std::string_view data) {
+    return cache_->Find(KeyOf(user, data), Sha256().Add(data).Finish(), &second_) != nullptr;
+  }
+
+  const int first_ = 0, second_ = 0, third_ = 0;  // Their addresses stand for sessions.
+  const std::unique_ptr<UploadCache> cache_ = UploadCache::Open(::testing::TempDir(), 10).value();
+};
+
+TEST_F(UploadCacheTest, DataIsFoundOnlyByItsOwnerAndItsWholeContent) {
+  ASSERT_TRUE(Put("ann", "abcd", &first_));
+  EXPECT_TRUE(Has("ann", "abcd"));
+  EXPECT_FALSE(Has("ann", "abcx"));
+  EXPECT_FALSE(Has("bob", "abcd"));
+  EXPECT_FALSE(cache_->MayHave(KeyOf("bob", "abcd")));
+}
+
+TEST_F(UploadCacheTest, TheLeastRecentlyUsedOfTheSameUserMakesRoom) {
+  ASSERT_TRUE(Put("bob", "old", &first_) && Put("ann", "aaaa", &first_) &&
+              Put("ann", "bbbb", &first_));
+  ASSERT_TRUE(Has("ann", "aaaa"));
+  ASSERT_TRUE(Put("ann", "cccc", &third_));
+  EXPECT_TRUE(Has("bob", "old") && Has("ann", "aaaa") && Has("ann", "cccc"));
+  EXPECT_FALSE(Has("ann", "bbbb"));
+  EXPECT_EQ(cache_->bytes(), 11);
+}
+
+TEST_F(UploadCacheTest, ASessionDoesNotEvictWhatItHasUsed) {
+  ASSERT_TRUE(Put("ann", "weights", &first_));
+  EXPECT_FALSE(Put("ann", "batch", &first_));
+  cache_->NoteEnded(&first_);
+  EXPECT_TRUE(Put("ann", "batch", &first_));
+}
+
+TEST_F(UploadCacheTest, AnUnfinishedUploadLeavesNothing) {
+  ASSERT_NE(cache_->Add(KeyOf("ann", "abcd"), &first_), nullptr);
+  EXPECT_FALSE(cache_->MayHave(KeyOf("ann", "abcd")));
+  cache_->NoteEnded(&first_);
+  EXPECT_EQ(cache_->bytes(), 0);
+}
+
+}  // namespace
+}  // namespace tensord::server

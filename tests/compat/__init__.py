@@ -1,0 +1,1 @@
+"""The promise that what worked with a release keeps working."""
