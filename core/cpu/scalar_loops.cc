@@ -3,7 +3,9 @@
 #include <type_traits>
 
 #include "core/cpu/loops.h"
+#include "core/types/bessel_math.h"
 #include "core/types/element.h"
+#include "core/types/sampling_math.h"
 #include "core/types/scalar_math.h"
 #include "core/types/special_math.h"
 
@@ -15,13 +17,15 @@ using enum Opcode;
 
 template <typename T, typename F>
 Loop Each(F /*function*/) {
-  return [](const void* a, const void* b, const void* /*c*/, void* out, int64_t count) {
+  return [](const void* a, const void* b, const void* c, void* out, int64_t count) {
     const T *x = static_cast<const T*>(a), *y = static_cast<const T*>(b);
     for (int64_t i = 0; i < count; ++i) {
       if constexpr (std::is_invocable_v<F, T>) {
         static_cast<std::invoke_result_t<F, T>*>(out)[i] = F{}(x[i]);
-      } else {
+      } else if constexpr (std::is_invocable_v<F, T, T>) {
         static_cast<T*>(out)[i] = F{}(x[i], y[i]);
+      } else {
+        static_cast<T*>(out)[i] = F{}(x[i], y[i], static_cast<const T*>(c)[i]);
       }
     }
     return true;
@@ -96,11 +100,23 @@ Loop FindFloatLoop(Opcode opcode) {
     case kErfc:      return Each<T>([](T a) { return erfc(a); });
     case kErfinv:    return Each<T>([](T a) -> T { return InverseErf(a); });
     case kLgamma:    return Each<T>([](T a) -> T { return LogGamma(a); });
+    case kErfcx:     return Each<T>([](T a) -> T { return ScaledErfc(a); });
+    case kNdtri:     return Each<T>([](T a) -> T { return NormalQuantile(a); });
+    case kAiry:      return Each<T>([](T a) -> T { return Airy(a); });
     case kAtan2:     return Each<T>([](T a, T b) { return atan2(a, b); });
     case kHypot:     return Each<T>([](T a, T b) { return hypot(a, b); });
     case kNextAfter: return Each<T>([](T a, T b) { return nextafter(a, b); });
     case kLogAddExp: return Each<T>([](T a, T b) { return LogOfSum(a, b); });
     case kPolygamma: return Each<T>([](T a, T b) { return Polygamma(a, b); });
+    case kZeta:      return Each<T>([](T a, T b) { return HurwitzZeta(a, b); });
+    case kGammaLower: return Each<T>([](T a, T b) { return IncompleteGamma(a, b, false); });
+    case kGammaUpper: return Each<T>([](T a, T b) { return IncompleteGamma(a, b, true); });
+    case kBesselJ:   return Each<T>([](T a, T b) { return BesselJ(a, b); });
+    case kBesselY:   return Each<T>([](T a, T b) { return BesselY(a, b); });
+    case kBesselI:   return Each<T>([](T a, T b) { return ScaledBesselI(a, b); });
+    case kBesselK:   return Each<T>([](T a, T b) { return ScaledBesselK(a, b); });
+    case kGammaSample: return Each<T>([](T a, T b) { return GammaSample(a, b); });
+    case kBinomial:  return Each<T>([](T a, T b, T c) { return BinomialSample(a, b, c); });
     case kPoisson:   return Each<T>([](T a, T b) { return PoissonSample(a, b); });
     default:         return FindInexactLoop<T>(opcode);
   }

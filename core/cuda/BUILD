@@ -79,7 +79,7 @@ cc_library(
 
 embed(
     name = "embed_kernels",
-    srcs = glob(["kernels/*.cuh"]) + ["//core/types:%s_math.h" % name for name in ("complex", "scalar", "special")],
+    srcs = glob(["kernels/*.cuh"]) + ["//core/types:%s_math.h" % name for name in ("bessel", "complex", "sampling", "scalar", "special")],
     out = "kernel_text.h",
 )
 

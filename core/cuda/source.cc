@@ -64,12 +64,24 @@ std::string_view Formula(Opcode opcode) {
     case Opcode::kErfc:       return "erfc($0)";
     case Opcode::kErfinv:     return "InverseErf($0)";
     case Opcode::kLgamma:     return "LogGamma($0)";
+    case Opcode::kErfcx:      return "ScaledErfc($0)";
+    case Opcode::kNdtri:      return "NormalQuantile($0)";
+    case Opcode::kAiry:       return "Airy($0)";
     case Opcode::kAtan2:      return "atan2($0, $1)";
     case Opcode::kHypot:      return "hypot($0, $1)";
     case Opcode::kCopysign:   return "copysign($0, $1)";
     case Opcode::kNextAfter:  return "nextafter($0, $1)";
     case Opcode::kLogAddExp:  return "LogOfSum($0, $1)";
     case Opcode::kPolygamma:  return "Polygamma($0, $1)";
+    case Opcode::kZeta:       return "HurwitzZeta($0, $1)";
+    case Opcode::kGammaLower: return "IncompleteGamma($0, $1, false)";
+    case Opcode::kGammaUpper: return "IncompleteGamma($0, $1, true)";
+    case Opcode::kBesselJ:    return "BesselJ($0, $1)";
+    case Opcode::kBesselY:    return "BesselY($0, $1)";
+    case Opcode::kBesselI:    return "ScaledBesselI($0, $1)";
+    case Opcode::kBesselK:    return "ScaledBesselK($0, $1)";
+    case Opcode::kGammaSample: return "GammaSample($0, $1)";
+    case Opcode::kBinomial:   return "BinomialSample($0, $1, $2)";
     case Opcode::kPoisson:    return "PoissonSample($0, $1)";
     case Opcode::kAdd:        return "Plus($0, $1)";
     case Opcode::kSub:        return "Minus($0, $1)";
@@ -218,11 +230,14 @@ std::string MathText(const Variant& variant) {
   bool complex = IsComplex(variant.dtype), special = false;
   for (const auto& [opcode, dtype, args] : variant.program.instructions()) {
     complex |= IsComplex(dtype);
-    special |= opcode == Opcode::kErfinv || opcode == Opcode::kLgamma ||
-               opcode == Opcode::kPolygamma || opcode == Opcode::kPoisson;
+    special |= (opcode >= Opcode::kErfinv && opcode <= Opcode::kAiry) ||
+               (opcode >= Opcode::kPolygamma && opcode <= Opcode::kPoisson) ||
+               opcode == Opcode::kBinomial;
   }
   return StrCat(
-      text::scalar_math, special ? text::special_math : "", "using namespace tensord::scalar;\n",
+      text::scalar_math,
+      special ? StrCat(text::special_math, text::bessel_math, text::sampling_math) : "",
+      "using namespace tensord::scalar;\n",
       complex ? StrCat(text::complex_math, "using tensord::complex_math::Complex;\n") : "");
 }
 

@@ -24,6 +24,7 @@ class Account {
   int64_t live() const { return live_; }
   int64_t peak() const { return peak_; }
   int64_t overhead() const { return overhead_; }
+  void ResetPeak() { peak_ = live(); }
 
   // Refuses a size that the session could never have.
   absl::Status CheckSize(int64_t bytes) const;

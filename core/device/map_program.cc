@@ -11,7 +11,7 @@ bool IsDefined(Opcode opcode, DType operand) {
   if (opcode == kConj) return IsComplex(operand);
   if (opcode == kPhilox) return operand == DType::kInt64;
   if (among(kSqrt, kSigmoid)) return IsInexact(operand);
-  if (among(kFloor, kPoisson)) return IsFloat(operand);
+  if (among(kFloor, kPoisson) || opcode == kBinomial) return IsFloat(operand);
   if (among(kShiftLeft, kGcd)) return IsInteger(operand);
   if (opcode == kNot || among(kAnd, kXor)) return !IsInexact(operand);
   if (among(kFloorDiv, kFmod)) return IsInteger(operand) || IsFloat(operand);

@@ -56,6 +56,9 @@ enum class Opcode : uint8_t {
   kErfc,
   kErfinv,
   kLgamma,
+  kErfcx,
+  kNdtri,
+  kAiry,
 
   // Two operands.
   kAtan2,
@@ -63,8 +66,16 @@ enum class Opcode : uint8_t {
   kCopysign,
   kNextAfter,
   kLogAddExp,
-  kPolygamma,  // Derivative `b` of the digamma function at `a`.
-  kPoisson,    // The sample with rate `a` that the uniform sample `b` stands for.
+  kPolygamma,   // Derivative `b` of the digamma function at `a`.
+  kZeta,        // Hurwitz's, with the exponent `a`.
+  kGammaLower,  // The regularized incomplete gamma functions, with the shape `a`.
+  kGammaUpper,
+  kBesselJ,  // These four are of the whole order `b` at `a`.
+  kBesselY,
+  kBesselI,      // Times exp(-|a|).
+  kBesselK,      // Times exp(a).
+  kGammaSample,  // The sample with shape `a` that the uniform sample `b` stands for.
+  kPoisson,      // The sample with rate `a` that the uniform sample `b` stands for.
   kAdd,
   kSub,
   kMul,
@@ -88,13 +99,14 @@ enum class Opcode : uint8_t {
   kLessEqual,
 
   // Three operands.
+  kBinomial,  // The successes in `a` trials of chance `b` that the uniform sample `c` stands for.
   kWhere,
 };
 
 constexpr int ArityOf(Opcode opcode) {
   if (opcode < Opcode::kCast) return 0;
   if (opcode < Opcode::kAtan2) return 1;
-  return opcode < Opcode::kWhere ? 2 : 3;
+  return opcode < Opcode::kBinomial ? 2 : 3;
 }
 
 constexpr bool IsDivision(Opcode opcode) {

@@ -193,9 +193,7 @@ class Grouper {
       in_memory += operand.loaded + (operand.written && window_.IsObserved(operand.use.storage));
     if (instructions > kMaxInstructions || in_memory > kMaxOperands || space.rank() > kMaxFusedRank)
       return false;
-    if (reduction == nullptr || !IsInexact(reduction->task.output().dtype) ||
-        MapOf(*reduction).combine > Opcode::kMul)
-      return true;
+    if (reduction == nullptr || !DependsOnOrder(*reduction)) return true;
 
     // The order of a sum follows its first input, so one input must have the layout of the summed
     // tensor.

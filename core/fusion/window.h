@@ -13,8 +13,15 @@
 
 namespace tensord {
 
+// Whether a map ends in a sum or a product of floats, whose rounding depends on its order.
+inline bool DependsOnOrder(const Launch& launch) {
+  const auto& combine = MapOf(launch).combine;
+  return combine && *combine <= Opcode::kMul && IsInexact(launch.task.output().dtype);
+}
+
 // What fusion knows of some pending launches: which of them use the same elements, and which
-// storages anything else can still see. Two windows with one key can be fused by one plan.
+// storages anything else can still see. Two windows with one key can be fused by one plan. The key
+// says which shapes are equal and holds no size, so a length that grows needs no new plan.
 class Window {
  public:
   static constexpr size_t kMaxLaunches = 256;
@@ -59,7 +66,16 @@ class Window {
     absl::InlinedVector<const Region*, 2> regions;
   };
 
-  Use Note(const std::shared_ptr<Storage>& storage, const Region& region, bool in_detail);
+  struct Shape {
+    const Dims* sizes;
+    bool is_summed = false;  // Whether a launch of this shape DependsOnOrder.
+  };
+  // How much the key says of an operand.
+  enum class Detail { kStorage, kRegion, kStrides };
+
+  void NumberShapes();
+  Use Note(const std::shared_ptr<Storage>& storage, const Region& region, Detail detail);
+  void NoteStrides(const Layout& layout);
   void AppendNumbers(uint16_t a, uint16_t b = 0, uint16_t c = 0) {
     key_.push_back(a | uint64_t{b} << 16 | uint64_t{c} << 32);
   }
@@ -68,6 +84,9 @@ class Window {
   std::vector<Entry> entries_;
   std::vector<Known> storages_;
   absl::flat_hash_map<const Storage*, int16_t> numbers_;
+  std::vector<Shape> shapes_;
+  std::vector<int> shape_of_;    // For each launch.
+  std::vector<int64_t> values_;  // The strides and extents in the key, numbered as they appear.
   std::vector<uint64_t> key_;
 };
 

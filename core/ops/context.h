@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,12 @@ namespace tensord {
 struct Generator {
   int64_t seed = 0;
   int64_t drawn = 0;
+};
+
+// The random state that a client has sent with a call.
+struct RandomState {
+  uint64_t seed = 0;
+  uint64_t offset = 0;
 };
 
 struct Context;
@@ -42,6 +49,7 @@ struct Context {
   bool grad_enabled = true;
   DType default_dtype = DType::kFloat32;
   bool in_program = false;
+  std::optional<RandomState> random_state;
   VmapDims vmap_dims;  // The hidden dimensions of new tensors.
 
   // The storage that the current in-place op is about to write. Autograd saves copies of its views.

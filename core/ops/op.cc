@@ -105,6 +105,15 @@ void OpList::AndInPlace() {
   ops_.push_back(std::move(op));
 }
 
+OpList& OpList::OffTape() {
+  Op& op = ops_.back();
+  op.body = [plain = op.body](Context& context, absl::Span<const Value> values) {
+    const Override<bool> off_tape(context.grad_enabled, false);
+    return plain(context, values);
+  };
+  return *this;
+}
+
 OpList& OpList::MakesLeaf() {
   Op& op = ops_.back();
   op.has_effect = true;

@@ -171,6 +171,9 @@ class OpList {
   // Gives the last op added a `requires_grad` parameter.
   OpList& MakesLeaf();
 
+  // Keeps the last op added off the tape, so that its results never require grad.
+  OpList& OffTape();
+
   // Each sets the flags of Op for the last op added.
   OpList& InPlace() { return Set(&Op::in_place); }
   OpList& View() { return Set(&Op::is_view); }

@@ -10,9 +10,13 @@
 
 namespace tensord {
 
+// In the order of the wire's Role, which documents them. Only Invoke heeds them.
+enum class Role { kPlain, kDifferentiated, kCotangent };
+
 struct Argument {
   std::string_view name;  // Empty if it goes by position.
   Value value;
+  Role role = Role::kPlain;
 };
 
 absl::Span<const Op> AllOps();

@@ -20,22 +20,32 @@ namespace {
 constexpr int64_t kValueBytes = 64;
 
 int64_t BytesOf(const Program::Step& step) {
-  size_t bytes = 2 * sizeof(step);
+  auto of_regions = [](const auto& regions) {
+    size_t total = 0;
+    for (const std::optional<Region>& region : regions)
+      total += sizeof(region) +
+               (region ? 8 * (region->layout.shape.size() + region->layout.strides.size()) : 0);
+    return total;
+  };
+  size_t bytes = 2 * sizeof(step) + of_regions(step.options.layouts);
   for (const Program::Operand& operand : step.operands) {
     bytes += sizeof(operand) + operand.name.size() + operand.text.size() + 8 * operand.names.size();
+    bytes += of_regions(operand.views);
     if (const Dims* dims = std::get_if<Dims>(&operand.value)) bytes += 8 * dims->size();
     if (std::holds_alternative<Tensor>(operand.value) && operand.names.empty()) bytes += 1024;
   }
   return static_cast<int64_t>(bytes);
 }
 
-// Equal for steps that compute the same. None for a step with a literal tensor, which is not
-// compared.
+// Equal for steps that compute the same. None for a step with a literal tensor, a view, a role or a
+// layout, which are not compared.
 std::optional<std::string> KeyOf(const Program::Step& step) {
+  if (!step.options.layouts.empty()) return std::nullopt;
   std::string key = absl::StrCat(step.op->name, ",", step.grad_enabled, ",", step.default_dtype,
                                  ",", step.results.size());
   for (const Program::Operand& operand : step.operands) {
     if (std::holds_alternative<Tensor>(operand.value) && operand.names.empty()) return std::nullopt;
+    if (!operand.views.empty() || operand.role != Role::kPlain) return std::nullopt;
     absl::StrAppend(&key, ";", operand.name, operand.value.index(),
                     absl::StrJoin(operand.names, ","), operand.text.size(), ":", operand.text);
     std::visit(
@@ -50,6 +60,36 @@ std::optional<std::string> KeyOf(const Program::Step& step) {
         operand.value);
   }
   return key;
+}
+
+absl::Status UsesNone() {
+  return absl::FailedPreconditionError("the program uses a result that is None");
+}
+
+absl::StatusOr<Value> ValueOf(Context& context, const Program::Step& step,
+                              const Program::Operand& operand, const std::vector<Tensor>& values) {
+  auto named = [&](size_t i) -> absl::StatusOr<Tensor> {
+    const Tensor& tensor = values[operand.names[i]];
+    if (!tensor) return UsesNone();
+    if (operand.views.empty()) return tensor;
+    return ViewOfStorage(tensor, operand.views[i].value_or(tensor.region()));
+  };
+  if (std::holds_alternative<std::string_view>(operand.value))
+    return std::string_view(operand.text);
+  if (std::holds_alternative<std::vector<Tensor>>(operand.value)) {
+    std::vector<Tensor> tensors(operand.names.size());
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      TD_ASSIGN(tensors[i], named(i));
+    }
+    return tensors;
+  }
+  if (!operand.names.empty()) return named(0);
+  const Tensor* literal = std::get_if<Tensor>(&operand.value);
+  if (literal == nullptr || step.op->name == "tensor") return operand.value;
+  // A literal is copied, so that no run can change it for the next.
+  const Expr copy = Clone({context, *literal});
+  TD_PROPAGATE(copy);
+  return copy.tensor();
 }
 
 }  // namespace
@@ -167,49 +207,36 @@ absl::StatusOr<std::vector<Tensor>> Program::Run(Context& context,
     return WrongType("the program takes ", inputs_, " tensors, and ", inputs.size(), " were given");
   std::vector<Tensor> values(inputs.begin(), inputs.end());
   values.resize(values_);
-  bool none = false;
-  auto collect = [&](const std::vector<uint64_t>& places) {
-    std::vector<Tensor> tensors;
-    tensors.reserve(places.size());
-    for (const uint64_t place : places) none |= !tensors.emplace_back(values[place]);
-    return tensors;
-  };
   auto fail = [&](const absl::Status& error) {
     context.scheduler.Flush();  // The tape knows of the earlier steps, so they cannot be withdrawn.
     return error;
   };
+
   const Override<bool> inside(context.in_program, true);
   const Override<Origin> origin(context.origin, context.origin);
   const Override<DType> dtype(context.default_dtype, context.default_dtype);
-  for (size_t s = 0; s < steps_.size() && !none; ++s) {
+  for (size_t s = 0; s < steps_.size(); ++s) {
     const Step& step = steps_[s];
     absl::InlinedVector<Argument, 6> arguments;
     for (const Operand& operand : step.operands) {
-      Value& value = arguments.emplace_back(Argument{operand.name, operand.value}).value;
-      if (std::holds_alternative<std::string_view>(value)) value = std::string_view(operand.text);
-      if (std::holds_alternative<std::vector<Tensor>>(value)) value = collect(operand.names);
-      if (Tensor* tensor = std::get_if<Tensor>(&value)) {
-        // A literal is copied, so that no run can change it for the next.
-        if (operand.names.empty() && step.op->name != "tensor") {
-          const Expr copy = Clone({context, *tensor});
-          if (!copy.ok()) return fail(copy.status());
-          *tensor = copy.tensor();
-        }
-        if (!operand.names.empty()) none |= !(*tensor = values[operand.names[0]]);
-      }
+      absl::StatusOr<Value> value = ValueOf(context, step, operand, values);
+      if (!value.ok()) return fail(value.status());
+      arguments.push_back({operand.name, *std::move(value), operand.role});
     }
-    if (none) break;
     const Override<bool> mode(context.grad_enabled, step.grad_enabled);
     context.default_dtype = step.default_dtype;
     context.origin.site = step.site;
-    absl::StatusOr<Results> results = Call(context, *step.op, arguments);
+    absl::StatusOr<Results> results =
+        Invoke(context, *step.op, absl::MakeSpan(arguments), step.options);
     if (!results.ok()) return fail(results.status());
     for (size_t r = 0; r < std::min(results->size(), step.results.size()); ++r)
       values[step.results[r]] = std::move((*results)[r]);
     for (const uint64_t place : dying_[s]) values[place] = {};
   }
-  std::vector<Tensor> outputs = collect(outputs_);
-  if (none) return fail(absl::FailedPreconditionError("the program uses a result that is None"));
+  std::vector<Tensor> outputs;
+  for (const uint64_t place : outputs_) {
+    if (!outputs.emplace_back(values[place])) return fail(UsesNone());
+  }
   return outputs;
 }
 

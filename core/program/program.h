@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "core/ops/context.h"
-#include "core/ops/table.h"
+#include "core/ops/invoke.h"
 
 namespace tensord {
 
@@ -27,6 +27,8 @@ class Program final : public Callable {
     std::string text;  // What a string_view in `value` stands for.
     std::vector<uint64_t>
         names;  // If it is a tensor or a list, in which case `value` is an empty one.
+    std::vector<std::optional<Region>> views;  // One for each name, if it has any.
+    Role role = Role::kPlain;
   };
 
   struct Step {
@@ -36,6 +38,7 @@ class Program final : public Callable {
     bool grad_enabled = true;
     DType default_dtype = DType::kFloat32;
     uint64_t site = 0;
+    CallOptions options;
   };
 
   // It may have `max_size` steps, and as many values.

@@ -86,6 +86,8 @@ class Scheduler {
   // Waits for all work.
   absl::Status Drain();
 
+  void ResetPeak(const Device& device) { accounts_[IndexOf(device)].ResetPeak(); }
+
   // Times all work from now on.
   void StartProfile();
   // Waits for all work. Null if there was no profile.

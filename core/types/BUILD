@@ -10,10 +10,12 @@ cc_library(
         "layout.cc",
     ],
     hdrs = [
+        "bessel_math.h",
         "complex_math.h",
         "dtype.h",
         "element.h",
         "layout.h",
+        "sampling_math.h",
         "scalar.h",
         "scalar_math.h",
         "special_math.h",

@@ -60,23 +60,66 @@ inline double Polygamma(double x, double n) {
   return parity * exp(LogGamma(s)) * sum;
 }
 
-// Spends `uniform` on the probabilities, outward from the mode. Above a rate of 2^20 that takes too
-// long, and the Cornish-Fisher expansion is off by less than one part in a million.
-inline double PoissonSample(double rate, double uniform) {
-  if (!(rate > 0)) return 0;
-  if (rate > 0x1p20) {
-    const double z = sqrt(2.0) * InverseErf(2 * uniform - 1 + 0x1p-53);
-    return rint(rate + sqrt(rate) * z + (z * z - 1) / 6);
+inline double NotANumber() { return sqrt(-1.0); }
+inline double Infinity() { return -log(0.0); }
+
+inline double HurwitzZeta(double s, double x) {
+  if (s == 1 || (s > 1 && x <= 0 && x == floor(x))) return Infinity();
+  if (!(s > 1) || (x <= 0 && s != floor(s))) return NotANumber();
+  if (x > 0) return Zeta(s, x);
+  const double fraction = x - floor(x), parity = fmod(s, 2.0) == 0 ? 1 : -1;
+  return Zeta(s, fraction) + parity * (Zeta(s, 1 - fraction) - Zeta(s, 1 - x));
+}
+
+// exp(x^2) erfc(x). Where those two leave the range of a double, the asymptotic series is exact.
+inline double ScaledErfc(double x) {
+  if (!(x > 25)) return exp(x * x) * erfc(x);
+  double sum = 1, term = 1;
+  for (int k = 1; k < 9; ++k) sum += term *= (0.5 - k) / (x * x);
+  return sum / (x * sqrt(kPi));
+}
+
+// In the tails, Newton's method on the logarithm of the distribution function.
+inline double NormalQuantile(double p) {
+  const double tail = p < 0.5 ? p : 1 - p;
+  if (!(tail > 0 && tail < 0.01)) return sqrt(2.0) * InverseErf(2 * p - 1);
+  double x = sqrt(-log(tail));
+  for (int round = 0; round < 6; ++round) {
+    const double scaled = ScaledErfc(x);
+    x += (log(scaled / 2) - x * x - log(tail)) * scaled * sqrt(kPi) / 2;
   }
-  const double mode = floor(rate), peak = exp(mode * log(rate) - rate - LogGamma(mode + 1));
-  uniform -= peak;
-  for (double step = 1, up = peak, down = peak; uniform >= 0 && up + down > 1e-18; ++step) {
-    uniform -= up *= rate / (mode + step);
-    if (uniform < 0) return mode + step;
-    uniform -= down *= (mode - step + 1) / rate;
-    if (uniform < 0) return mode - step;
+  return copysign(sqrt(2.0) * x, p - 0.5);
+}
+
+// The lower function by its series below the mode, and the upper one by its continued fraction
+// above. Both take about 9 sqrt(a) steps, so a large shape takes the first term of Temme's
+// expansion.
+inline double IncompleteGamma(double a, double x, bool upper) {
+  if (!(a >= 0 && x >= 0) || (a == x && (a == 0 || a == Infinity()))) return NotANumber();
+  if (a == 0 || x == Infinity()) return upper ? 0 : 1;
+  if (x == 0 || a == Infinity()) return upper ? 1 : 0;
+  if (a > 1e5) {
+    const double shift = (x - a) / a, eta = copysign(sqrt(2 * (shift - log1p(shift))), shift);
+    const double slope = fabs(shift) < 1e-4 ? eta / 12 - 1.0 / 3 : 1 / shift - 1 / eta;
+    const double rest = exp(-a * eta * eta / 2) / sqrt(2 * kPi * a) * slope, z = eta * sqrt(a / 2);
+    return upper ? erfc(z) / 2 + rest : erfc(-z) / 2 - rest;
   }
-  return mode;
+  constexpr int kMaxSteps = 4000;
+  const double front = exp(a * log(x) - x - LogGamma(a));
+  if (x < a + 1) {
+    double sum = 1 / a, term = sum;
+    for (int k = 1; k < kMaxSteps && term > sum * 1e-17; ++k) sum += term *= x / (a + k);
+    return upper ? 1 - front * sum : front * sum;
+  }
+  // Lentz's method.
+  double b = x + 1 - a, c = 1e300, d = 1 / b, fraction = d;
+  for (int k = 1; k < kMaxSteps && fabs(c * d - 1) > 3e-16; ++k) {
+    b += 2;
+    d = 1 / (b + k * (a - k) * d);
+    c = b + k * (a - k) / c;
+    fraction *= c * d;
+  }
+  return upper ? front * fraction : 1 - front * fraction;
 }
 
 }  // namespace tensord::scalar

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "core/autograd/tape.h"
 
 namespace tensord::server {
 namespace {
@@ -30,6 +31,46 @@ int FirstArgument(const Op& op, const v1::Call& call) {
   return -1;
 }
 
+absl::StatusOr<std::optional<Region>> RegionOf(const v1::Layout& layout) {
+  if (layout.dtype() == v1::DATA_TYPE_UNSPECIFIED) return std::nullopt;
+  TD_ASSIGN(const DType dtype, FromWire(layout.dtype()));
+  if (layout.shape_size() != layout.strides_size())
+    return Invalid("a layout needs one stride for each size");
+  return Region{dtype,
+                {{layout.shape().begin(), layout.shape().end()},
+                 {layout.strides().begin(), layout.strides().end()},
+                 layout.offset()}};
+}
+
+// Most views are their handle's own, and this spares decoding them.
+bool IsLaidOutAs(const Tensor& tensor, const v1::Layout& layout) {
+  const Layout& own = tensor.layout();
+  return layout.dtype() == ToWire(tensor.dtype()) && layout.offset() == own.offset &&
+         std::ranges::equal(layout.shape(), own.shape) &&
+         std::ranges::equal(layout.strides(), own.strides);
+}
+
+absl::Status DecodeOptions(const v1::Call& call, CallOptions& options) {
+  for (const v1::Layout& layout : call.layouts()) {
+    TD_ASSIGN(options.layouts.emplace_back(), RegionOf(layout));
+  }
+  if (call.has_random()) options.random_state = {call.random().seed(), call.random().offset()};
+  return absl::OkStatus();
+}
+
+Role RoleOf(const v1::Argument& argument) {
+  return v1::Role_IsValid(argument.role()) ? static_cast<Role>(argument.role()) : Role::kPlain;
+}
+
+std::vector<uint64_t> HandlesOf(const v1::Argument& argument) {
+  std::vector<uint64_t> handles(argument.tensors().handles().begin(),
+                                argument.tensors().handles().end());
+  if (argument.has_tensor()) handles.push_back(argument.tensor());
+  if (argument.has_view()) handles.push_back(argument.view().tensor());
+  for (const v1::View& view : argument.views().views()) handles.push_back(view.tensor());
+  return handles;
+}
+
 }  // namespace
 
 absl::Status Interpreter::Run(const v1::Call& call, Replies& replies) {
@@ -50,10 +91,13 @@ absl::Status Interpreter::Run(const v1::Call& call, Replies& replies) {
   absl::InlinedVector<Argument, 6> arguments(call.args_size());
   for (int i = 0; i < call.args_size(); ++i) {
     arguments[i].name = call.args(i).name();
+    arguments[i].role = RoleOf(call.args(i));
     if (absl::Status decoded = Decode(call.args(i), arguments[i].value); !decoded.ok())
       return refuse(decoded);
   }
-  TD_ASSIGN(const Results results, Call(context_, *op, arguments));
+  CallOptions options;
+  if (absl::Status decoded = DecodeOptions(call, options); !decoded.ok()) return refuse(decoded);
+  TD_ASSIGN(const Results results, Invoke(context_, *op, absl::MakeSpan(arguments), options));
 
   if (call.result() != 0) {
     const uint64_t checked = ExpectedResults(call);
@@ -105,6 +149,7 @@ void Interpreter::ReleaseProgram(uint64_t handle) {
 absl::Status Interpreter::Extend(std::unique_ptr<Program>& draft, const v1::Define& define) {
   for (const uint64_t input : define.inputs()) TD_RETURN_IF_ERROR(draft->AddInput(input));
   for (const v1::Command& command : define.commands()) {
+    if (command.has_release()) continue;  // A program drops each value after its last use.
     TD_ASSIGN(Program::Step step, DecodeStep(command));
     TD_RETURN_IF_ERROR(draft->AddStep(std::move(step)));
   }
@@ -122,18 +167,25 @@ absl::StatusOr<Program::Step> Interpreter::DecodeStep(const v1::Command& command
   TD_ASSIGN(step.default_dtype, DefaultDTypeOf(call));
   for (const v1::Argument& argument : call.args()) {
     Program::Operand& operand =
-        step.operands.emplace_back(Program::Operand{argument.name(), {}, argument.text()});
-    if (argument.has_tensor()) {
+        step.operands.emplace_back(Program::Operand{.name = argument.name(),
+                                                    .text = argument.text(),
+                                                    .names = HandlesOf(argument),
+                                                    .role = RoleOf(argument)});
+    if (argument.has_tensor() || argument.has_view()) {
       operand.value = Tensor();
-      operand.names = {argument.tensor()};
-    } else if (argument.has_tensors()) {
+    } else if (argument.has_tensors() || argument.has_views()) {
       operand.value = std::vector<Tensor>();
-      operand.names.assign(argument.tensors().handles().begin(),
-                           argument.tensors().handles().end());
     } else {
       TD_RETURN_IF_ERROR(Decode(argument, operand.value));
     }
+    if (argument.has_view()) {
+      TD_ASSIGN(operand.views.emplace_back(), RegionOf(argument.view().layout()));
+    }
+    for (const v1::View& view : argument.views().views()) {
+      TD_ASSIGN(operand.views.emplace_back(), RegionOf(view.layout()));
+    }
   }
+  TD_RETURN_IF_ERROR(DecodeOptions(call, step.options));
   for (uint64_t i = 0; i < ExpectedResults(call); ++i) step.results.push_back(call.result() + i);
   return step;
 }
@@ -146,8 +198,11 @@ void Interpreter::Defer(const v1::Call& call, const absl::Status& error) {
   if (const auto op = FindOp(call.op());
       op.ok() && (*op)->in_place && (inherited || SiteOf(blamed) != call.site())) {
     const int first = FirstArgument(**op, call);
-    if (const auto target = handles_.Find(first < 0 ? 0 : call.args(first).tensor()); target.ok())
-      context_.scheduler.Poison(*target->storage(), blamed);
+    for (const uint64_t handle :
+         first < 0 ? std::vector<uint64_t>() : HandlesOf(call.args(first))) {
+      if (const auto target = handles_.Find(handle); target.ok())
+        context_.scheduler.Poison(*target->storage(), blamed);
+    }
   }
   // Errors take room too. Past the limit the handles stay unknown, so using them still fails.
   for (uint64_t i = 0; i < ExpectedResults(call) && !handles_.IsFull(); ++i) {
@@ -158,9 +213,16 @@ void Interpreter::Defer(const v1::Call& call, const absl::Status& error) {
 bool Interpreter::UsesFailedResult(const v1::Call& call) const {
   auto failed = [this](uint64_t handle) { return handles_.HoldsError(handle); };
   return std::ranges::any_of(call.args(), [&](const v1::Argument& argument) {
-    return argument.has_tensor() ? failed(argument.tensor())
-                                 : std::ranges::any_of(argument.tensors().handles(), failed);
+    return std::ranges::any_of(HandlesOf(argument), failed);
   });
+}
+
+absl::StatusOr<Tensor> Interpreter::Find(const v1::View& view) const {
+  TD_ASSIGN(Tensor base, handles_.Find(view.tensor()));
+  if (IsLaidOutAs(base, view.layout()) && !RequiresGrad(base) && base.vmap_dims().empty())
+    return base;
+  TD_ASSIGN(std::optional<Region> region, RegionOf(view.layout()));
+  return ViewOfStorage(base, region ? *std::move(region) : base.region());
 }
 
 absl::Status Interpreter::Decode(const v1::Argument& argument, Value& value) {
@@ -173,6 +235,17 @@ absl::Status Interpreter::Decode(const v1::Argument& argument, Value& value) {
       auto& tensors = value.emplace<std::vector<Tensor>>();
       for (uint64_t handle : argument.tensors().handles()) {
         TD_ASSIGN(tensors.emplace_back(), handles_.Find(handle));
+      }
+      break;
+    }
+    case v1::Argument::kView: {
+      TD_ASSIGN(value, Find(argument.view()));
+      break;
+    }
+    case v1::Argument::kViews: {
+      auto& tensors = value.emplace<std::vector<Tensor>>();
+      for (const v1::View& view : argument.views().views()) {
+        TD_ASSIGN(tensors.emplace_back(), Find(view));
       }
       break;
     }

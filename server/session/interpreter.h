@@ -45,6 +45,7 @@ class Interpreter {
 
   absl::Status Extend(std::unique_ptr<Program>& draft, const v1::Define& define);
   absl::StatusOr<Program::Step> DecodeStep(const v1::Command& command);
+  absl::StatusOr<Tensor> Find(const v1::View& view) const;
   absl::Status Decode(const v1::Argument& argument, Value& value);
 
   Context& context_;

@@ -30,7 +30,7 @@ class RequestReader {
  private:
   // A batch is thousands of small messages. In an arena they cost no calls to the allocator.
   struct Slot {
-    static constexpr size_t kBytes = 256 << 10;
+    static constexpr size_t kBytes = 2 << 20;  // Only the pages that a batch uses are resident.
 
     const std::unique_ptr<char[]> block = std::make_unique_for_overwrite<char[]>(kBytes);
     google::protobuf::Arena arena{block.get(), kBytes};

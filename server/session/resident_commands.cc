@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/ops/launcher.h"
+#include "core/ops/table.h"
 #include "core/ops/transforms/vmap.h"
 
 namespace tensord::server {

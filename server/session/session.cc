@@ -1,5 +1,7 @@
 #include "server/session/session.h"
 
+#include "core/ops/table.h"
+
 #include <algorithm>
 #include <utility>
 
@@ -189,6 +191,10 @@ absl::Status Session::Step(const v1::Command& command, Replies& replies) {
       return Succeed(replies);
     case v1::Command::kStats: {
       scheduler_.Flush();
+      if (const std::string& name = command.stats().reset_peak(); !name.empty()) {
+        TD_ASSIGN(const Device* const device, FindDevice(context_, name));
+        scheduler_.ResetPeak(*device);
+      }
       v1::Usage& usage = *replies.Add()->mutable_usage();
       shared_.ReportUsage(usage);
       ReportUsage(usage);

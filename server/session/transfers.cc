@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/ops/creation/creation.h"
+#include "core/ops/table.h"
 #include "core/ops/transforms/vmap.h"
 #include "server/base/crypto.h"
 

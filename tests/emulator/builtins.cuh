@@ -23,6 +23,8 @@ UNARY(acosh) UNARY(atanh) UNARY(erfc) UNARY(lgamma)
 BINARY(fmod) BINARY(pow) BINARY(copysign) BINARY(atan2) BINARY(hypot) BINARY(nextafter) BINARY(fmax)
 BINARY(fmin)
 
+extern "C" double jn(int order, double x);
+extern "C" double yn(int order, double x);
 inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
 // clang-format on
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }

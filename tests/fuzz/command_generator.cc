@@ -26,13 +26,13 @@ constexpr std::array<double, 12> kReals = {
 constexpr std::array<int64_t, 8> kSizes = {3, 3, 3, 2, 1, 4, 3, 0};
 constexpr std::array kNames = {"a", "b", "../c", ""};
 constexpr std::array kTexts = {
-    "mean",      "sum",       "none",   "prod",        "amax",     "amin",    "add",
-    "batchmean", "floor",     "trunc",  "tanh",        "constant", "reflect", "replicate",
-    "circular",  "nearest",   "linear", "bilinear",    "bicubic",  "higher",  "lower",
-    "midpoint",  "left",      "right",  "ortho",       "forward",  "fro",     "nuc",
-    "complete",  "reduced",   "r",      "U",           "L",        "same",    "valid",
-    "high",      "ij,jk->ik", "ii",     "...i,i->...", "bij,bjk",  ",",       "->",
-    "...",       ""};
+    "mean",      "sum",       "none",   "prod",        "amax",       "amin",    "add",
+    "batchmean", "floor",     "trunc",  "tanh",        "constant",   "reflect", "replicate",
+    "circular",  "nearest",   "linear", "bilinear",    "bicubic",    "higher",  "lower",
+    "midpoint",  "left",      "right",  "ortho",       "forward",    "fro",     "nuc",
+    "complete",  "reduced",   "r",      "U",           "L",          "same",    "valid",
+    "high",      "ij,jk->ik", "ii",     "...i,i->...", "bij,bjk",    ",",       "->",
+    "...",       "",          "zeros",  "border",      "reflection", "cubic",   "lanczos"};
 
 const std::vector<v1::Op>& Ops() {
   static const auto* const ops = [] {
@@ -160,6 +160,22 @@ void CommandGenerator::WriteLiteral(v1::Literal& literal) {
   }
 }
 
+void CommandGenerator::WriteLayout(v1::Layout& layout) {
+  layout.set_dtype(DataType());
+  WriteShape(*layout.mutable_shape());
+  uint64_t dense = 1;
+  for (const int64_t size : layout.shape()) {
+    if (!input_.OneIn(64)) layout.add_strides(input_.OneIn(4) ? Integer() : dense);
+    dense *= size;
+  }
+  if (input_.OneIn(4)) layout.set_offset(Integer());
+}
+
+void CommandGenerator::WriteView(v1::View& view) {
+  view.set_tensor(AnyHandle());
+  if (input_.OneIn(2)) WriteLayout(*view.mutable_layout());
+}
+
 void CommandGenerator::WriteNumber(v1::Argument& argument) {
   if (input_.OneIn(2)) return argument.set_integer(Integer());
   if (input_.OneIn(8)) return argument.set_flag(input_.OneIn(2));
@@ -174,8 +190,10 @@ void CommandGenerator::WriteArgument(v1::ParameterType type, v1::Argument& argum
       [[fallthrough]];
     case v1::PARAMETER_TYPE_TENSOR:
       if (input_.OneIn(5)) return WriteLiteral(*argument.mutable_literal());
+      if (input_.OneIn(8)) return WriteView(*argument.mutable_view());
       return argument.set_tensor(AnyHandle());
     case v1::PARAMETER_TYPE_TENSORS:
+      if (input_.OneIn(8)) return WriteView(*argument.mutable_views()->add_views());
       argument.mutable_tensors();
       for (int i = input_.Among(std::array{1, 2, 2, 3, 0}); i > 0; --i)
         argument.mutable_tensors()->add_handles(AnyHandle());
@@ -224,6 +242,13 @@ void CommandGenerator::WriteCall(v1::Call& call) {
       argument.set_name(parameter.name());
     WriteArgument(parameter.type(), argument);
   }
+  while (input_.OneIn(8)) WriteLayout(*call.add_layouts());
+  if (input_.OneIn(16)) call.mutable_random()->set_offset(Integer());
+  if (call.args_size() == 0 || !input_.OneIn(8)) return;
+  call.mutable_args(input_.Below(call.args_size()))->set_role(v1::ROLE_DIFFERENTIATED);
+  v1::Argument& cotangent = *call.add_args();
+  WriteArgument(v1::PARAMETER_TYPE_TENSOR, cotangent);
+  cotangent.set_role(v1::ROLE_COTANGENT);
 }
 
 void CommandGenerator::WriteProgram(v1::Define& define) {

@@ -28,6 +28,8 @@ class CommandGenerator {
   template <typename List>
   void WriteShape(List& shape);
   void WriteLiteral(v1::Literal& literal);
+  void WriteLayout(v1::Layout& layout);
+  void WriteView(v1::View& view);
   void WriteNumber(v1::Argument& argument);
   void WriteArgument(v1::ParameterType type, v1::Argument& argument);
   void WriteCall(v1::Call& call);

@@ -1,6 +1,7 @@
 """At least one row for each op of the daemon. test_ops.py runs each against PyTorch."""
 
 from op_table import (
+    aten,
     creation,
     elementwise,
     indexing,
@@ -8,13 +9,16 @@ from op_table import (
     linalg,
     neural,
     reductions,
+    sequences,
     shapes,
+    special,
     transforms,
 )
 from op_table.rows import ROWS
 
 __all__ = [
     "ROWS",
+    "aten",
     "creation",
     "elementwise",
     "indexing",
@@ -22,6 +26,8 @@ __all__ = [
     "linalg",
     "neural",
     "reductions",
+    "sequences",
     "shapes",
+    "special",
     "transforms",
 ]

@@ -4,6 +4,7 @@ LAYOUTS = ("contiguous", "strided", "broadcast", "0-d", "empty")
 HALVES = ("float16", "bfloat16")
 # A row that names a dtype also takes these.
 NARROWER = {"float32": HALVES, "int32": ("int16", "int8"), "complex128": ("complex64",)}
+REFUSALS = (RuntimeError, IndexError, TypeError, ValueError)
 
 
 def cases_of(row):

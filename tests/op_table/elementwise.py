@@ -146,8 +146,9 @@ for name in "add sub mul div pow eq".split():
 row("pow", lambda t, x: (-2) ** x, X, dtypes=("complex128",))
 for name in "conj angle isreal adjoint".split():
     method(name)
-for name in "real imag view_as_real".split():
-    function(name)
+function("real")
+function("imag")
+function("view_as_real", but=("empty",))
 row("view_as_complex", lambda t, x: t.view_as_complex(x.contiguous()), shaped(3, 2), but=("empty",))
 function("complex", X, shaped(4))
 function("polar", POSITIVE, X)

@@ -3,6 +3,8 @@
 import torch
 
 from op_table.rows import CUBE, FLOATS, UNIT, F, Operand, X, index, row, shaped
+from tensord._core import dispatch
+from tensord._schema import op_table
 
 
 def layer(op, *operands, args=(), name=None, but=("0-d", "empty"), orders=2, **kwargs):
@@ -51,6 +53,26 @@ layer("adaptive_avg_pool1d", shaped(2, 3, 4), args=(7,))
 layer("adaptive_avg_pool2d", shaped(2, 2, 7, 6), args=((3, None),))
 layer("adaptive_avg_pool2d", shaped(2, 2, 3, 5), args=(1,))
 layer("adaptive_avg_pool3d", shaped(2, 3, 4, 5), args=(2,))
+layer("adaptive_max_pool1d", shaped(2, 3, 7), args=(3,), return_indices=True)
+layer("adaptive_max_pool2d", shaped(2, 2, 7, 3), args=((3, 4),), return_indices=True)
+layer("adaptive_max_pool3d", shaped(2, 3, 4, 5), args=(2,))
+for mode, size in [("bilinear", (2, 9)), ("bicubic", (4, 3))]:
+    layer("resample", shaped(1, 2, 7, 6), name="interpolate", size=size, mode=mode, antialias=True)
+for mode, border, align in [
+    ("bilinear", "zeros", False),
+    ("bilinear", "reflection", True),
+    ("nearest", "border", False),
+    ("bicubic", "border", True),
+]:
+    settings = mode, border, align
+    layer("grid_sample", shaped(2, 2, 4, 5), shaped(2, 3, 4, 2), args=settings, orders=1)
+layer(
+    "grid_sample",
+    shaped(1, 2, 3, 4, 5),
+    Operand((1, 2, 3, 2, 3), "unit"),
+    args=("bilinear", "zeros", False),
+    orders=1,
+)
 for mode, rank in [("linear", 1), ("bilinear", 2), ("bicubic", 2), ("trilinear", 3)]:
     images = shaped(2, 2, *(3, 5, 4)[:rank])
     layer("resample", images, name="interpolate", size=4, mode=mode, align_corners=True)
@@ -166,7 +188,7 @@ def drawn_again(t):
 def conformed(t, x):
     if t is torch:
         return x.T.contiguous().T.double(), (1, 3)
-    y = t._dispatch.call(t._table.CONFORM, x, (3, 4), (1, 3), t.float64, None)
+    y = dispatch.call(op_table.CONFORM, x, (3, 4), (1, 3), t.float64, None)
     return y, y.stride()
 
 

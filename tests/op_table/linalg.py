@@ -102,7 +102,10 @@ on_matrices(
     SQUARE,
 )
 on_matrices(
-    "cholesky_solve", lambda t, a, b: t.cholesky_solve(b, t.linalg.cholesky(a @ a.mH)), SQUARE, WIDE
+    "cholesky_solve",
+    lambda t, a, b: t.cholesky_solve(b, t.linalg.cholesky(a @ a.mH + t.eye(a.shape[-1]))),
+    SQUARE,
+    WIDE,
 )
 for shape in (SQUARE, TALL, WIDE):
     on_matrices("linalg_qr", lambda t, a: t.linalg.qr(a), shape)

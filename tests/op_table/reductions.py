@@ -37,7 +37,8 @@ row("sum", lambda t, x: (x.sum(dtype=t.float64), x.sum(axis=1, keepdims=True)), 
 row("mean", lambda t, x: x.mean(0, dtype=t.float64), X)
 for name in ("var", "std"):
     method(name, dim=1, correction=0)
-    method(name, args=(0, False, True))
+    # The deviation of equal numbers has no derivative.
+    method(name, args=(0, False, True), but=("broadcast",) * (name == "std"))
 
 for name in "count_nonzero nansum nanmean aminmax".split():
     for options in ({}, {"dim": 1}):

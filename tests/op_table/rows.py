@@ -40,6 +40,7 @@ DISTINCT = Operand((3, 5), "distinct")
 MASK = Operand(dtype="bool")
 CUBE = Operand((2, 3, 4))
 ROWS = []
+NAMESPACES = ("fft", "linalg", "special")
 DYNAMIC = {"refused_by": ("jit", "vmap")}  # For a row in which values decide a shape.
 
 
@@ -65,7 +66,7 @@ def function(op, *operands, args=(), **kwargs):
 
     def call(t, *tensors):
         prefix, _, name = op.partition("_")
-        found = getattr(getattr(t, prefix), name) if prefix in ("linalg", "fft") else getattr(t, op)
+        found = getattr(getattr(t, prefix), name) if prefix in NAMESPACES else getattr(t, op)
         return found(*tensors, *args, **kwargs)
 
     row(op, call, *(operands or (X,)), **options)
@@ -88,6 +89,15 @@ def method(op, *operands, args=(), in_place=False, **kwargs):
         row(op, plain, *operands, **options)
     if in_place or op.endswith("_"):
         row(op.rstrip("_") + "_", mutating, *operands, **options)
+
+
+def pair(op, ours, theirs, *operands, **options):
+    """A row for an op that PyTorch has in another form. `ours` also gets the library."""
+
+    def call(t, *tensors):
+        return ours(t, *tensors) if t.__name__ == "tensord" else theirs(*tensors)
+
+    row(op, call, *operands, **{"dtypes": FLOATS, "but": ("0-d", "empty"), **options})
 
 
 def F(t):

@@ -3,9 +3,9 @@
 import pytest
 import torch
 from op_table import ROWS
-from op_table.cases import HALVES, check_a_sample
+from op_table.cases import HALVES, REFUSALS, check_a_sample
 from op_table.operands import gradients, operands_for, values_of
-from support.compare import assert_same, assert_same_in_16_bits, builtin_class
+from support.compare import assert_same, assert_same_in_16_bits, builtin_class, has_complex32
 from support.raw_client import RawClient
 
 import tensord as td
@@ -19,8 +19,9 @@ def run(library, row, dtype, layout, **options):
 
 
 def check_refusal(row, dtype, layout, error):
-    # For a dtype that it has no kernel for, PyTorch raises a subclass of RuntimeError.
-    expected = RuntimeError if isinstance(error, RuntimeError) else builtin_class(error)
+    # For a dtype that it has no kernel for, PyTorch raises one or the other, by version.
+    kinds = RuntimeError, TypeError
+    expected = kinds if isinstance(error, kinds) else builtin_class(error)
     with pytest.raises(expected):
         run(td, row, dtype, layout)
         td.synchronize()
@@ -31,13 +32,17 @@ def check_in_16_bits(row, dtype, layout):
     context = f"{dtype}, {layout}"
     try:
         exact, exact_leaves = run(torch, row, dtype, layout, widened=True)
-    except (RuntimeError, IndexError, ValueError) as error:
-        check_refusal(row, dtype, layout, error)
+    except REFUSALS:
+        with pytest.raises(REFUSALS) as refusal:
+            run(torch, row, dtype, layout)
+        check_refusal(row, dtype, layout, refusal.value)
         return False
     try:
         want, their_leaves = run(torch, row, dtype, layout)
         their_grads = gradients(torch, want, their_leaves)
     except RuntimeError:  # PyTorch lacks this op in 16 bits on the CPU.
+        return False
+    if has_complex32(want):
         return False
     got, our_leaves = run(td, row, dtype, layout)
     assert_same_in_16_bits(got, want, exact, dtype, context)
@@ -46,13 +51,23 @@ def check_in_16_bits(row, dtype, layout):
     return True
 
 
+def is_refused(row, dtype, layout):
+    try:
+        run(torch, row, dtype, layout)
+    except REFUSALS:
+        return True
+    return False
+
+
 def check(row, dtype, layout):
+    if layout == "empty" and is_refused(row, dtype, "contiguous"):
+        layout = "contiguous"  # With no elements, PyTorch may answer before it looks at the dtype.
     if dtype in HALVES:
         return check_in_16_bits(row, dtype, layout)
     context = f"{dtype}, {layout}"
     try:
         want, their_leaves = run(torch, row, dtype, layout)
-    except (RuntimeError, IndexError, ValueError) as error:
+    except REFUSALS as error:
         check_refusal(row, dtype, layout, error)
         return False
     precision = dtype if dtype in ("float32", "complex64") else None

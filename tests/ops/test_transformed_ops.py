@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 def accepted_dtype(row):
     for dtype in ("float64", "int64", "complex128", *row.dtypes):
         if dtype in row.dtypes:
-            with contextlib.suppress(RuntimeError):
+            with contextlib.suppress(RuntimeError, TypeError):
                 row.function(torch, *operands_for(torch, row, dtype, "contiguous")[1])
                 return dtype
     pytest.fail("PyTorch accepts no dtype of this row")

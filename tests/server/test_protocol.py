@@ -32,7 +32,7 @@ BAD_COMMANDS = [
     (define(call("neg", X)), Code.INVALID_ARGUMENT, "neither an input"),
     (define(outputs=[1]), Code.INVALID_ARGUMENT, "neither an input"),
     (define(inputs=[1, 1]), Code.INVALID_ARGUMENT, "two values named 1"),
-    (define({"release": 1}), Code.INVALID_ARGUMENT, "only calls"),
+    (define({"synchronize": {}}), Code.INVALID_ARGUMENT, "only calls"),
     (define(call("call_program", {"integer": 7})), Code.INVALID_ARGUMENT, "cannot call another"),
     (call("call_program", {"integer": 7}), Code.NOT_FOUND, "no program 7"),
     (call("vmap_batch", X, {"integer": 0}, X), Code.INVALID_ARGUMENT, "result of vmap_level"),
@@ -271,7 +271,9 @@ def test_random_calls_never_bring_the_daemon_down(sampler):
             cubes = list(range(100, 105))
             stream.run(*(call("ones", integers(*[3] * (h - 99)), result=h) for h in cubes))
             for step in range(1, 11):
-                chosen = {(100 * step + i) << 16: rng.choice(ops) for i in range(99)}
+                # Ops whose arguments must suit each other need more tries.
+                pool = ops if step % 2 else [op for op in ops if op.name not in accepted] or ops
+                chosen = {(100 * step + i) << 16: rng.choice(pool) for i in range(99)}
                 calls = [
                     call(
                         op.name, *random_arguments(rng, op, handles, cubes), result=h, describe=True

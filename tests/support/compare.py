@@ -12,7 +12,7 @@ def dtype_name(tensor):
 
 
 def values(tensor):
-    return tensor.detach().cpu().numpy()
+    return tensor.detach().cpu().numpy(force=True)
 
 
 def flatten(result):
@@ -65,6 +65,11 @@ def assert_same_in_16_bits(got, want, exact, dtype, context=""):
         near = {"rtol": rtol, "atol": rtol * np.abs(b[np.isfinite(b)]).max(initial=1)}
         is_close = np.isclose(a, c, equal_nan=True, **near) if c.shape == a.shape else False
         np.testing.assert_allclose(np.where(is_close, b, a), b, err_msg=context, **near)
+
+
+def has_complex32(results):
+    """tensord lacks that dtype, so it has no answer to compare."""
+    return any(getattr(x, "dtype", None) is torch.complex32 for x in flatten(results))
 
 
 def builtin_class(error):

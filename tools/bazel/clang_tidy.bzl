@@ -33,7 +33,7 @@ def precompiled_header(name):
     )
 
 def _check(ctx, source, compilation):
-    stamp = ctx.actions.declare_file("{}.tidy/{}".format(ctx.label.name, source.basename))
+    stamp = ctx.actions.declare_file("{}.tidy/{}".format(ctx.label.name, source.short_path))
     args = ctx.actions.args()
     args.add_all([stamp, ctx.file._tool, "--quiet", "--config-file", ctx.file._config, source, "--"])
     args.add_all(_TOOLCHAIN_FLAGS + ["-include-pch", ctx.file._pch])

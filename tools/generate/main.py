@@ -17,8 +17,12 @@ from table import Op, Parameter
 
 ROOT = Path(__file__).resolve().parents[2]
 FORMATTERS = {
-    ".py": ["ruff", "format", "--stdin-filename"],
-    ".h": ["clang-format", "--assume-filename"],
+    # All modules get the same imports, and the first command drops those that one does not use.
+    ".py": [
+        "ruff check --quiet --select=F401 --fix-only --stdin-filename",
+        "ruff format --stdin-filename",
+    ],
+    ".h": ["clang-format --assume-filename"],
 }
 
 
@@ -66,10 +70,9 @@ def list_ops(descriptor: bytes) -> list[Op]:
 
 
 def formatted(path: Path, text: str) -> str:
-    if path.suffix not in FORMATTERS:
-        return text
-    command = [*FORMATTERS[path.suffix], str(path)]
-    return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
+    for formatter in FORMATTERS.get(path.suffix, ()):
+        text = subprocess.check_output([*formatter.split(), path], input=text, text=True)
+    return text
 
 
 def main() -> int:
@@ -87,8 +90,10 @@ def main() -> int:
         "client/python/tensord/_schema/op_table.py": python.table(ops),
         "client/python/tensord/_generated/ops.py": python.functions(ops),
         "client/python/tensord/_generated/results.py": python.results(ops),
-        "client/python/tensord/_generated/fft.py": python.functions(ops, "fft"),
-        "client/python/tensord/_generated/linalg.py": python.functions(ops, "linalg"),
+        **{
+            f"client/python/tensord/_generated/{name}.py": python.functions(ops, name)
+            for name in python.NAMESPACES
+        },
         "client/python/tensord/_generated/methods.py": python.methods(ops),
         "client/cpp/tensord/ops.h": cpp.header(ops),
         "docs/ops.md": reference.page(ops),

@@ -21,10 +21,18 @@ FUNCTIONAL = set(
     """linear pad embedding dropout gelu silu mish logsigmoid softplus elu leaky_relu hardtanh
     hardsigmoid hardswish glu layer_norm rms_norm group_norm batch_norm scaled_dot_product_attention
     mse_loss nll_loss cross_entropy l1_loss huber_loss smooth_l1_loss binary_cross_entropy
-    binary_cross_entropy_with_logits kl_div""".split()
+    binary_cross_entropy_with_logits kl_div ctc_loss grid_sample lstm_layer gru_layer nms
+    roi_align""".split()
 ) | {
     f"{name}{rank}d"
-    for name in ("conv", "conv_transpose", "max_pool", "avg_pool", "adaptive_avg_pool")
+    for name in (
+        "conv",
+        "conv_transpose",
+        "max_pool",
+        "avg_pool",
+        "adaptive_avg_pool",
+        "adaptive_max_pool",
+    )
     for rank in (1, 2, 3)
 }
 METHODS = {"expand", "repeat", "contiguous", "unfold"}
@@ -37,7 +45,7 @@ ALIASES = dict(
     negative=neg not_equal=ne row_stack=vstack subtract=sub swapaxes=transpose swapdims=transpose
     true_divide=div conj_physical=conj""".split()
 )
-NAMESPACES = ("fft", "linalg")
+NAMESPACES = ("aten", "fft", "linalg", "special")
 
 TYPES = {
     "tensor": "Tensor",
@@ -64,7 +72,9 @@ def namespace_of(op: Op) -> str:
 
 def wrapped(ops: list[Op], namespace: str = "") -> list[Op]:
     return [
-        op for op in ops if op.plain and op.name not in BY_HAND and namespace_of(op) == namespace
+        op
+        for op in ops
+        if (op.plain or namespace) and op.name not in BY_HAND and namespace_of(op) == namespace
     ]
 
 

@@ -10,7 +10,8 @@ INTRODUCTION = f"""<!-- {NOTICE} -->
 
 Look an op up here to see its parameters and what it returns. These are its names in
 [the protocol](protocol.md). In [Python](python.md), an op is a function and a method, and
-`linalg_svd` is `td.linalg.svd`, and likewise for `fft`. In [C++](cpp.md), it is a function.
+`linalg_svd` is `td.linalg.svd`, and likewise for `aten`, `fft` and `special`. In
+[C++](cpp.md), it is a function.
 
 | Note | Meaning |
 |---|---|

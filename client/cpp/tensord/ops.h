@@ -166,6 +166,16 @@ inline Tensor Poisson(const Tensor& input, Site site = Site::current()) {
   return Call("poisson", {input}, site);
 }
 
+// A gamma sample of rate 1 for each shape parameter.
+inline Tensor StandardGamma(const Tensor& input, Site site = Site::current()) {
+  return Call("standard_gamma", {input}, site);
+}
+
+// A binomial sample for each number of trials and probability.
+inline Tensor Binomial(const Tensor& count, const Tensor& prob, Site site = Site::current()) {
+  return Call("binomial", {count, prob}, site);
+}
+
 // Indices, drawn with the weights in each row.
 inline Tensor Multinomial(const Tensor& input, int64_t num_samples, bool replacement = false,
                           Site site = Site::current()) {
@@ -1140,6 +1150,103 @@ inline Tensor PolygammaInPlace(const Tensor& input, int64_t n, Site site = Site:
   return Call("polygamma_", {input, n}, site);
 }
 
+// exp(input ** 2) * erfc(input), without overflow.
+inline Tensor SpecialErfcx(const Tensor& input, Site site = Site::current()) {
+  return Call("special_erfcx", {input}, site);
+}
+
+// The quantile function of the standard normal distribution.
+inline Tensor SpecialNdtri(const Tensor& input, Site site = Site::current()) {
+  return Call("special_ndtri", {input}, site);
+}
+
+// The logarithm of the standard normal distribution function.
+inline Tensor SpecialLogNdtr(const Tensor& input, Site site = Site::current()) {
+  return Call("special_log_ndtr", {input}, site);
+}
+
+// The Airy function Ai. It has no gradient.
+inline Tensor SpecialAiryAi(const Tensor& input, Site site = Site::current()) {
+  return Call("special_airy_ai", {input}, site);
+}
+
+// The Hurwitz zeta function. Only other has a gradient.
+inline Tensor SpecialZeta(const Operand& input, const Operand& other, Site site = Site::current()) {
+  return Call("special_zeta", {input, other}, site);
+}
+
+// The regularized lower incomplete gamma function. Only other has a gradient.
+inline Tensor SpecialGammainc(const Tensor& input, const Tensor& other,
+                              Site site = Site::current()) {
+  return Call("special_gammainc", {input, other}, site);
+}
+
+// The regularized upper incomplete gamma function. Only other has a gradient.
+inline Tensor SpecialGammaincc(const Tensor& input, const Tensor& other,
+                               Site site = Site::current()) {
+  return Call("special_gammaincc", {input, other}, site);
+}
+
+// The Bessel function of the first kind, of order 0.
+inline Tensor SpecialBesselJ0(const Tensor& input, Site site = Site::current()) {
+  return Call("special_bessel_j0", {input}, site);
+}
+
+// The Bessel function of the first kind, of order 1.
+inline Tensor SpecialBesselJ1(const Tensor& input, Site site = Site::current()) {
+  return Call("special_bessel_j1", {input}, site);
+}
+
+// The Bessel function of the second kind, of order 0.
+inline Tensor SpecialBesselY0(const Tensor& input, Site site = Site::current()) {
+  return Call("special_bessel_y0", {input}, site);
+}
+
+// The Bessel function of the second kind, of order 1.
+inline Tensor SpecialBesselY1(const Tensor& input, Site site = Site::current()) {
+  return Call("special_bessel_y1", {input}, site);
+}
+
+// The modified Bessel function of the first kind, of order 0.
+inline Tensor SpecialI0(const Tensor& input, Site site = Site::current()) {
+  return Call("special_i0", {input}, site);
+}
+
+// The modified Bessel function of the first kind, of order 1.
+inline Tensor SpecialI1(const Tensor& input, Site site = Site::current()) {
+  return Call("special_i1", {input}, site);
+}
+
+// exp(-abs(input)) * i0(input), without overflow.
+inline Tensor SpecialI0E(const Tensor& input, Site site = Site::current()) {
+  return Call("special_i0e", {input}, site);
+}
+
+// exp(-abs(input)) * i1(input), without overflow.
+inline Tensor SpecialI1E(const Tensor& input, Site site = Site::current()) {
+  return Call("special_i1e", {input}, site);
+}
+
+// The modified Bessel function of the second kind, of order 0.
+inline Tensor SpecialModifiedBesselK0(const Tensor& input, Site site = Site::current()) {
+  return Call("special_modified_bessel_k0", {input}, site);
+}
+
+// The modified Bessel function of the second kind, of order 1.
+inline Tensor SpecialModifiedBesselK1(const Tensor& input, Site site = Site::current()) {
+  return Call("special_modified_bessel_k1", {input}, site);
+}
+
+// exp(input) * modified_bessel_k0(input), without underflow.
+inline Tensor SpecialScaledModifiedBesselK0(const Tensor& input, Site site = Site::current()) {
+  return Call("special_scaled_modified_bessel_k0", {input}, site);
+}
+
+// exp(input) * modified_bessel_k1(input), without underflow.
+inline Tensor SpecialScaledModifiedBesselK1(const Tensor& input, Site site = Site::current()) {
+  return Call("special_scaled_modified_bessel_k1", {input}, site);
+}
+
 // Complex numbers from their parts.
 inline Tensor Complex(const Tensor& real, const Tensor& imag, Site site = Site::current()) {
   return Call("complex", {real, imag}, site);
@@ -1994,7 +2101,7 @@ inline Tensor Contiguous(const Tensor& input, Site site = Site::current()) {
 }
 
 // The elements with this dense layout and dtype, in a storage of no other listed tensor. It copies
-// only if need be, and serves clients that foresee layouts themselves.
+// only if need be, and serves clients that compute layouts themselves.
 inline Tensor Conform(const Tensor& input, const Dims& size, const Dims& stride, DType dtype,
                       const std::optional<std::vector<Tensor>>& apart_from = {},
                       Site site = Site::current()) {
@@ -2255,11 +2362,34 @@ inline Tensor AdaptiveAvgPool3D(const Tensor& input, const Dims& output_size,
   return Call("adaptive_avg_pool3d", {input, output_size}, site);
 }
 
-// Interpolates along one dimension, by 'nearest', 'nearest-exact', 'linear' or 'cubic'.
+// The maxima of 1-d windows that give the output a size.
+inline absl::StatusOr<std::vector<Tensor>> AdaptiveMaxPool1D(const Tensor& input,
+                                                             const Dims& output_size,
+                                                             bool return_indices = false) {
+  return CallAndCount("adaptive_max_pool1d", {input, output_size, return_indices});
+}
+
+// The maxima of 2-d windows that give the output a size.
+inline absl::StatusOr<std::vector<Tensor>> AdaptiveMaxPool2D(const Tensor& input,
+                                                             const Dims& output_size,
+                                                             bool return_indices = false) {
+  return CallAndCount("adaptive_max_pool2d", {input, output_size, return_indices});
+}
+
+// The maxima of 3-d windows that give the output a size.
+inline absl::StatusOr<std::vector<Tensor>> AdaptiveMaxPool3D(const Tensor& input,
+                                                             const Dims& output_size,
+                                                             bool return_indices = false) {
+  return CallAndCount("adaptive_max_pool3d", {input, output_size, return_indices});
+}
+
+// Interpolates along one dimension, by 'nearest', 'nearest-exact', 'linear' or 'cubic', or with
+// antialias also by 'lanczos'.
 inline Tensor Resample(const Tensor& input, int64_t dim, int64_t size,
                        const std::string& mode = "nearest", bool align_corners = false,
-                       std::optional<Number> scale = {}, Site site = Site::current()) {
-  return Call("resample", {input, dim, size, mode, align_corners, scale}, site);
+                       std::optional<Number> scale = {}, bool antialias = false,
+                       Site site = Site::current()) {
+  return Call("resample", {input, dim, size, mode, align_corners, scale, antialias}, site);
 }
 
 // Standardizes over the last dimensions, and then scales and shifts.
@@ -2303,6 +2433,64 @@ inline Tensor ScaledDotProductAttention(const Tensor& query, const Tensor& key, 
                                         Site site = Site::current()) {
   return Call("scaled_dot_product_attention",
               {query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa}, site);
+}
+
+// One LSTM layer over an input of shape [steps, batch, features]. Returns each step's two states.
+// Returns output, cells.
+inline std::array<Tensor, 2> LstmLayer(const Tensor& input, const Tensor& hx, const Tensor& cx,
+                                       const Tensor& w_ih, const Tensor& w_hh,
+                                       const std::optional<Tensor>& b_ih = {},
+                                       const std::optional<Tensor>& b_hh = {},
+                                       Site site = Site::current()) {
+  return CallMany<2>("lstm_layer", {input, hx, cx, w_ih, w_hh, b_ih, b_hh}, site);
+}
+
+// One GRU layer over an input of shape [steps, batch, features]. Returns each step's state.
+inline Tensor GruLayer(const Tensor& input, const Tensor& hx, const Tensor& w_ih,
+                       const Tensor& w_hh, const std::optional<Tensor>& b_ih = {},
+                       const std::optional<Tensor>& b_hh = {}, Site site = Site::current()) {
+  return Call("gru_layer", {input, hx, w_ih, w_hh, b_ih, b_hh}, site);
+}
+
+// The gradients of the seven arguments of lstm_layer.
+inline absl::StatusOr<std::vector<Tensor>> AtenLstmLayerBackward(
+    const Tensor& grad_output, const Tensor& grad_cells, const Tensor& output, const Tensor& cells,
+    const Tensor& input, const Tensor& hx, const Tensor& cx, const Tensor& w_ih, const Tensor& w_hh,
+    const std::optional<Tensor>& b_ih = {}, const std::optional<Tensor>& b_hh = {}) {
+  return CallAndCount("aten_lstm_layer_backward", {grad_output, grad_cells, output, cells, input,
+                                                   hx, cx, w_ih, w_hh, b_ih, b_hh});
+}
+
+// The gradients of the six arguments of gru_layer.
+inline absl::StatusOr<std::vector<Tensor>> AtenGruLayerBackward(
+    const Tensor& grad_output, const Tensor& output, const Tensor& input, const Tensor& hx,
+    const Tensor& w_ih, const Tensor& w_hh, const std::optional<Tensor>& b_ih = {},
+    const std::optional<Tensor>& b_hh = {}) {
+  return CallAndCount("aten_gru_layer_backward",
+                      {grad_output, output, input, hx, w_ih, w_hh, b_ih, b_hh});
+}
+
+// Interpolates images or volumes at a grid's points, whose coordinates run from -1 to 1.
+inline Tensor GridSample(const Tensor& input, const Tensor& grid,
+                         const std::string& mode = "bilinear",
+                         const std::string& padding_mode = "zeros", bool align_corners = false,
+                         Site site = Site::current()) {
+  return Call("grid_sample", {input, grid, mode, padding_mode, align_corners}, site);
+}
+
+// Non-maximum suppression: the indices of the boxes that no kept box of a higher score overlaps by
+// more than the threshold.
+inline Tensor Nms(const Tensor& boxes, const Tensor& scores, Number iou_threshold,
+                  Site site = Site::current()) {
+  return Call("nms", {boxes, scores, iou_threshold}, site);
+}
+
+// The mean of bilinear samples in each bin of each region, which is an image's index and a box.
+inline Tensor RoiAlign(const Tensor& input, const Tensor& rois, const Dims& output_size,
+                       Number spatial_scale = 1.0, int64_t sampling_ratio = -1,
+                       bool aligned = false, Site site = Site::current()) {
+  return Call("roi_align", {input, rois, output_size, spatial_scale, sampling_ratio, aligned},
+              site);
 }
 
 // The squared error.
@@ -2371,6 +2559,16 @@ inline Tensor KlDiv(const Tensor& input, const Tensor& target,
                     const std::string& reduction = "mean", bool log_target = false,
                     Site site = Site::current()) {
   return Call("kl_div", {input, target, reduction, log_target}, site);
+}
+
+// The negative log-probability of each target, over all its alignments with the steps.
+inline Tensor CtcLoss(const Tensor& log_probs, const Tensor& targets, const Tensor& input_lengths,
+                      const Tensor& target_lengths, int64_t blank = 0,
+                      const std::string& reduction = "mean", bool zero_infinity = false,
+                      Site site = Site::current()) {
+  return Call("ctc_loss",
+              {log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity},
+              site);
 }
 
 // One step of gradient descent, which also updates the velocity.
@@ -2705,6 +2903,138 @@ inline Tensor VmapBatch(const Tensor& input, int64_t dim, const Tensor& level,
 inline Tensor VmapUnbatch(const Tensor& input, std::optional<int64_t> dim, const Tensor& level,
                           Site site = Site::current()) {
   return Call("vmap_unbatch", {input, dim, level}, site);
+}
+
+// The gradient of softmax, from its output.
+inline Tensor AtenSoftmaxBackward(const Tensor& grad, const Tensor& output, int64_t dim,
+                                  Site site = Site::current()) {
+  return Call("aten_softmax_backward", {grad, output, dim}, site);
+}
+
+// The gradient of log_softmax, from its output.
+inline Tensor AtenLogSoftmaxBackward(const Tensor& grad, const Tensor& output, int64_t dim,
+                                     Site site = Site::current()) {
+  return Call("aten_log_softmax_backward", {grad, output, dim}, site);
+}
+
+// dropout, with the mask of what it kept. Returns output, mask.
+inline std::array<Tensor, 2> AtenDropout(const Tensor& input, Number p,
+                                         Site site = Site::current()) {
+  return CallMany<2>("aten_dropout", {input, p}, site);
+}
+
+// The gradient of dropout, from its mask.
+inline Tensor AtenDropoutBackward(const Tensor& grad, const Tensor& mask, Number scale,
+                                  Site site = Site::current()) {
+  return Call("aten_dropout_backward", {grad, mask, scale}, site);
+}
+
+// nll_loss, with the weight of the targets that count. Returns output, total_weight.
+inline std::array<Tensor, 2> AtenNllLoss(const Tensor& input, const Tensor& target,
+                                         const std::optional<Tensor>& weight, int64_t ignore_index,
+                                         const std::string& reduction,
+                                         Site site = Site::current()) {
+  return CallMany<2>("aten_nll_loss", {input, target, weight, ignore_index, reduction}, site);
+}
+
+// layer_norm, with the statistics for its backward op. Returns output, mean, rstd.
+inline std::array<Tensor, 3> AtenLayerNorm(const Tensor& input, const Dims& normalized_shape,
+                                           const std::optional<Tensor>& weight,
+                                           const std::optional<Tensor>& bias, Number eps,
+                                           Site site = Site::current()) {
+  return CallMany<3>("aten_layer_norm", {input, normalized_shape, weight, bias, eps}, site);
+}
+
+// The gradients of layer_norm. Returns input, weight, bias.
+inline std::array<Tensor, 3> AtenLayerNormBackward(const Tensor& grad, const Tensor& input,
+                                                   const Dims& normalized_shape, const Tensor& mean,
+                                                   const Tensor& rstd,
+                                                   const std::optional<Tensor>& weight,
+                                                   Site site = Site::current()) {
+  return CallMany<3>("aten_layer_norm_backward",
+                     {grad, input, normalized_shape, mean, rstd, weight}, site);
+}
+
+// rms_norm, with the statistic for its backward op. Returns output, rstd.
+inline std::array<Tensor, 2> AtenRmsNorm(const Tensor& input, const Dims& normalized_shape,
+                                         const std::optional<Tensor>& weight,
+                                         std::optional<Number> eps, Site site = Site::current()) {
+  return CallMany<2>("aten_rms_norm", {input, normalized_shape, weight, eps}, site);
+}
+
+// The gradients of rms_norm. Returns input, weight.
+inline std::array<Tensor, 2> AtenRmsNormBackward(const Tensor& grad, const Tensor& input,
+                                                 const Dims& normalized_shape, const Tensor& rstd,
+                                                 const std::optional<Tensor>& weight,
+                                                 Site site = Site::current()) {
+  return CallMany<2>("aten_rms_norm_backward", {grad, input, normalized_shape, rstd, weight}, site);
+}
+
+// group_norm, with the statistics for its backward op. Returns output, mean, rstd.
+inline std::array<Tensor, 3> AtenGroupNorm(const Tensor& input, int64_t num_groups,
+                                           const std::optional<Tensor>& weight,
+                                           const std::optional<Tensor>& bias, Number eps,
+                                           Site site = Site::current()) {
+  return CallMany<3>("aten_group_norm", {input, num_groups, weight, bias, eps}, site);
+}
+
+// The gradients of group_norm. Returns input, weight, bias.
+inline std::array<Tensor, 3> AtenGroupNormBackward(const Tensor& grad, const Tensor& input,
+                                                   int64_t num_groups, const Tensor& mean,
+                                                   const Tensor& rstd,
+                                                   const std::optional<Tensor>& weight,
+                                                   Site site = Site::current()) {
+  return CallMany<3>("aten_group_norm_backward", {grad, input, num_groups, mean, rstd, weight},
+                     site);
+}
+
+// batch_norm, with the statistics for its backward op. Returns output, mean, rstd.
+inline std::array<Tensor, 3> AtenBatchNorm(const Tensor& input,
+                                           const std::optional<Tensor>& running_mean,
+                                           const std::optional<Tensor>& running_var,
+                                           const std::optional<Tensor>& weight,
+                                           const std::optional<Tensor>& bias, bool training,
+                                           Number momentum, Number eps,
+                                           Site site = Site::current()) {
+  return CallMany<3>("aten_batch_norm",
+                     {input, running_mean, running_var, weight, bias, training, momentum, eps},
+                     site);
+}
+
+// The gradients of batch_norm. Returns input, weight, bias.
+inline std::array<Tensor, 3> AtenBatchNormBackward(const Tensor& grad, const Tensor& input,
+                                                   const Tensor& mean, const Tensor& rstd,
+                                                   const std::optional<Tensor>& weight,
+                                                   bool training, Site site = Site::current()) {
+  return CallMany<3>("aten_batch_norm_backward", {grad, input, mean, rstd, weight, training}, site);
+}
+
+// The packed LU factors, and the row swaps, counted from 1. Returns LU, pivots, info.
+inline std::array<Tensor, 3> AtenLuFactor(const Tensor& A, Site site = Site::current()) {
+  return CallMany<3>("aten_lu_factor", {A}, site);
+}
+
+// Where the swaps of an LU factorization take each row.
+inline Tensor AtenPivotedRows(const Tensor& pivots, int64_t rows, Site site = Site::current()) {
+  return Call("aten_pivoted_rows", {pivots, rows}, site);
+}
+
+// The Cholesky factor, and the order of the first minor that is not positive, or 0. Returns L,
+// info.
+inline std::array<Tensor, 2> AtenCholesky(const Tensor& A, bool upper = false,
+                                          Site site = Site::current()) {
+  return CallMany<2>("aten_cholesky", {A, upper}, site);
+}
+
+// The QR factorization, as R above Householder reflectors. Returns reflectors, tau.
+inline std::array<Tensor, 2> AtenGeqrf(const Tensor& A, Site site = Site::current()) {
+  return CallMany<2>("aten_geqrf", {A}, site);
+}
+
+// The first columns of the product of Householder reflectors.
+inline Tensor AtenHouseholderProduct(const Tensor& reflectors, const Tensor& tau,
+                                     Site site = Site::current()) {
+  return Call("aten_householder_product", {reflectors, tau}, site);
 }
 
 }  // namespace tensord

@@ -1,6 +1,6 @@
 """Tensors and autograd in a daemon, with PyTorch's names."""
 
-from tensord import _moved, autograd, backends, cuda, fft, linalg, nn, optim
+from tensord import _moved, aten, autograd, backends, cuda, fft, linalg, nn, optim, special
 from tensord._base.errors import OutOfMemoryError, OutOfRangeError, SessionError
 from tensord._base.promotion import can_cast, finfo, iinfo, promote_types, result_type
 from tensord._base.release import RELEASE as _RELEASE
@@ -101,7 +101,8 @@ complex128 = cdouble = _DTYPES["complex128"]
 # fmt: off
 __all__ = [
     "OutOfMemoryError", "OutOfRangeError", "Session", "SessionError", "Size", "Tensor",
-    "UntypedStorage", "autograd", "backends", "cuda", "fft", "linalg", "nn", "optim", "autocast",
+    "UntypedStorage", "aten", "autograd", "backends", "cuda", "fft", "linalg", "nn", "optim",
+    "special", "autocast",
     "cancel", "connect", "stats", "synchronize", "explain", "load", "save",
     "lookup", "publish", "published", "unpublish",
     "as_tensor", "from_dlpack", "from_numpy", "tensor",

@@ -1,5 +1,9 @@
 #include "core/ops/copy/assign.h"
 
+#include <algorithm>
+
+#include "core/ops/elementwise/pointwise.h"
+
 #include <memory>
 #include <utility>
 
@@ -122,10 +126,22 @@ Expr Contiguous(const Expr& x) {
   return CopyAs(x, x.dtype(), ContiguousLayout(x.shape()));
 }
 
+Expr Wide(const Expr& x) { return x.ok() ? Cast(x, Widened(x.dtype())) : x; }
+
 Expr InFullPrecision(const Expr& x, absl::FunctionRef<Expr(const Expr&)> compute) {
   TD_PROPAGATE(x);
   const DType wide = Widened(x.dtype());
   return wide == x.dtype() ? compute(x) : Cast(compute(Cast(x, wide)), x.dtype());
+}
+
+Expr InFullPrecision(absl::Span<const Expr> operands,
+                     absl::FunctionRef<Expr(absl::Span<const Expr>)> compute) {
+  TD_ASSIGN(const Context* const context, ContextOf(operands));
+  const DType dtype = ResultType(*context, operands);
+  if (!IsFloat(dtype) || Widened(dtype) == dtype) return compute(operands);
+  absl::InlinedVector<Expr, 3> wide;
+  for (const Expr& x : operands) wide.push_back(Cast(x, Widened(dtype)));
+  return Cast(compute(wide), dtype);
 }
 
 absl::Status CheckFloat(const Expr& x) {
@@ -225,22 +241,36 @@ void Overwrite(const Expr& destination, const Expr& value) {
   destination->storage()->BumpVersion();
 }
 
+Expr Conformed(const Expr& input, const Region& region, bool must_copy) {
+  const auto& [dtype, layout] = region;
+  if (!must_copy && input.dtype() == dtype && input->layout() == layout && layout.offset == 0 &&
+      Covers(region, *input->storage()))
+    return input;
+  TD_RETURN_IF_ERROR(CheckLayout(layout, kMaxElements));
+  if (layout.offset != 0 || !layout.IsDense())
+    return Invalid("shape ", Show(layout.shape), " with strides ", Show(layout.strides),
+                   " has gaps or overlaps");
+  const Expr x =
+      input.numel() == layout.numel() ? Reshape(input, layout.shape) : Expand(input, layout.shape);
+  TD_PROPAGATE(x);
+  bool suits = !must_copy && x.dtype() == dtype && x->layout().offset == 0 &&
+               x->storage_size() == layout.numel();
+  for (int d = 0; d < x.rank(); ++d)
+    suits &= x.size(d) == 1 || x->layout().strides[d] == layout.strides[d];
+  return suits ? AsStrided(x, layout) : CopyAs(x, dtype, layout);
+}
+
 namespace {
 
 Expr Conform(const Expr& input, const Dims& size, const Dims& stride, DType dtype,
              const std::optional<Exprs>& apart_from) {
-  const Layout layout = {size, stride};
   if (size.size() != stride.size())
     return Invalid("shape ", Show(size), " cannot have strides ", Show(stride));
-  TD_RETURN_IF_ERROR(CheckLayout(layout, kMaxElements));
-  if (!layout.IsDense())
-    return Invalid("shape ", Show(size), " with strides ", Show(stride), " has gaps or overlaps");
-  const Expr x = input.numel() == layout.numel() ? Reshape(input, size) : Expand(input, size);
-  TD_PROPAGATE(x);
-  bool suits = x.dtype() == dtype && x->layout().offset == 0 && x->storage_size() == layout.numel();
-  for (int d = 0; d < x.rank(); ++d) suits &= size[d] == 1 || x->layout().strides[d] == stride[d];
-  for (const Expr& other : apart_from.value_or(Exprs())) suits &= other->storage() != x->storage();
-  return suits ? AsStrided(x, layout) : CopyAs(x, dtype, layout);
+  const bool is_shared = apart_from && std::ranges::any_of(*apart_from, [&](const Expr& other) {
+                           return other->storage() == input->storage();
+                         });
+  const Expr result = Conformed(input, {dtype, {size, stride}}, is_shared);
+  return result.ok() && result->Is(input.tensor()) ? AsStrided(input, input->layout()) : result;
 }
 
 }  // namespace

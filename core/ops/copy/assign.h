@@ -16,9 +16,16 @@ Expr Contiguous(const Expr& x);
 // Bools and integers become the default dtype.
 Expr AsInexact(const Expr& x);
 
+// `x` in its Widened dtype.
+Expr Wide(const Expr& x);
 // Gives `compute` `x` in its Widened dtype, and casts the result back.
 Expr InFullPrecision(const Expr& x, absl::FunctionRef<Expr(const Expr&)> compute);
 
+// Likewise for several operands, if they promote to a 16-bit float. So a composite rounds once.
+Expr InFullPrecision(absl::Span<const Expr> operands,
+                     absl::FunctionRef<Expr(absl::Span<const Expr>)> compute);
+// The elements of `x`, reshaped or broadcast, as the whole of a storage. It copies only if need be.
+Expr Conformed(const Expr& x, const Region& region, bool must_copy);
 // The same elements, cut off from autograd.
 Expr Detached(const Expr& x);
 

@@ -213,7 +213,7 @@ Expr FillRandom(const Expr& x, std::optional<int64_t> from, std::optional<int64_
 }
 
 Expr NormalOf(const Expr& mean, const Expr& std) {
-  const Expr center = Detached(mean) + Detached(std) * 0;
+  const Expr center = Detached(mean) + (std->is_number() ? Expr(0.0) : Detached(std) * 0);
   const Expr sample = Like<Normal>(center, {}, {}) * Detached(std) + center;
   const absl::Status requirement_error = Invalid("std must not be negative");
   if (!std->is_number()) return Require(sample, std >= 0, requirement_error);
@@ -227,6 +227,27 @@ Expr Poisson(const Expr& rate) {
   const Expr counts =
       Binary<kPoissonRule>(Cast(rate, DType::kFloat64), Like<Uniform>(rate, DType::kFloat64, {}));
   return Require(Cast(counts, rate.dtype()), rate >= 0, Invalid("a rate is negative or NaN"));
+}
+
+constexpr Rule kGammaRule{kGammaSample, Domain::kOwn}, kBinomialRule{kBinomial, Domain::kOwn};
+
+// As in PyTorch, no sample is 0, as its logarithm is often taken.
+Expr StandardGamma(const Expr& shape) {
+  TD_RETURN_IF_ERROR(CheckFloat(shape));
+  const Expr samples = Binary<kGammaRule>(Cast(Detached(shape), DType::kFloat64),
+                                          Like<Uniform>(shape, DType::kFloat64, {}));
+  const double least = shape.dtype() == DType::kFloat64   ? 0x1p-1022
+                       : shape.dtype() == DType::kFloat16 ? 0x1p-14
+                                                          : 0x1p-126;
+  return Cast(Maximum(samples, least), shape.dtype());
+}
+
+Expr Binomial(const Expr& count, const Expr& chance) {
+  TD_RETURN_IF_ERROR(CheckFloat(count));
+  TD_ASSIGN(const Dims shape, BroadcastShapes(count.shape(), chance.shape()));
+  const Expr uniform = Uniform(Blank(count.context(), shape, DType::kFloat64, &count->device()));
+  return Cast(Pointwise(kBinomialRule, {Detached(count), Detached(chance), uniform}),
+              count.dtype());
 }
 
 Expr Permutation(Context& context, int64_t n, MaybeDType dtype, MaybeDevice device) {
@@ -301,6 +322,8 @@ void AddRandomOps(OpList& ops) {
   ops.Add("randperm(n, *, dtype=None, device=None)", &Permutation, "The integers below n, in a random order.").MakesLeaf().Random();
   ops.Add("normal(mean: Operand, std: Operand)", &NormalOf, "A normal sample for each mean and standard deviation.").Random();
   ops.Add("poisson(input)", &Poisson, "A Poisson sample for each rate.").Random();
+  ops.Add("standard_gamma(input)", &StandardGamma, "A gamma sample of rate 1 for each shape parameter.").Random();
+  ops.Add("binomial(count, prob)", &Binomial, "A binomial sample for each number of trials and probability.").Random();
   ops.Add("multinomial(input, num_samples, replacement=False)", &Multinomial, "Indices, drawn with the weights in each row.").Random();
   ops.Add("bernoulli(input)", &Bernoulli, "1 with each element's probability, and else 0.").Random();
   ops.Add("uniform_(input, a: Number=0.0, b: Number=1.0)", &FillUniform, "Fills the tensor with uniform samples from [a, b).").InPlace().Random();

@@ -126,18 +126,23 @@ Expr Scaled(const Expr& x, Scalar factor, Inputs operands) {
   if (x->is_number() && IsComplex(dtype))
     return Scalar(x->number().As<Complex<double>>() * factor.As<Complex<double>>());
   if (x->is_number() && IsFloat(dtype)) return x->number().As<double>() * factor.As<double>();
+  if (x->is_number() && IsInteger(dtype))  // It wraps around, as the sum does.
+    return static_cast<int64_t>(static_cast<uint64_t>(x->number().As<int64_t>()) *
+                                static_cast<uint64_t>(factor.As<int64_t>()));
   return Cast(x, dtype) * (dtype == DType::kBool ? Scalar(factor.As<double>() != 0) : factor);
 }
 
 Expr Add(const Expr& a, const Expr& b, std::optional<Scalar> alpha) {
-  return alpha ? a + Scaled(b, *alpha, {a, b}) : a + b;
+  if (!alpha) return a + b;
+  return InFullPrecision({a, b}, [&](Inputs x) { return x[0] + Scaled(x[1], *alpha, x); });
 }
 
 Expr Sub(const Expr& a, const Expr& b, std::optional<Scalar> alpha) {
   if (a.dtype() == DType::kBool || b.dtype() == DType::kBool) {
     return Invalid("not defined for bool operands; use ~ or logical_not to invert a mask");
   }
-  return alpha ? a - Scaled(b, *alpha, {a, b}) : a - b;
+  if (!alpha) return a - b;
+  return InFullPrecision({a, b}, [&](Inputs x) { return x[0] - Scaled(x[1], *alpha, x); });
 }
 
 Expr Div(const Expr& a, const Expr& b, std::optional<std::string_view> rounding) {
@@ -152,13 +157,15 @@ Expr Div(const Expr& a, const Expr& b, std::optional<std::string_view> rounding)
 }
 
 Expr AddProduct(const Expr& x, const Expr& a, const Expr& b, Scalar value) {
-  return x + Scaled(a, value, {x, a, b}) * b;
+  return InFullPrecision(
+      {x, a, b}, [&](Inputs wide) { return wide[0] + Scaled(wide[1], value, wide) * wide[2]; });
 }
 
 Expr AddQuotient(const Expr& x, const Expr& a, const Expr& b, Scalar value) {
   if (!IsInexact(a.dtype()) && !IsInexact(b.dtype()))
     return Invalid("tensor1 or tensor2 must be floating-point");
-  return x + Scaled(a, value, {x, a, b}) / b;
+  return InFullPrecision(
+      {x, a, b}, [&](Inputs wide) { return wide[0] + Scaled(wide[1], value, wide) / wide[2]; });
 }
 
 Expr Clamp(const Expr& x, const std::optional<Expr>& min, const std::optional<Expr>& max) {
@@ -204,6 +211,11 @@ Expr NanToNum(const Expr& x, std::optional<Scalar> nan, std::optional<Scalar> hi
 Expr Lerp(const Expr& start, const Expr& end, const Expr& weight) {
   if (!IsInexact(start.dtype()) || start.dtype() != end.dtype())
     return Invalid("needs one floating-point dtype, not ", start.dtype(), " and ", end.dtype());
+  if (const DType wide = Widened(start.dtype()); wide != start.dtype()) {
+    const Expr share = weight->is_number() ? weight : Cast(weight, wide);
+    return Cast(Lerp(Cast(start, wide), Cast(end, wide), share),
+                ResultType(start.context(), {start, weight}));
+  }
   const Expr span = end - start;
   if (!weight->is_number())
     return Where(Abs(weight) < 0.5, start + weight * span, end - span * (1 - weight));

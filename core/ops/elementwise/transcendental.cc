@@ -108,7 +108,9 @@ Expr Exp2(const Expr& x) { return Pow(2.0, x); }
 Expr Radians(const Expr& x) { return x * (pi / 180); }
 Expr Degrees(const Expr& x) { return x * (180 / pi); }
 Expr Ldexp(const Expr& x, const Expr& exponent) {
-  return x * Exp2(Cast(exponent, ResultType(x.context(), {x, 1.0})));
+  return InFullPrecision({x, exponent}, [](Inputs wide) {
+    return wide[0] * Exp2(Cast(wide[1], ResultType(wide[0].context(), {wide[0], 1.0})));
+  });
 }
 
 Expr Polygamma(const Expr& x, int64_t order) {
@@ -141,10 +143,13 @@ Expr Sinc(const Expr& input) {
   });
 }
 
-Expr Xlogy(const Expr& x, const Expr& y) {
-  if (IsComplex(x.dtype())) return Invalid("not defined for complex tensors");
-  return x * Log(Where(Equal(x, 0) & ((y <= 0) | IsInf(y)), 1,
-                       Cast(y, ResultType(x.context(), {x, y, 1.0}))));
+Expr Xlogy(const Expr& factor, const Expr& argument) {
+  if (IsComplex(factor.dtype())) return Invalid("not defined for complex tensors");
+  return InFullPrecision({factor, argument}, [](Inputs wide) {
+    const Expr &x = wide[0], &y = wide[1];
+    return x * Log(Where(Equal(x, 0) & ((y <= 0) | IsInf(y)), 1,
+                         Cast(y, ResultType(x.context(), {x, y, 1.0}))));
+  });
 }
 
 }  // namespace
@@ -161,6 +166,8 @@ Expr Log(const Expr& x) { return Unary<kLogRule>(x); }
 Expr Sin(const Expr& x) { return Unary<kSinRule>(x); }
 Expr Cos(const Expr& x) { return Unary<kCosRule>(x); }
 Expr Tan(const Expr& x) { return Unary<kTanRule>(x); }
+Expr LogGamma(const Expr& x) { return Unary<kLgammaRule>(x); }
+Expr LogAddExp(const Expr& a, const Expr& b) { return Binary<kLogAddExpRule>(a, b); }
 Expr Atan2(const Expr& y, const Expr& x) { return Binary<kAtan2Rule>(y, x); }
 
 Expr SafeSqrt(const Expr& x) {

@@ -18,6 +18,8 @@ Expr Erf(const Expr& x);
 Expr Sin(const Expr& x);
 Expr Cos(const Expr& x);
 Expr Tan(const Expr& x);
+Expr LogGamma(const Expr& x);
+Expr LogAddExp(const Expr& a, const Expr& b);
 Expr Atan2(const Expr& y, const Expr& x);
 
 // The root, with a slope of 0 at 0 in place of an infinite one.

@@ -42,7 +42,8 @@ absl::StatusOr<Selection> Resolve(const Expr& x, const Exprs& indices,
     return OutOfRange("needs some indices, and a dimension for each");
   Selection s;
   Dims indexed;
-  int64_t extent = 1;
+  Exprs flat;
+  Dims sizes;
   for (size_t i = 0; i < indices.size(); ++i) {
     const int64_t free = indexed.empty() ? 0 : indexed.back() + 1, dim = dims ? (*dims)[i] : free;
     if (dim < free || dim >= x.rank())
@@ -51,11 +52,17 @@ absl::StatusOr<Selection> Resolve(const Expr& x, const Exprs& indices,
     const bool is_mask = indices[i].dtype() == DType::kBool;
     if (is_mask) TD_RETURN_IF_ERROR(CheckMask(indices[i], x, dim));
     for (int d = 0; d < (is_mask ? indices[i].rank() : 1); ++d) indexed.push_back(dim + d);
-    const int64_t size = is_mask ? indices[i].numel() : x.size(dim);
-    Expr index = AsIndices(is_mask ? FlatNonzero(indices[i]) : indices[i], x);
-    TD_PROPAGATE(index);
+    sizes.push_back(is_mask ? indices[i].numel() : x.size(dim));
+    flat.push_back(AsIndices(is_mask ? FlatNonzero(indices[i]) : indices[i], x));
+    TD_PROPAGATE(flat.back());
+  }
+  const bool picks_any = std::ranges::all_of(flat, [](const Expr& e) { return e.numel() > 0; });
+  int64_t extent = 1;
+  for (size_t i = 0; i < flat.size(); ++i) {
+    Expr index = flat[i];
+    const int64_t size = sizes[i];
     // Among several, each index is first checked against its own dimension.
-    if (!is_mask && indices.size() > 1)
+    if (picks_any && flat.size() > 1 && indices[i].dtype() != DType::kBool)
       index = Reshape(Gather(Iota(x, size), 0, Flatten(index), true), index.shape());
     TD_PROPAGATE(index);
     if (!BroadcastShapes(s.index.shape(), index.shape()).ok())

@@ -13,6 +13,7 @@
 #include "core/ops/families.h"
 #include "core/ops/indexing/indexing.h"
 #include "core/ops/launcher.h"
+#include "core/ops/linalg/lapack_call.h"
 #include "core/ops/linalg/linalg.h"
 #include "core/ops/linalg/matmul.h"
 #include "core/ops/reduce/reduction.h"
@@ -24,67 +25,11 @@ namespace {
 
 using enum LapackKernel::Routine;
 
-// LAPACK counts its workspace, which is a few times the matrix, in 32 bits.
-constexpr int64_t kMaxMatrixElements = int64_t{1} << 28;
-
-Dims WithTail(const Expr& a, const Dims& tail) {
-  return Concatenated({Leading(a.shape(), 2), tail});
-}
-
-Expr ColumnMajorCopy(const Expr& a) {
-  return Transpose(Packed(Transpose(Detached(a), -1, -2)), -1, -2);
-}
-
 // These serve as the factors of an empty `a`.
 Expr Identities(const Expr& a, int64_t rows, int64_t cols) {
   return Cast(Expand(Equal(Positions(a, {{rows, cols}, {-1, 1}}), 0), WithTail(a, {rows, cols})),
               a.dtype());
 }
-
-// One run of a LapackKernel, on a copy of `a` that must not be empty.
-class LapackCall {
- public:
-  explicit LapackCall(const Expr& a) : matrix_(ColumnMajorCopy(a)) {}
-
-  Expr AddVector(DType dtype, int64_t size) { return Add(dtype, {size}); }
-  Expr AddMatrix(int64_t rows, int64_t cols) {
-    if (rows * __int128{cols} > kMaxMatrixElements) return outputs_.emplace_back(TooLarge());
-    return matrix_.ok() ? Transpose(Add(matrix_.dtype(), {cols, rows}), -1, -2) : matrix_;
-  }
-
-  // Returns the matrices as the routine has overwritten them.
-  Expr Run(LapackKernel kernel, const std::optional<Expr>& input = {}) {
-    TD_PROPAGATE(matrix_);
-    if (matrix_.size(-1) * matrix_.size(-2) > kMaxMatrixElements) return TooLarge();
-    Launcher launcher(matrix_);
-    for (const Expr& output : outputs_) {
-      TD_PROPAGATE(output);
-      launcher.Write(output);
-    }
-    launcher.Read(matrix_.tensor(), matrix_->layout());
-    if (input) {
-      TD_PROPAGATE(*input);
-      launcher.Read(input->tensor(), (*input)->layout());
-    }
-    TD_RETURN_IF_ERROR(launcher.RunWithScratch(kernel));
-    return matrix_;
-  }
-
-  Expr Succeeded() const { return Equal(outputs_[0], 0); }
-
- private:
-  static absl::Status TooLarge() { return Invalid("a matrix to factor may have 2^28 elements"); }
-
-  Expr Add(DType dtype, const Dims& tail) {
-    return outputs_.emplace_back(matrix_.ok() ? Allocate(matrix_.context(), matrix_->device(),
-                                                         dtype, WithTail(matrix_, tail))
-                                              : matrix_);
-  }
-
-  Expr matrix_;
-  Exprs outputs_;
-  const Expr info_ = Add(DType::kInt32, {});
-};
 
 using Factorize = std::function<ExprsOr(const Expr& a)>;
 // The gradient of the matrix, from that of one factor.

@@ -1,6 +1,7 @@
 #include "core/ops/linalg/matmul.h"
 
 #include "core/ops/apply.h"
+#include "core/ops/copy/assign.h"
 #include "core/ops/creation/creation.h"
 #include "core/ops/elementwise/complex.h"
 #include "core/ops/elementwise/elementwise.h"
@@ -80,10 +81,17 @@ Expr ConjugateDot(const Expr& a, const Expr& b) {
 
 template <int kLeftRank, int kRightRank>
 Expr AddProduct(const Expr& x, const Expr& a, const Expr& b, Scalar beta, Scalar alpha) {
-  const Expr product = MatmulOfRanks<kLeftRank, kRightRank>(a, b);
-  TD_PROPAGATE(product);
   if (x.dtype() != a.dtype())
     return Invalid("the input is ", x.dtype(), " and the matrices are ", a.dtype());
+  // A product that alpha scales down may not fit in 16 bits, so that one is widened on a GPU too.
+  if (IsFloat(a.dtype()) && Widened(a.dtype()) != a.dtype() && b.dtype() == a.dtype() &&
+      (a->device().is_host() || alpha.As<double>() != 1)) {
+    return InFullPrecision({x, a, b}, [&](Inputs wide) {
+      return AddProduct<kLeftRank, kRightRank>(wide[0], wide[1], wide[2], beta, alpha);
+    });
+  }
+  const Expr product = MatmulOfRanks<kLeftRank, kRightRank>(a, b);
+  TD_PROPAGATE(product);
   auto scaled = [&](const Expr& term, Scalar factor) {
     if (factor.As<Complex<double>>() == 1) return term;
     // A factor of 0 drops its term, even a NaN.

@@ -1,3 +1,5 @@
+#include "core/ops/nn/loss.h"
+
 #include <optional>
 #include <string_view>
 
@@ -134,6 +136,14 @@ Expr Weighted(const Expr& scores, const MaybeTensor& weight) {
   return scores * Reshape(*weight, shape);
 }
 
+// In the Widened dtype of the scores.
+Expr TotalWeight(const Expr& scores, const Expr& target, const MaybeTensor& weight,
+                 int64_t ignore_index) {
+  const Expr counted = NotEqual(Flatten(target), ignore_index);
+  if (!weight) return Sum(Cast(counted, Widened(scores.dtype())));
+  return Sum(Where(counted, Gather(Wide(*weight), 0, Where(counted, Flatten(target), 0)), 0));
+}
+
 Expr LossOfLabels(const Expr& log_p, const Expr& target, const MaybeTensor& weight,
                   int64_t ignore_index, std::string_view reduction, double smoothing) {
   TD_PROPAGATE(log_p);
@@ -152,11 +162,8 @@ Expr LossOfLabels(const Expr& log_p, const Expr& target, const MaybeTensor& weig
   const Expr weighted = Weighted(log_p, weight);
   Expr score = Reshape(Gather(weighted, dim, Unsqueeze(label, dim)), samples);
   if (smoothing > 0) score = (1 - smoothing) * score + smoothing * Mean(weighted, Bit(dim));
-  return Reduced(Where(counted, -score, 0), reduction, [&] {
-    if (!weight) return Sum(Cast(counted, Widened(log_p.dtype())));
-    return Sum(
-        Where(counted, Reshape(Gather(*weight, 0, Reshape(label, {target.numel()})), samples), 0));
-  });
+  return Reduced(Where(counted, -score, 0), reduction,
+                 [&] { return TotalWeight(log_p, target, weight, ignore_index); });
 }
 
 Expr NllLoss(const Expr& x, const Expr& target, const MaybeTensor& weight, int64_t ignore_index,
@@ -186,6 +193,13 @@ Expr CrossEntropy(const Expr& x, const Expr& target, const MaybeTensor& weight,
 }
 
 }  // namespace
+
+ExprsOr NllLossAndWeight(const Expr& x, const Expr& target, const MaybeTensor& weight,
+                         int64_t ignore_index, std::string_view reduction) {
+  const Expr loss = NllLoss(x, target, weight, ignore_index, reduction);
+  TD_PROPAGATE(loss);
+  return Exprs{loss, Cast(TotalWeight(x, target, weight, ignore_index), x.dtype())};
+}
 
 void AddLossOps(OpList& ops) {
   // clang-format off

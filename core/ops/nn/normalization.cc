@@ -1,5 +1,6 @@
-// The layers that scale a tensor by its own statistics. Variances are taken about the mean, in a
-// second pass, and 16-bit floats are widened.
+// Variances are taken about the mean, in a second pass, and 16-bit floats are widened.
+#include "core/ops/nn/normalization.h"
+
 #include <optional>
 
 #include "core/ops/copy/assign.h"
@@ -31,10 +32,20 @@ Expr Affine(Expr y, const MaybeTensor& weight, const MaybeTensor& bias, const Di
   return bias ? y + Reshape(*bias, shape) : y;
 }
 
-Expr Standardized(const Expr& x, DimMask dims, Scalar eps) {
-  const Expr centred = x - Mean(x, dims, true);
-  return centred * Pow(Mean(centred * centred, dims, true) + eps, -0.5);
+Exprs Standardized(const Expr& x, DimMask dims, Scalar eps) {
+  const Expr mean = Mean(x, dims, true), centred = x - mean;
+  const Expr scale = Pow(Mean(centred * centred, dims, true) + eps, -0.5);
+  return {centred * scale, mean, scale};
 }
+
+// The op that returns only a norm's output.
+template <auto kNorm, typename... Args>
+Expr OutputOf(Args... args) {
+  TD_ASSIGN(const Exprs results, kNorm(args...));
+  return results[0];
+}
+
+}  // namespace
 
 absl::StatusOr<DimMask> LastDims(const Expr& x, const Dims& shape) {
   const int count = std::ssize(shape);
@@ -43,90 +54,95 @@ absl::StatusOr<DimMask> LastDims(const Expr& x, const Dims& shape) {
   return kAllDims << (x.rank() - count);
 }
 
-Dims ChannelShape(const Expr& x) { return Concatenated({{x.size(1)}, Dims(x.rank() - 2, 1)}); }
-
-Expr LayerNorm(const Expr& input, const Dims& shape, const MaybeTensor& weight,
-               const MaybeTensor& bias, Scalar eps) {
-  TD_ASSIGN(const DimMask dims, LastDims(input, shape));
-  TD_RETURN_IF_ERROR(CheckLayer(input, shape, {&weight, &bias}));
-  return InFullPrecision(Contiguous(input), [&](const Expr& x) {
-    return Affine(Standardized(x, dims, eps), weight, bias, shape);
-  });
+absl::StatusOr<Dims> ChannelShape(const Expr& x) {
+  if (x.rank() < 2) return Invalid("shape ", Show(x.shape()), " has no dimension for channels");
+  return Concatenated({{x.size(1)}, Dims(x.rank() - 2, 1)});
 }
 
-Expr RmsNorm(const Expr& input, const Dims& shape, const MaybeTensor& weight,
-             std::optional<Scalar> eps) {
+absl::StatusOr<Dims> GroupedShape(const Expr& x, int64_t groups) {
+  if (x.rank() < 2 || groups < 1 || x.size(1) % groups != 0)
+    return Invalid("the channels of shape ", Show(x.shape()), " cannot be divided into ", groups,
+                   " groups");
+  return Dims{x.size(0), groups, Numel(Trailing(x.shape(), x.rank() - 1)) / groups};
+}
+
+ExprsOr LayerNorm(const Expr& input, const Dims& shape, const MaybeTensor& weight,
+                  const MaybeTensor& bias, Scalar eps) {
+  TD_ASSIGN(const DimMask dims, LastDims(input, shape));
+  TD_RETURN_IF_ERROR(CheckLayer(input, shape, {&weight, &bias}));
+  Exprs results = Standardized(Wide(Contiguous(input)), dims, eps);
+  results[0] = Cast(Affine(results[0], weight, bias, shape), input.dtype());
+  return results;
+}
+
+ExprsOr RmsNorm(const Expr& input, const Dims& shape, const MaybeTensor& weight,
+                std::optional<Scalar> eps) {
   TD_ASSIGN(const DimMask dims, LastDims(input, shape));
   TD_RETURN_IF_ERROR(CheckLayer(input, shape, {&weight}));
   const Scalar floor = eps.value_or(input.dtype() == DType::kFloat64 ? 0x1p-52 : 0x1p-23);
-  return InFullPrecision(input, [&](const Expr& x) {
-    return Affine(x * Pow(Mean(x * x, dims, true) + floor, -0.5), weight, {}, shape);
-  });
+  const Expr x = Wide(input), scale = Pow(Mean(x * x, dims, true) + floor, -0.5);
+  return Exprs{Cast(Affine(x * scale, weight, {}, shape), input.dtype()), scale};
 }
 
-Expr GroupNorm(const Expr& input, int64_t groups, const MaybeTensor& weight,
-               const MaybeTensor& bias, Scalar eps) {
-  if (input.rank() < 2 || groups < 1 || input.size(1) % groups != 0)
-    return Invalid("the channels of shape ", Show(input.shape()), " cannot be divided into ",
-                   groups, " groups");
+ExprsOr GroupNorm(const Expr& input, int64_t groups, const MaybeTensor& weight,
+                  const MaybeTensor& bias, Scalar eps) {
+  TD_ASSIGN(const Dims grouped, GroupedShape(input, groups));
+  TD_ASSIGN(const Dims channels, ChannelShape(input));
   TD_RETURN_IF_ERROR(CheckLayer(input, {input.size(1)}, {&weight, &bias}));
-  const Dims grouped = {input.size(0), groups,
-                        Numel(Trailing(input.shape(), input.rank() - 1)) / groups};
-  return InFullPrecision(input, [&](const Expr& x) {
-    return Affine(Reshape(Standardized(Reshape(x, grouped), Bit(2), eps), x.shape()), weight, bias,
-                  ChannelShape(x));
-  });
+  Exprs results = Standardized(Reshape(Wide(input), grouped), Bit(2), eps);
+  results[0] =
+      Cast(Affine(Reshape(results[0], input.shape()), weight, bias, channels), input.dtype());
+  return results;
 }
 
-Expr BatchNorm(const Expr& input, const MaybeTensor& running_mean, const MaybeTensor& running_var,
-               const MaybeTensor& weight, const MaybeTensor& bias, bool training, Scalar momentum,
-               Scalar eps) {
-  if (input.rank() < 2)
-    return Invalid("shape ", Show(input.shape()), " has no dimension for channels");
+ExprsOr BatchNorm(const Expr& input, const MaybeTensor& running_mean,
+                  const MaybeTensor& running_var, const MaybeTensor& weight,
+                  const MaybeTensor& bias, bool training, Scalar momentum, Scalar eps) {
+  TD_ASSIGN(const Dims shape, ChannelShape(input));
   TD_RETURN_IF_ERROR(
       CheckLayer(input, {input.size(1)}, {&running_mean, &running_var, &weight, &bias}));
   if (running_mean.has_value() != running_var.has_value() || (!training && !running_mean))
     return Invalid(
         "running_mean and running_var come together, and only training can do without them");
-  const Dims shape = ChannelShape(input);
-  const Expr x = Cast(input, Widened(input.dtype()));
-  auto finish = [&](const Expr& centred, const Expr& variance) {
-    const Expr scale = Affine(Pow(variance + eps, -0.5), weight, {}, shape);
-    return Cast(Affine(centred * scale, {}, bias, shape), input.dtype());
+  const Expr x = Wide(input);
+  auto finish = [&](const Expr& mean, const Expr& centred, const Expr& variance) {
+    const Expr scale = Pow(variance + eps, -0.5);
+    const Expr output = Affine(centred * Affine(scale, weight, {}, shape), {}, bias, shape);
+    return Exprs{Cast(output, input.dtype()), mean, scale};
   };
   if (!training) {
-    auto statistic = [&](const Expr& running) {
-      return Reshape(Cast(Detached(running), Widened(input.dtype())), shape);
-    };
-    return finish(x - statistic(*running_mean), statistic(*running_var));
+    auto statistic = [&](const Expr& running) { return Reshape(Wide(Detached(running)), shape); };
+    const Expr mean = statistic(*running_mean);
+    return finish(mean, x - mean, statistic(*running_var));
   }
+
   const double count = Extent(input.shape(), ~Bit(1));
   if (count == 1)
     return WrongValue("training needs more than one value for each channel, and the shape is ",
                       Show(input.shape()));
   const Expr mean = Mean(x, ~Bit(1), true), centred = x - mean,
              variance = Mean(centred * centred, ~Bit(1), true);
-  Expr output = finish(centred, variance);
-  if (!running_mean || !output.ok() || count == 0) return output;
+  Exprs results = finish(mean, centred, variance);
+  if (!running_mean || !results[0].ok() || count == 0) return results;
 
   const Override<bool> off_tape(input.context().grad_enabled, false);
   auto blend = [&](const Expr& running, const Expr& seen) {
-    return running * (1 - momentum.As<double>()) + Flatten(seen) * momentum;
+    return Wide(running) * (1 - momentum.As<double>()) + Flatten(seen) * momentum;
   };
   TD_RETURN_IF_ERROR(AssignAll(
       {*running_mean, *running_var},
       {blend(*running_mean, mean), blend(*running_var, variance * (count / (count - 1)))}));
-  return output;
+  return results;
 }
 
-}  // namespace
-
 void AddNormalizationOps(OpList& ops) {
+  using Input = const Expr&;
+  using Optional = const MaybeTensor&;
   // clang-format off
-  ops.Add("layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05)", &LayerNorm, "Standardizes over the last dimensions, and then scales and shifts.");
-  ops.Add("rms_norm(input, normalized_shape, weight=None, eps=None)", &RmsNorm, "Divides by the root mean square over the last dimensions, and then scales.");
-  ops.Add("group_norm(input, num_groups, weight=None, bias=None, eps=1e-05)", &GroupNorm, "Standardizes each group of channels of each example.");
-  ops.Add("batch_norm(input, running_mean, running_var, weight=None, bias=None, training=False, momentum=0.1, eps=1e-05)", &BatchNorm, "Standardizes each channel. In training, it updates the running statistics.").HasEffect();
+  ops.Add("layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05)", &OutputOf<LayerNorm, Input, const Dims&, Optional, Optional, Scalar>, "Standardizes over the last dimensions, and then scales and shifts.");
+  ops.Add("rms_norm(input, normalized_shape, weight=None, eps=None)", &OutputOf<RmsNorm, Input, const Dims&, Optional, std::optional<Scalar>>, "Divides by the root mean square over the last dimensions, and then scales.");
+  ops.Add("group_norm(input, num_groups, weight=None, bias=None, eps=1e-05)", &OutputOf<GroupNorm, Input, int64_t, Optional, Optional, Scalar>, "Standardizes each group of channels of each example.");
+  ops.Add("batch_norm(input, running_mean, running_var, weight=None, bias=None, training=False, momentum=0.1, eps=1e-05)", &OutputOf<BatchNorm, Input, Optional, Optional, Optional, Optional, bool, Scalar, Scalar>, "Standardizes each channel. In training, it updates the running statistics.").HasEffect();
   // clang-format on
 }
 

@@ -1,5 +1,9 @@
 // Pooling and interpolation, over the last dimensions of a tensor.
 #include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string_view>
@@ -8,9 +12,11 @@
 #include "core/ops/copy/assign.h"
 #include "core/ops/creation/creation.h"
 #include "core/ops/elementwise/elementwise.h"
+#include "core/ops/elementwise/transcendental.h"
 #include "core/ops/families.h"
 #include "core/ops/indexing/indexing.h"
 #include "core/ops/nn/im2col.h"
+#include "core/ops/nn/interpolation.h"
 #include "core/ops/reduce/reduction.h"
 #include "core/ops/shape/view.h"
 
@@ -126,25 +132,40 @@ Expr AveragePool(const Expr& input, const Dims& kernel, const MaybeDims& stride,
   return Contiguous(InFullPrecision(input, [&](const Expr& x) { return SumOfTaps(x, s) / count; }));
 }
 
-// Output i is the mean from floor(i * from / to) up to ceil((i + 1) * from / to).
-Expr AdaptiveMean(const Expr& x, int dim, int64_t to) {
+// Replaces a dimension, which is negative, by the two of a matrix of indices along it.
+Expr Taps(const Expr& x, int dim, const Expr& places) {
+  return Reshape(
+      IndexSelect(x, dim, Flatten(places)),
+      Concatenated({Leading(x.shape(), -dim), places.shape(), Trailing(x.shape(), -1 - dim)}));
+}
+
+// Window i runs from floor(i * from / to) up to ceil((i + 1) * from / to). Each is a row of
+// `places`, which may go on past its end.
+struct AdaptiveWindows {
+  Expr start, end, places;
+};
+
+absl::StatusOr<AdaptiveWindows> AdaptiveWindowsOf(const Expr& x, int dim, int64_t to) {
   TD_PROPAGATE(x);
   const int64_t from = x.size(dim);
   TD_RETURN_IF_ERROR(CheckShape({from, to + 1}));
   if (from == 0 || to == 0) return Invalid("cannot pool ", from, " elements into ", to);
-  auto split = [&](const Expr& y, int64_t width) {
-    return Reshape(
-        y, Concatenated({Leading(x.shape(), -dim), {to, width}, Trailing(x.shape(), -1 - dim)}));
-  };
+  const Expr i = Unsqueeze(Iota(x, to), 1), start = FloorDivide(i * from, to);
+  return AdaptiveWindows{start, FloorDivide((i + 1) * from + to - 1, to),
+                         start + Iota(x, from / to + (from % to == 0 ? 0 : 2))};
+}
+
+Expr AdaptiveMean(const Expr& x, int dim, int64_t to) {
+  TD_ASSIGN(const AdaptiveWindows windows, AdaptiveWindowsOf(x, dim, to));
+  const auto& [start, end, places] = windows;
   const DimMask taps = Bit(x.rank() + dim + 1);
-  if (from % to == 0) return Mean(split(x, from / to), taps);
-  const int64_t width = from / to + 2;
-  const Expr i = Unsqueeze(Iota(x, to), 1), start = FloorDivide(i * from, to),
-             end = FloorDivide((i + 1) * from + to - 1, to);
-  const Expr places = start + Iota(x, width),
-             counts = Reshape(places < end, Concatenated({{to, width}, Dims(-1 - dim, 1)}));
-  const Expr values = split(IndexSelect(x, dim, Flatten(Minimum(places, from - 1))), width);
-  return Sum(Where(counts, values, 0), taps) / Along(end - start, dim);
+  if (x.size(dim) % to == 0)
+    return Mean(Reshape(x, Concatenated({Leading(x.shape(), -dim), places.shape(),
+                                         Trailing(x.shape(), -1 - dim)})),
+                taps);
+  const Expr counts = Reshape(places < end, Concatenated({places.shape(), Dims(-1 - dim, 1)}));
+  return Sum(Where(counts, Taps(x, dim, Minimum(places, end - 1)), 0), taps) /
+         Along(end - start, dim);
 }
 
 template <int kRank>
@@ -157,16 +178,57 @@ Expr AdaptiveAveragePool(const Expr& input, const Dims& output_size) {
   }));
 }
 
-// Keys' kernel, with the coefficient that PyTorch and OpenCV use.
-Expr CubicWeight(const Expr& distance, bool is_near) {
-  constexpr double kA = -0.75;
-  const Expr& t = distance;
-  return is_near ? ((kA + 2) * t - (kA + 3)) * t * t + 1
-                 : ((kA * t - 5 * kA) * t + 8 * kA) * t - 4 * kA;
+template <int kRank>
+ExprsOr AdaptiveMaxPool(const Expr& input, const Dims& output_size, bool return_indices) {
+  TD_RETURN_IF_ERROR(CheckImages(input, kRank));
+  TD_ASSIGN(const Dims sizes, PerDimension(output_size, kRank, 1, "output_size"));
+  const Dims image = Trailing(input.shape(), kRank), leading = Leading(input.shape(), kRank);
+  Expr maxima = Detached(input),
+       places = Expand(Positions(input, ContiguousLayout(image)), input.shape());
+  // From the last dimension to the first, so that of equal elements the first wins.
+  for (int d = -1; d >= -kRank; --d) {
+    TD_ASSIGN(const AdaptiveWindows windows, AdaptiveWindowsOf(maxima, d, sizes[kRank + d]));
+    const Expr taps = Minimum(windows.places, windows.end - 1), values = Taps(maxima, d, taps);
+    const Expr best = Argmax(values, d);
+    places = Squeeze(Gather(Taps(places, d, taps), d, best), d);
+    maxima = Squeeze(Gather(values, d, best), d);
+  }
+  auto flat = [&](const Expr& x, const Dims& tail) {
+    return Reshape(x, Concatenated({leading, {Numel(tail)}}));
+  };
+  const Expr values = Reshape(Gather(flat(input, image), -1, flat(places, sizes)), places.shape());
+  return return_indices ? Exprs{values, Contiguous(places)} : Exprs{values};
+}
+
+Expr FilterWeight(std::string_view mode, const Expr& distance) {
+  if (mode == "linear") return Maximum(1 - distance, 0);
+  if (mode == "cubic")
+    return Where(distance < 1, CubicWeight(distance, true, -0.5),
+                 Where(distance < 2, CubicWeight(distance, false, -0.5), 0));
+  const Expr angle = Maximum(distance * std::numbers::pi, 1e-9);
+  return Where(distance < 3, Sin(angle) * Sin(angle / 3) * 3 / (angle * angle), 0);
+}
+
+// When shrinking, the filter widens to cover all the elements that an output stands for.
+Expr Antialiased(const Expr& x, int dim, int64_t size, std::string_view mode, double step) {
+  const int64_t from = x.size(dim);
+  const double widening = std::max(step, 1.0), reach = widening * (mode == "linear"  ? 1
+                                                                   : mode == "cubic" ? 2
+                                                                                     : 3);
+  const auto width = static_cast<int64_t>(std::min<double>(2 * std::ceil(reach) + 1, from));
+  const Expr centres = (Cast(Unsqueeze(Iota(x, size), 1), x.dtype()) + 0.5) * step;
+  const Expr places = Maximum(Floor(centres - reach + 0.5), 0) + Iota(x, width);
+  const Expr weights =
+      Where(places < from, FilterWeight(mode, Abs(places + 0.5 - centres) / widening), 0);
+  const Expr total = Sum(weights, Bit(1), true),
+             shares = weights / Where(Equal(total, 0), 1, total);
+  const Expr values = Taps(x, dim, Cast(Minimum(places, from - 1), DType::kInt64));
+  return Sum(values * Reshape(shares, Concatenated({{size, width}, Dims(-1 - dim, 1)})),
+             Bit(x.rank() + dim + 1));
 }
 
 Expr Resize(const Expr& x, int64_t dim, int64_t size, std::string_view mode, bool align_corners,
-            std::optional<Scalar> scale) {
+            std::optional<Scalar> scale, bool antialias) {
   TD_ASSIGN(const int wrapped, WrapDim(dim, x.rank()));
   const int d = wrapped - x.rank();
   if (x.rank() == 0 || x.size(d) == 0 || size < 1)
@@ -180,13 +242,15 @@ Expr Resize(const Expr& x, int64_t dim, int64_t size, std::string_view mode, boo
     const Expr centres = Cast(Iota(x, size), DType::kFloat32) + (mode == "nearest" ? 0 : 0.5);
     return at(x, Floor(centres * step));
   }
-  if (mode != "linear" && mode != "cubic")
-    return WrongValue("mode must be 'nearest', 'nearest-exact', 'linear' or 'cubic'");
+  if (mode != "linear" && mode != "cubic" && !(mode == "lanczos" && antialias))
+    return WrongValue(
+        "mode must be 'nearest', 'nearest-exact', 'linear', 'cubic' or, with antialias, 'lanczos'");
   TD_RETURN_IF_ERROR(CheckFloat(x));
   // As in PyTorch, a linear scale that leaves the size as it is moves nothing.
-  if (mode == "linear" && size == from) return Clone(x);
+  if ((mode == "linear" || antialias) && size == from) return Clone(x);
   if (align_corners) step = size > 1 ? (from - 1.0) / (size - 1) : 0;
   return InFullPrecision(x, [&](const Expr& wide) {
+    if (antialias) return Antialiased(wide, d, size, mode, step);
     const Expr i = Cast(Iota(x, size), wide.dtype());
     Expr place = align_corners ? i * step : (i + 0.5) * step - 0.5;
     if (mode == "linear") place = Maximum(place, 0);
@@ -211,7 +275,10 @@ void AddResamplingOps(OpList& ops) {
   ops.Add("adaptive_avg_pool1d(input, output_size)", &AdaptiveAveragePool<1>, "Averages a sequence down, or up, to a length.");
   ops.Add("adaptive_avg_pool2d(input, output_size)", &AdaptiveAveragePool<2>, "Averages an image down, or up, to a size.");
   ops.Add("adaptive_avg_pool3d(input, output_size)", &AdaptiveAveragePool<3>, "Averages a volume down, or up, to a size.");
-  ops.Add("resample(input, dim, size, mode='nearest', align_corners=False, scale: Number=None)", &Resize, "Interpolates along one dimension, by 'nearest', 'nearest-exact', 'linear' or 'cubic'.");
+  ops.Add("adaptive_max_pool1d(input, output_size, return_indices=False) -> ?", &AdaptiveMaxPool<1>, "The maxima of 1-d windows that give the output a size.");
+  ops.Add("adaptive_max_pool2d(input, output_size, return_indices=False) -> ?", &AdaptiveMaxPool<2>, "The maxima of 2-d windows that give the output a size.");
+  ops.Add("adaptive_max_pool3d(input, output_size, return_indices=False) -> ?", &AdaptiveMaxPool<3>, "The maxima of 3-d windows that give the output a size.");
+  ops.Add("resample(input, dim, size, mode='nearest', align_corners=False, scale: Number=None, antialias=False)", &Resize, "Interpolates along one dimension, by 'nearest', 'nearest-exact', 'linear' or 'cubic', or with antialias also by 'lanczos'.");
   // clang-format on
 }
 

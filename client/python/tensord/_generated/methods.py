@@ -7,6 +7,7 @@ class Methods:
     __slots__ = ()
 
     poisson = ops.poisson
+    standard_gamma = ops.standard_gamma
     multinomial = ops.multinomial
     bernoulli = ops.bernoulli
     uniform_ = ops.uniform_

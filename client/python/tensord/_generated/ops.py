@@ -51,6 +51,7 @@ __all__ = [
     "baddbmm",
     "bernoulli",
     "bincount",
+    "binomial",
     "bitwise_and",
     "bitwise_left_shift",
     "bitwise_not",
@@ -236,6 +237,7 @@ __all__ = [
     "square",
     "squeeze",
     "stack",
+    "standard_gamma",
     "std",
     "std_mean",
     "sub",
@@ -508,6 +510,18 @@ def randperm(
 def poisson(input: Tensor, *, out: Tensor | None = None) -> Tensor:
     """A Poisson sample for each rate."""
     result = call(op_table.POISSON, input)
+    return result if out is None else dispatch.store(result, out)
+
+
+def standard_gamma(input: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """A gamma sample of rate 1 for each shape parameter."""
+    result = call(op_table.STANDARD_GAMMA, input)
+    return result if out is None else dispatch.store(result, out)
+
+
+def binomial(count: Tensor, prob: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """A binomial sample for each number of trials and probability."""
+    result = call(op_table.BINOMIAL, count, prob)
     return result if out is None else dispatch.store(result, out)
 
 
@@ -3274,6 +3288,27 @@ def adaptive_avg_pool3d(
     return call(op_table.ADAPTIVE_AVG_POOL3D, input, gathered(items, output_size))
 
 
+def adaptive_max_pool1d(
+    input: Tensor, output_size: int | Sequence[int], return_indices: bool = False
+) -> Any:
+    """The maxima of 1-d windows that give the output a size."""
+    return call(op_table.ADAPTIVE_MAX_POOL1D, input, output_size, return_indices)
+
+
+def adaptive_max_pool2d(
+    input: Tensor, output_size: int | Sequence[int], return_indices: bool = False
+) -> Any:
+    """The maxima of 2-d windows that give the output a size."""
+    return call(op_table.ADAPTIVE_MAX_POOL2D, input, output_size, return_indices)
+
+
+def adaptive_max_pool3d(
+    input: Tensor, output_size: int | Sequence[int], return_indices: bool = False
+) -> Any:
+    """The maxima of 3-d windows that give the output a size."""
+    return call(op_table.ADAPTIVE_MAX_POOL3D, input, output_size, return_indices)
+
+
 def layer_norm(
     input: Tensor,
     normalized_shape: int | Sequence[int],
@@ -3344,6 +3379,64 @@ def scaled_dot_product_attention(
         is_causal,
         scale,
         enable_gqa,
+    )
+
+
+def lstm_layer(
+    input: Tensor,
+    hx: Tensor,
+    cx: Tensor,
+    w_ih: Tensor,
+    w_hh: Tensor,
+    b_ih: Tensor | None = None,
+    b_hh: Tensor | None = None,
+) -> results.OutputCells:
+    """One LSTM layer over an input of shape [steps, batch, features]. Returns each step's two
+    states."""
+    return results.OutputCells(*call(op_table.LSTM_LAYER, input, hx, cx, w_ih, w_hh, b_ih, b_hh))
+
+
+def gru_layer(
+    input: Tensor,
+    hx: Tensor,
+    w_ih: Tensor,
+    w_hh: Tensor,
+    b_ih: Tensor | None = None,
+    b_hh: Tensor | None = None,
+) -> Tensor:
+    """One GRU layer over an input of shape [steps, batch, features]. Returns each step's state."""
+    return call(op_table.GRU_LAYER, input, hx, w_ih, w_hh, b_ih, b_hh)
+
+
+def grid_sample(
+    input: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+) -> Tensor:
+    """Interpolates images or volumes at a grid's points, whose coordinates run from -1 to 1."""
+    return call(op_table.GRID_SAMPLE, input, grid, mode, padding_mode, align_corners)
+
+
+def nms(boxes: Tensor, scores: Tensor, iou_threshold: Number) -> Tensor:
+    """Non-maximum suppression: the indices of the boxes that no kept box of a higher score
+    overlaps by more than the threshold."""
+    return call(op_table.NMS, boxes, scores, iou_threshold, ask=True)
+
+
+def roi_align(
+    input: Tensor,
+    rois: Tensor,
+    output_size: int | Sequence[int],
+    spatial_scale: Number = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+) -> Tensor:
+    """The mean of bilinear samples in each bin of each region, which is an image's index and a
+    box."""
+    return call(
+        op_table.ROI_ALIGN, input, rois, output_size, spatial_scale, sampling_ratio, aligned
     )
 
 
@@ -3425,6 +3518,28 @@ def kl_div(
     """The Kullback-Leibler divergence of log-probabilities from the target. The reduction may
     also be 'batchmean'."""
     return call(op_table.KL_DIV, input, target, reduction, log_target)
+
+
+def ctc_loss(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Tensor,
+    target_lengths: Tensor,
+    blank: int = 0,
+    reduction: str = "mean",
+    zero_infinity: bool = False,
+) -> Tensor:
+    """The negative log-probability of each target, over all its alignments with the steps."""
+    return call(
+        op_table.CTC_LOSS,
+        log_probs,
+        targets,
+        input_lengths,
+        target_lengths,
+        blank,
+        reduction,
+        zero_infinity,
+    )
 
 
 def cholesky_solve(

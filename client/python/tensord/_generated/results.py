@@ -28,6 +28,11 @@ class ValuesIndices(NamedTuple):
     indices: Tensor
 
 
+class OutputCells(NamedTuple):
+    output: Tensor
+    cells: Tensor
+
+
 class QR(NamedTuple):
     Q: Tensor
     R: Tensor
@@ -60,3 +65,51 @@ class SolutionResidualsRankSingularValues(NamedTuple):
     residuals: Tensor
     rank: Tensor
     singular_values: Tensor
+
+
+class OutputMask(NamedTuple):
+    output: Tensor
+    mask: Tensor
+
+
+class OutputTotalWeight(NamedTuple):
+    output: Tensor
+    total_weight: Tensor
+
+
+class OutputMeanRstd(NamedTuple):
+    output: Tensor
+    mean: Tensor
+    rstd: Tensor
+
+
+class InputWeightBias(NamedTuple):
+    input: Tensor
+    weight: Tensor
+    bias: Tensor
+
+
+class OutputRstd(NamedTuple):
+    output: Tensor
+    rstd: Tensor
+
+
+class InputWeight(NamedTuple):
+    input: Tensor
+    weight: Tensor
+
+
+class LuPivotsInfo(NamedTuple):
+    LU: Tensor
+    pivots: Tensor
+    info: Tensor
+
+
+class LInfo(NamedTuple):
+    L: Tensor
+    info: Tensor
+
+
+class ReflectorsTau(NamedTuple):
+    reflectors: Tensor
+    tau: Tensor

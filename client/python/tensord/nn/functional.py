@@ -11,6 +11,9 @@ from tensord._base import types
 from tensord._core.dispatch import call
 from tensord._generated import ops
 from tensord._generated.ops import (
+    adaptive_max_pool1d,
+    adaptive_max_pool2d,
+    adaptive_max_pool3d,
     avg_pool1d,
     avg_pool2d,
     avg_pool3d,
@@ -21,10 +24,13 @@ from tensord._generated.ops import (
     conv_transpose2d,
     conv_transpose3d,
     cross_entropy,
+    ctc_loss,
     embedding,
     gelu,
     glu,
+    grid_sample,
     group_norm,
+    gru_layer,
     huber_loss,
     kl_div,
     l1_loss,
@@ -32,13 +38,16 @@ from tensord._generated.ops import (
     linear,
     log_softmax,
     logsigmoid,
+    lstm_layer,
     max_pool1d,
     max_pool2d,
     max_pool3d,
     mse_loss,
     nll_loss,
+    nms,
     pad,
     rms_norm,
+    roi_align,
     scaled_dot_product_attention,
     sigmoid,
     smooth_l1_loss,
@@ -55,6 +64,9 @@ __all__ = [
     "adaptive_avg_pool1d",
     "adaptive_avg_pool2d",
     "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
@@ -68,13 +80,16 @@ __all__ = [
     "conv_transpose2d",
     "conv_transpose3d",
     "cross_entropy",
+    "ctc_loss",
     "dropout",
     "dropout2d",
     "elu",
     "embedding",
     "gelu",
     "glu",
+    "grid_sample",
     "group_norm",
+    "gru_layer",
     "hardsigmoid",
     "hardswish",
     "hardtanh",
@@ -87,18 +102,21 @@ __all__ = [
     "linear",
     "log_softmax",
     "logsigmoid",
+    "lstm_layer",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
     "mish",
     "mse_loss",
     "nll_loss",
+    "nms",
     "normalize",
     "one_hot",
     "pad",
     "relu",
     "relu6",
     "rms_norm",
+    "roi_align",
     "scaled_dot_product_attention",
     "sigmoid",
     "silu",
@@ -250,6 +268,7 @@ def interpolate(
     mode: str = "nearest",
     align_corners: bool | None = None,
     recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
 ) -> Tensor:
     """Resizes all dimensions of (N, C, ...) but the first two, to a size or by a factor."""
     rank = input.ndim - 2
@@ -264,6 +283,8 @@ def interpolate(
         or mode not in (*_MODES, "nearest", "nearest-exact", "area")
     ):
         raise NotImplementedError(f"interpolate: no mode {mode!r} for shape {tuple(input.shape)}")
+    if antialias and mode not in ("bilinear", "bicubic"):
+        raise ValueError(f"interpolate: mode {mode!r} takes no antialias")
     scales = _each(scale_factor, rank)
     if len(_each(scales if size is None else size, rank)) != rank:
         raise ValueError(f"interpolate: shape {tuple(input.shape)} needs {rank} sizes or factors")
@@ -275,5 +296,7 @@ def interpolate(
         )
     for dim, length in reversed(list(enumerate(_each(size, rank)))):
         scale = None if recompute_scale_factor else scales[dim]
-        input = call(op_table.RESAMPLE, input, dim + 2, length, method, bool(align_corners), scale)
+        input = call(
+            op_table.RESAMPLE, input, dim + 2, length, method, bool(align_corners), scale, antialias
+        )
     return input
