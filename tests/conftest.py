@@ -31,6 +31,7 @@ DEVICE_TESTS = {
     "ops",
     "parity",
     "profile",
+    "pytorch_tables",
     "random_programs",
     "transforms",
 }
@@ -50,12 +51,15 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "pretrained: downloads a model from Hugging Face")
     config.addinivalue_line("markers", "cuda: needs a GPU, real or emulated")
     config.addinivalue_line("markers", "emulator: needs the emulated GPUs")
+    config.addinivalue_line("markers", "native: needs the C++ core of the PyTorch device")
     config.addinivalue_line("markers", "large: too much work for an emulated GPU without --full")
 
 
 def belongs_in_run(item, config):
     sampler, has = Sampler(config), item.get_closest_marker
     if any(has(marker) and not config.getoption(marker) for marker in ("full", "pretrained")):
+        return False
+    if has("native") and os.environ.get("TENSORD_TORCH_CORE") == "python":
         return False
     if config.getoption("--device") == "cpu":
         return not has("cuda")

@@ -1,5 +1,6 @@
 """Networks, on tensord and on local PyTorch. Their weights are random, and the same in both."""
 
+import time
 from functools import partial
 
 import numpy as np
@@ -52,16 +53,77 @@ def resnet(t):
     return torch.no_grad()(lambda: model(x))
 
 
-def decoding(t):
+def gpt2(transformers):
+    return transformers.GPT2LMHeadModel(transformers.GPT2Config())
+
+
+def smol(transformers, head_size=64, words=49152):
+    """The architecture of SmolLM2-135M."""
+    config = transformers.LlamaConfig(
+        vocab_size=words,
+        hidden_size=9 * head_size,
+        intermediate_size=24 * head_size,
+        num_hidden_layers=30,
+        num_attention_heads=9,
+        num_key_value_heads=3,
+        tie_word_embeddings=True,
+    )
+    return transformers.LlamaForCausalLM(config)
+
+
+def decoding(t, make):
     import transformers
 
     torch, device = pytorch_for(t)
-    model = transformers.GPT2LMHeadModel(transformers.GPT2Config()).eval().to(device)
+    model = make(transformers).eval().to(device)
     prompt = torch.arange(8)[None].to(device)
     options = {"max_new_tokens": TOKENS, "min_new_tokens": TOKENS, "pad_token_id": 0}
     return lambda: model.generate(
         prompt, attention_mask=torch.ones_like(prompt), **options
     ).tolist()
+
+
+def narrow_decoding(t):
+    """With next to no arithmetic, the time on the CPU is that of transformers and PyTorch."""
+    torch = pytorch_for(t)[0]
+    run, threads = decoding(t, partial(smol, head_size=2, words=64)), torch.get_num_threads()
+
+    def in_one_thread():
+        torch.set_num_threads(1)  # Idle ones would spin, and count as CPU time.
+        tokens = run()
+        torch.set_num_threads(threads)
+        return tokens
+
+    return in_one_thread
+
+
+def device_chain(t):
+    torch, device = pytorch_for(t)
+    step = torch.linspace(0, 3.75, 16).to(device)
+
+    def run():
+        x = step
+        for _ in range(10_000):
+            x = x + step
+        return x.tolist()
+
+    return run
+
+
+def lstm_step(t):
+    torch, device = pytorch_for(t)
+    model = torch.nn.LSTM(128, 256, 2).to(device)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
+    x = torch.randn(64, 32, 128).to(device)
+
+    def step():
+        optimizer.zero_grad()
+        loss = model(x)[0].square().mean()
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    return step
 
 
 def transformer_step(t, compiled=False):
@@ -77,6 +139,7 @@ def transformer_step(t, compiled=False):
     def loss_of(tokens):
         return nn.functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten())
 
+    torch._dynamo.reset()  # An earlier row may have compiled the same code.
     backend = "inductor" if device == "cpu" else "tensord"
     run = torch.compile(loss_of, backend=backend) if compiled else loss_of
 
@@ -92,20 +155,41 @@ def transformer_step(t, compiled=False):
 
 compiled_step = partial(transformer_step, compiled=True)
 LOOP = {"batched": True, "tolerance": 1e-3, "charted": True, "rounds": 9}
+TEXT = {"reads": True, "trips": None, "rounds": 7}
 ROWS = [
     Row("CNN training step, td.nn", cnn_step, cnn_step, EAGER, 10, 1, **LOOP),
     Row("ResNet-18, batch 8, PyTorch device", resnet, resnet, EAGER, 2, 0.9, **LOOP),
     Row(
-        f"GPT-2, {TOKENS} tokens, PyTorch device",
-        *[decoding] * 2,
+        "10,000 tiny ops, PyTorch device",
+        *[device_chain] * 2,
         EAGER,
-        1,
-        0.7,
+        3,
+        at_most=1.5,
         reads=True,
-        trips=None,
-        rounds=7,
         charted=True,
     ),
+    Row(
+        "client CPU time for a token",
+        *[narrow_decoding] * 2,
+        EAGER,
+        1,
+        at_most=1.3,
+        clock=time.process_time,
+        **TEXT,
+    ),
+    *(
+        Row(
+            f"{name}, {TOKENS} tokens, PyTorch device",
+            *[partial(decoding, make=make)] * 2,
+            EAGER,
+            1,
+            1,
+            charted=True,
+            **TEXT,
+        )
+        for name, make in [("GPT-2", gpt2), ("SmolLM2", smol)]
+    ),
+    Row("LSTM training step, PyTorch device", lstm_step, lstm_step, EAGER, 3, 0.5, **LOOP),
     Row(
         "transformer step, compiled for tensord",
         compiled_step,

@@ -58,15 +58,15 @@ def serve(name, device, pipe):
             work = argument(library)
             pipe.send(wait(None))
         elif request == "time":
-            calls, reads, batched = argument
+            calls, reads, batched, clock = argument
             trips = round_trips()
-            start = time.perf_counter()
+            start = clock()
             for remaining in reversed(range(calls)):
                 result = None
                 result = work()
                 if not reads and not (batched and remaining):
                     wait(result)
-            pipe.send(((time.perf_counter() - start) / calls, round_trips() - trips))
+            pipe.send(((clock() - start) / calls, round_trips() - trips))
         else:
             pipe.send(samples(result))
 
@@ -99,7 +99,7 @@ class Contender:
 
     def time(self, row):
         time.sleep(PAUSE_SECONDS)
-        return self.ask("time", (row.calls, row.reads, row.batched))
+        return self.ask("time", (row.calls, row.reads, row.batched, row.clock))
 
     def close(self):
         with contextlib.suppress(BrokenPipeError):

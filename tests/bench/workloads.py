@@ -3,6 +3,7 @@
 Both libraries run the same code on the same data, and all results of their last calls are compared.
 """
 
+import time
 from functools import partial
 from typing import NamedTuple
 
@@ -107,6 +108,7 @@ class Row(NamedTuple):
     libraries: tuple = ("torch",)  # Which get `theirs`. The fastest is the peer.
     charted: bool = False
     compiles: bool = False  # Whether to report how much longer the first call takes.
+    clock: object = time.perf_counter
 
 
 ROWS = [

@@ -12,6 +12,7 @@ from support.processes import eventually
 
 import tensord as td
 from tensord._core import dispatch
+from tensord._transport import sessions
 
 
 def round_trips(action):
@@ -187,3 +188,11 @@ def test_many_inline_uploads_keep_within_the_message_limit():
     for i in range(60):
         total += td.tensor(np.full(250_000, i, np.float32))
     assert total.min().item() == sum(range(60))
+
+
+def test_a_command_too_large_for_a_batch_is_refused():
+    with pytest.raises(ValueError, match="bytes"):
+        td.stack([td.ones(())] * 400_000)
+    with pytest.raises(ValueError, match="the limit is"):
+        sessions.current().pipeline.submit(bytes(4 << 20))
+    assert td.ones(3).sum().item() == 3

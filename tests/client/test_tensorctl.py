@@ -94,7 +94,7 @@ def test_files_become_resident_tensors_and_come_back(team, ctl, tmp_path):
 
 def test_doctor_passes_a_good_setup(team, ctl):
     report = ctl("doctor", "--json")
-    names = "address tls token versions driver latency bandwidth".split()
+    names = "address tls token versions driver latency bandwidth pytorch".split()
     assert report["ok"] and [each["check"] for each in report["checks"]] == names
 
 

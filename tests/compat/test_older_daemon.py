@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+import torch
 from support.processes import start_cpp_client
 
 import tensord as td
+import tensord.torch
 from tensord._transport import wire
 
 NOT_FOUND = grpc.StatusCode.NOT_FOUND.value[0]
@@ -53,3 +55,12 @@ def test_both_clients_say_to_upgrade_a_daemon_that_lacks_an_op(release, is_older
     for message in (str(refusal.value), of_cpp):
         assert "unknown op" in message
         assert (advice in message, "upgrade" in message) == (is_older, is_older)
+
+
+def test_the_pytorch_device_says_to_upgrade_a_daemon_that_would_ignore_its_views():
+    with (
+        daemon_without_ops("") as address,
+        td.connect(address),
+        pytest.raises(td.SessionError, match="upgrade the daemon"),
+    ):
+        torch.ones(1, device="tensord")

@@ -39,7 +39,8 @@ def assert_self_contained(binary):
     assert os.environ["TENSORD_BUILD_PREFIX"] not in run("ldd", binary)
 
 
-def test_the_wheels_train_the_digits_with_a_daemon_that_ends_with_its_parent(dist):
+@pytest.fixture(scope="module")
+def venv(dist):
     venv = dist / "venv"
     run(sys.executable, "-m", "venv", "--without-pip", venv)
     python = venv / "bin/python"
@@ -57,7 +58,20 @@ def test_the_wheels_train_the_digits_with_a_daemon_that_ends_with_its_parent(dis
     (packages,) = venv.glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     assert_self_contained(packages / "tensord_server/bin/tensord")
+    return venv
 
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("has_compiler", [True, False])
+def test_the_wheels_train_a_pytorch_model(venv, toolchain, tmp_path, has_compiler):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    env = {"HOME": str(tmp_path), **(toolchain if has_compiler else {"PATH": str(tmp_path)})}
+    command = venv / "bin/python", "-c", f"{example}print(bool(tensord.torch._native.core))"
+    assert run(*command, env=env, cwd=tmp_path) == f"[2.0, -1.0, 3.0]\n{has_compiler}\n"
+
+
+def test_the_wheels_train_the_digits_with_a_daemon_that_ends_with_its_parent(dist, venv):
+    python = venv / "bin/python"
     assert run(venv / "bin/tensord", "--version").split() == ["tensord", td.__version__]
     assert run(venv / "bin/tensorctl", "--version").split() == ["tensorctl", td.__version__]
     last_line = run(python, shutil.copy(ROOT / "examples/digits.py", dist), cwd=dist).split()[-1]
@@ -74,7 +88,8 @@ def test_the_clients_wheel_is_pure_and_the_daemons_has_its_licences(dist):
     with zipfile.ZipFile(dist / f"tensord-{td.__version__}-py3-none-any.whl") as wheel:
         code = {name for name in wheel.namelist() if ".dist-info" not in name}
     source = ROOT / "client/python"
-    assert code == {str(p.relative_to(source)) for p in source.rglob("*.py")} | {"tensord/py.typed"}
+    files = {p for p in source.rglob("*.*") if p.suffix in (".py", ".cc", ".h", ".typed")}
+    assert code == {str(p.relative_to(source)) for p in files}
     with zipfile.ZipFile(next(dist.glob("tensord_server-*-manylinux_2_28_x86_64.whl"))) as wheel:
         credited = {name.split("/")[3] for name in wheel.namelist() if "/third_party/" in name}
     assert credited >= {"libgrpc", "libopenblas", "onednn", "openssl", "kissfft", "nlohmann_json"}

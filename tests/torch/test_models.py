@@ -2,13 +2,16 @@
 
 import copy
 
+import accelerate
 import pytest
 import timm
 import torch
 import transformers as hf
+from support.daemon_process import DaemonProcess
 
 import tensord as td
 import tensord.torch
+from tensord._transport import sessions
 
 SMALL = {
     "hidden_size": 32,
@@ -139,9 +142,9 @@ def test_generation_gives_the_cpus_tokens_and_waits_only_to_read(options, monkey
         return model.to(device).generate(**prompt, max_new_tokens=8, **options)
 
     model = build(MODELS["gpt2"][0]).eval()
-    want, reads, download = generate(model, "cpu"), [], tensord.torch._storage_ops.download
+    want, reads, download = generate(model, "cpu"), [], tensord.torch._transfers._download
     monkeypatch.setattr(
-        tensord.torch._storage_ops, "download", lambda x: reads.append(1) or download(x)
+        tensord.torch._transfers, "_download", lambda *a: reads.append(1) or download(*a)
     )
     assert generate(model, "tensord").tolist() == want.tolist()
     assert td.stats()["round_trips"] == len(reads)
@@ -168,3 +171,53 @@ def test_pretrained_resnet_gives_the_cpus_logits():
     with torch.no_grad():
         want, got = (model.to(device)(images.to(device)).cpu() for device in ("cpu", "tensord"))
     torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("use_cpu", [False, True])
+def test_the_trainer_trains_and_resumes(use_cpu, tmp_path, monkeypatch):
+    if not use_cpu:
+        monkeypatch.setenv("ACCELERATE_TORCH_DEVICE", "tensord")
+    examples = [{"input_ids": row, "labels": row} for row in TOKENS] * 4
+    options = {"per_device_train_batch_size": 2, "learning_rate": 0.01, "logging_steps": 1}
+    options |= {"save_steps": 3, "max_steps": 6, "report_to": [], "disable_tqdm": True}
+
+    def train(checkpoint=None):
+        accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
+        arguments = hf.TrainingArguments(tmp_path, use_cpu=use_cpu, **options)
+        trainer = hf.Trainer(build(MODELS["llama"][0]), arguments, train_dataset=examples)
+        trainer.train(checkpoint)
+        assert trainer.model.device.type == ("cpu" if use_cpu else "tensord")
+        return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+
+    losses = train()
+    assert losses[-1] < 0.8 * losses[0]
+    assert train(str(tmp_path / "checkpoint-3")) == pytest.approx(losses)
+
+
+def test_accelerate_retries_with_a_smaller_batch():
+    @accelerate.find_executable_batch_size(starting_batch_size=20)
+    def run(batch):
+        torch.rand(batch, 2**20, device="tensord").cumsum(1).sum().item()
+        return batch
+
+    with DaemonProcess("--memory=64") as small, td.connect(small.address):
+        tensord.torch.set_devices(["cpu"])  # The flag limits that device.
+        try:
+            assert 0 < run() < 16
+        finally:
+            tensord.torch.set_devices(None)
+
+
+@pytest.mark.large
+def test_longer_generation_needs_less_than_a_plan_for_each_token():
+    model = build(MODELS["llama"][0]).eval().to("tensord")
+
+    def new_plans(tokens):
+        before = session_usage().fusion_plans
+        model.generate(TOKENS[:1].to("tensord"), min_new_tokens=tokens, max_new_tokens=tokens)
+        return session_usage().fusion_plans - before
+
+    session_usage = sessions.current().usage
+    new_plans(40)
+    assert new_plans(400) < 300  # Where a window of fusion ends is a matter of timing.

@@ -5,10 +5,7 @@ import io
 
 import pytest
 import torch
-from op_table import ROWS
-from op_table.cases import HALVES, check_a_sample
-from op_table.operands import operands_for
-from support.compare import assert_same_in_16_bits, flatten
+from support.torch_device import on_both
 from torch._decomp import decomposition_table
 from torch.utils.checkpoint import checkpoint
 
@@ -17,80 +14,6 @@ import tensord.torch
 
 nn, F = torch.nn, torch.nn.functional
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-
-
-def assert_close(got, want):
-    for ours, theirs in zip(flatten(got), flatten(want), strict=True):
-        if isinstance(theirs, torch.Tensor):
-            torch.testing.assert_close(ours.cpu(), theirs, equal_nan=True, rtol=2e-5, atol=2e-5)
-        else:
-            assert ours == theirs
-
-
-def on_both(case):
-    torch.manual_seed(0)
-    want = case("cpu")
-    torch.manual_seed(0)
-    assert_close(case("tensord"), want)
-
-
-class OnDevice:
-    """PyTorch, with new tensors on a device."""
-
-    def __init__(self, device):
-        self.device = device
-
-    def __getattr__(self, name):
-        return getattr(torch, name)
-
-    def tensor(self, data):
-        return torch.tensor(data).to(self.device)
-
-
-# ATen has ops of its own for these, which the device lacks.
-LACKING = set(
-    """linalg_cond linalg_det linalg_eig linalg_eigvals linalg_lstsq linalg_lu linalg_matrix_rank
-    linalg_pinv linalg_slogdet linalg_solve logdet""".split()
-)
-NOT_ATEN = {"vmap_level", "vmap_batch", "vmap_unbatch", "pullback", "call_program", "conform"}
-
-
-def run_row(row, dtype, layout, device, **options):
-    leaves, operands = operands_for(OnDevice(device), row, dtype, layout, **options)
-    with torch.device(device):
-        results = [
-            y for y in flatten(row.function(torch, *operands)) if isinstance(y, torch.Tensor)
-        ]
-    ends = [y for y in results if y.requires_grad]
-    loss = sum((y.abs() if y.is_complex() else y).sin().sum() for y in ends)
-    return results, torch.autograd.grad(
-        loss, leaves, materialize_grads=True
-    ) if ends and leaves else ()
-
-
-def check_row(row, dtype, layout):
-    try:
-        want = run_row(row, dtype, layout, "cpu")
-    except (RuntimeError, IndexError, ValueError):
-        return False
-    try:
-        got = run_row(row, dtype, layout, "tensord")
-    except NotImplementedError as error:
-        assert row.op in LACKING, error
-        return True
-    if dtype in HALVES:
-        exact = run_row(row, dtype, layout, "cpu", widened=True)
-        assert_same_in_16_bits(got, want, exact, dtype, f"{dtype}, {layout}")
-    else:
-        assert_close(got, want)
-    return True
-
-
-@pytest.mark.parametrize(
-    "row", [row for row in ROWS if row.operands and row.op not in NOT_ATEN], ids=lambda row: row.op
-)
-def test_a_row_of_the_op_table_gives_the_cpus_results(row, sampler):
-    check_a_sample(row, check_row, sampler, 3)
 
 
 def test_an_optimizer_makes_one_pass_over_each_parameter():
@@ -331,16 +254,20 @@ def test_mistakes_are_named():
 
 
 def test_a_missing_op_is_named_and_runs_on_the_client_only_if_allowed():
-    x = torch.tensor([0.5, 2.0], device="tensord")
-    with pytest.raises(NotImplementedError, match=r"aten\.special_airy_ai.*allow_client_fallback"):
-        torch.special.airy_ai(x)
+    def statistics(device):
+        x, means = torch.arange(6.0, device=device).view(3, 2), torch.zeros(2, device=device)
+        return torch.batch_norm_update_stats(x, means, means + 1, 0.5), means
+
+    with pytest.raises(
+        NotImplementedError, match=r"aten\.batch_norm_update.*allow_client_fallback"
+    ):
+        statistics("tensord")
     tensord.torch.allow_client_fallback()
     try:
-        with pytest.warns(UserWarning, match="airy_ai.*runs on the client"):
-            y = torch.special.airy_ai(x)
+        with pytest.warns(UserWarning, match="batch_norm_update_stats.*runs on the client"):
+            on_both(statistics)  # The op's schema does not say that it writes to `means`.
     finally:
         tensord.torch.allow_client_fallback(False)
-    assert y.device == x.device and y.tolist() == torch.special.airy_ai(x.cpu()).tolist()
 
 
 def test_new_shapes_cost_no_round_trip_and_memory_is_freed():

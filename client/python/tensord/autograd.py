@@ -51,8 +51,12 @@ class _GradMode:
     def __call__(self, function: _Function) -> _Function:
         @functools.wraps(function)
         def in_mode(*args: Any, **kwargs: Any) -> Any:
-            with _GradMode(self._enabled):
+            outer = mode.enabled
+            try:  # Unlike `with`, this leaves no instant at which Ctrl-C would keep the mode.
+                mode.enabled = self._enabled
                 return function(*args, **kwargs)
+            finally:
+                mode.enabled = outer
 
         return cast(_Function, in_mode)
 

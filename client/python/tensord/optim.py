@@ -86,12 +86,15 @@ class Optimizer:
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Updates each parameter that has a gradient. Returns what `closure` does."""
         loss = None if closure is None else closure()
-        with no_grad():
-            for group in self.param_groups:
-                for p in group["params"]:
-                    if (grad := p.grad) is not None:
-                        self._update(p, grad, self.state.setdefault(p, {}), group)
+        self._update_all()
         return loss
+
+    @no_grad
+    def _update_all(self) -> None:
+        for group in self.param_groups:
+            for p in group["params"]:
+                if (grad := p.grad) is not None:
+                    self._update(p, grad, self.state.setdefault(p, {}), group)
 
     def _update(self, p: Tensor, grad: Tensor, state: dict[str, Tensor], group: _Group) -> None:
         raise NotImplementedError

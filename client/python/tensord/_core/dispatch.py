@@ -280,8 +280,8 @@ def tensor_for(session: sessions.ClientSession, handle: int, description: Any) -
 def export_handle(tensor: Tensor) -> tuple[sessions.ClientSession, int]:
     """A new handle for the same elements, which the caller must release."""
     alias = tensor.detach()
-    handle, alias._handle = alias._handle, 0
-    return alias._spec.session, handle
+    del alias.__del__
+    return alias._spec.session, alias._handle
 
 
 def _origin(source: Tensor, view: Spec) -> int:

@@ -6,10 +6,13 @@ class, so the two do not import each other.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from tensord._core.grad_state import LEAF, PLAIN, SHARED_PLAIN, GradSlot, GradState, Leaf
 from tensord._core.storage import StorageRecord
+from tensord._transport.wire import RELEASE, release
 
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
@@ -18,20 +21,22 @@ if TYPE_CHECKING:
     from tensord._tensor import Tensor
 
 
+# `__del__` holds a built-in function that releases the handle. See `interrupts.Finalizer`.
+_FIELDS = ("__del__", "_handle", "_offset", "_slot", "_spec", "_state", "_storage")
+
+
 class TensorBase:
-    __slots__ = ("__weakref__", "_handle", "_offset", "_slot", "_spec", "_state", "_storage")
+    __slots__ = (*_FIELDS, "__weakref__")
 
     _tensor_class: ClassVar[type[Tensor]]  # Set where that class is defined.
 
+    __del__: Callable[[], None]
     _handle: int
     _spec: Spec
     _offset: int
     _state: GradState
     _slot: GradSlot | None
     _storage: StorageRecord | None
-
-    def __del__(self) -> None:
-        self._spec.pipeline.release(self._handle)
 
     def _own_state(self) -> GradState:
         fresh = GradState()  # Made first, so that no other thread can run between test and store.
@@ -52,7 +57,7 @@ class TensorBase:
 
     def _swap(self, other: Tensor) -> None:
         """Makes each object stand for the other's tensor."""
-        for name in TensorBase.__slots__[1:]:
+        for name in _FIELDS:
             ours, theirs = getattr(self, name), getattr(other, name)
             setattr(self, name, theirs)
             setattr(other, name, ours)
@@ -74,6 +79,7 @@ def is_tensor(obj: object) -> TypeIs[Tensor]:
 
 def new_tensor(handle: int, spec: Spec) -> Tensor:
     tensor = object.__new__(TensorBase._tensor_class)
+    tensor.__del__ = partial(spec.pipeline.pending.append, release(RELEASE, handle))
     tensor._handle = handle
     tensor._spec = spec
     tensor._state = SHARED_PLAIN

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import tensord as td
-from tensord._base import release
+from tensord._base import native_core, release
 from tensord._ctl.inspection import TIMEOUT_SECONDS, call
 from tensord._ctl.report import Exit, Failure, Report, size, table
 from tensord._ctl.resident import session_on
@@ -23,6 +23,7 @@ from tensord._transport.channel import Channel
 SAMPLE_BYTES = 16 << 20
 ROUND_TRIPS = 21
 WARNING_DAYS = 30
+CHECKS = ("address", "tls", "token", "versions", "driver", "latency", "bandwidth", "pytorch")
 
 
 class Advice(str):
@@ -141,13 +142,23 @@ class Examination:
                 raise Failure(Exit.FAILED, "the data came back changed")
         return f"{size(SAMPLE_BYTES / up)}/s up, {size(SAMPLE_BYTES / down)}/s down"
 
+    def pytorch(self) -> str:
+        if (folder := native_core.torch_folder()) is None:
+            return "not installed here"
+        core = native_core.NativeCore(folder)
+        if obstacle := core.obstacle():
+            return Advice(f"the device is pure Python, so {native_core.COST}: {obstacle}")
+        if core.library.exists():
+            return f"the device uses its C++ core, {core.library}"
+        return "the device will build its C++ core at the first `import tensord.torch`"
+
 
 def doctor(channel: Channel, args: Namespace) -> Iterator[Report]:
-    """check the address, TLS, token, versions, driver, latency and bandwidth"""
+    """check the address, TLS, token, versions, driver, latency, bandwidth and PyTorch device"""
     examination, code = Examination(channel), Exit.DONE
     rows = []
-    for check in ("address", "tls", "token", "versions", "driver", "latency", "bandwidth"):
-        if code:
+    for check in CHECKS:
+        if code and check != "pytorch":  # It alone needs no daemon.
             rows.append((check, "skipped", ""))
             continue
         try:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensord._base import types
+from tensord._base.interrupts import Finalizer
 from tensord._core import storage, transfer
 from tensord._core.grad_state import refuse_read_in_trace
 from tensord._core.tensor_base import is_tensor
@@ -35,13 +36,10 @@ class ArrayOwner:
             "shape": (self.mapping.size,),
             "data": (self.mapping.address, False),
         }
-        self._registers = self.mapping.live_arrays, session.live_arrays
-        for register in self._registers:
+        registers = self.mapping.live_arrays, session.live_arrays
+        self._entries = [Finalizer(register.discard, id(self)) for register in registers]
+        for register in registers:
             register.add(id(self))
-
-    def __del__(self) -> None:
-        for register in getattr(self, "_registers", ()):
-            register.discard(id(self))
 
 
 def can_alias(tensor: Tensor) -> bool:

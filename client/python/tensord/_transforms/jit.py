@@ -56,7 +56,7 @@ class _Program:
             if output._state.kind == COMPUTED
         }
         handles = list(trace.positions), [trace.outputs[handle] for handle in outputs]
-        self._id = programs.register(self, self._session, trace.commands, *handles)
+        self._id, self._releaser = programs.register(self._session, trace.commands, *handles)
 
     def suits(self, arguments: list[Tensor]) -> bool:
         inputs = arguments + self._captured

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import itertools
 import math
@@ -13,6 +14,7 @@ from typing import Any
 import grpc
 
 from tensord._base import errors, types
+from tensord._base.interrupts import in_background, shielded
 from tensord._transport import channel, wire
 from tensord._transport.sessions import ClientSession
 from tensord._transport.shared_memory import Mapping
@@ -23,6 +25,25 @@ RETRY_SECONDS = 0.05
 # Yields a tensor's bytes from an offset on, in buffers of up to PIECE_BYTES. Each may be reused
 # once the next is taken.
 Source = Callable[[int], Iterable[Any]]
+
+
+class _Call:
+    """A call of gRPC's, which Ctrl-C would break. So it lives and dies outside the main thread."""
+
+    def __init__(self, start: Callable[[], Any]) -> None:
+        self._start = start
+        self._started: list[Any] = []
+
+    def apply(self, function: Callable[[Any], Any]) -> Any:
+        def run() -> Any:
+            if not self._started:
+                self._started.append(self._start())
+            return function(self._started[0])
+
+        return shielded(run)
+
+    def cancel(self) -> None:
+        in_background(lambda: self._started and self._started.pop().cancel())
 
 
 class _Retries:
@@ -110,16 +131,16 @@ def _send(session: ClientSession, handle: int, offset: int, pieces: Iterable[Any
             failures.append(error)
 
     session.round_trips += 1
-    rpc = session.channel.upload(requests())
+    rpc = _Call(functools.partial(session.channel.upload, requests()))
     try:
-        rpc.result()
+        rpc.apply(lambda call: call.result())
     except grpc.RpcError:
         if not failures:
             raise
     finally:
-        rpc.cancel()
         with reading:
             remaining = iter(())
+        rpc.cancel()
     if failures:
         raise failures[0]
 
@@ -147,10 +168,11 @@ def _download(session: ClientSession, handle: int, size: int) -> Iterator[memory
     retries, offset = _Retries(session), 0
     while offset < size:
         session.round_trips += 1
-        responses = session.channel.download(session=session.id, tensor=handle, offset=offset)
+        request = {"session": session.id, "tensor": handle, "offset": offset}
+        responses = _Call(functools.partial(session.channel.download, **request))
         try:
-            for piece in map(wire.data_in, responses):
-                offset += len(piece)
+            while response := responses.apply(lambda call: next(call, None)):
+                offset += len(piece := wire.data_in(response))
                 yield piece
             return
         except grpc.RpcError as error:

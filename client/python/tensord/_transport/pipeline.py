@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import itertools
 import logging
 import queue
@@ -15,10 +16,11 @@ from typing import Any
 import grpc
 
 from tensord._base.errors import SessionError
+from tensord._base.interrupts import POLL_SECONDS, Finalizer, Mailbox
 from tensord._transport import wire
 from tensord._transport.channel import Channel, is_outage
 
-BATCH_COMMANDS = 1024  # This many wake the sender.
+BATCH_COMMANDS = 2048  # This many wake the sender.
 MAX_BATCH_COMMANDS = 8192
 MAX_BATCH_BYTES = 3 << 20
 MAX_PENDING_COMMANDS = 16384  # This many make the caller wait, as do this many bytes.
@@ -26,7 +28,7 @@ MAX_PENDING_BYTES = 16 << 20
 BULKY_BYTES = 4096  # A command of this size is sent at once.
 MAX_UNACKNOWLEDGED = 8
 IDLE_SECONDS = 0.002  # Fewer commands leave after this long.
-IDLE_ROUNDS = 50  # After this many with nothing to send, the sender sleeps until it is woken.
+IDLE_ROUNDS = 50  # After this many with nothing to send, the sender looks less often.
 OPEN_SECONDS = 10
 QUIET_SECONDS = 2  # A longer outage is logged. The daemon is given up a lease later.
 RETRY_SECONDS = 0.02
@@ -34,7 +36,13 @@ RETRY_SECONDS = 0.02
 _NO_HANDSHAKE = re.compile("Socket closed|reset by peer|End of TCP stream")
 _WAITS = {"tensor": "wait for a value", "results": "wait for a shape"}
 
-Mailbox = queue.SimpleQueue[Any]
+
+def _checked(command: bytes) -> bytes:
+    if len(command) > MAX_BATCH_BYTES:
+        raise ValueError(
+            f"the arguments of one op take {len(command)} bytes, and the limit is {MAX_BATCH_BYTES}"
+        )
+    return command
 
 
 class Pipeline:
@@ -54,9 +62,9 @@ class Pipeline:
         self.waits: list[tuple[str, int, int]] | None = None  # While they are profiled.
         self._channel = channel
         self._resumable = resumable
-        self._bell: Mailbox = queue.SimpleQueue()
-        self._progress = threading.Condition()
-        self._blocked = 0  # How many threads wait for progress.
+        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._watchers: list[Mailbox] = []  # Of the threads that wait for progress.
+        self._starting = threading.Lock()  # So that no call starts after a failure.
         self._sending = threading.Lock()  # Held by the thread that makes batches.
         self._batches: dict[int, bytes] = {}  # The unacknowledged ones.
         self._sequence = self._acknowledged = 0
@@ -73,19 +81,20 @@ class Pipeline:
         self.check()
 
     def submit(self, command: bytes) -> None:
-        self.pending.append(command)
         if len(command) >= BULKY_BYTES:
-            self._wake()
-            self._wait_until(lambda: sum(map(len, self.pending)) < MAX_PENDING_BYTES)
-        elif len(self.pending) >= self.alarm:
+            self.pending.append(_checked(command))
+            self.attend_to_bulk()
+            return
+        self.pending.append(command)
+        if len(self.pending) >= self.alarm:
             self.attend()
 
     def release(self, handle: int) -> None:
-        """Never blocks or raises."""
-        if self._failure is None:
-            self.pending.append(wire.release(wire.RELEASE, handle))
-            if self.alarm == 1:
-                self._wake()
+        self.pending.append(wire.release(wire.RELEASE, handle))
+
+    def releaser(self, handle: int) -> Finalizer:
+        """An object that releases the handle when it goes."""
+        return Finalizer(self.pending.append, wire.release(wire.RELEASE, handle))
 
     def attend(self) -> None:
         self.check()
@@ -93,11 +102,15 @@ class Pipeline:
         if len(self.pending) >= MAX_PENDING_COMMANDS:
             self._wait_until(lambda: len(self.pending) < MAX_PENDING_COMMANDS)
 
-    def ask(self, template: wire.Template, *blanks: Any) -> Mailbox:
+    def attend_to_bulk(self) -> None:
+        self._wake()
+        self._wait_until(lambda: sum(map(len, self.pending)) < MAX_PENDING_BYTES)
+
+    def ask(self, template: wire.Template, *blanks: Any, into: Mailbox | None = None) -> Mailbox:
         """Sends a command whose last blank is its tag. Pass the result to `answer`."""
         tag = next(self._tags)
-        command = template.fill((*blanks, tag))
-        mailbox = self._waiting[tag] = queue.SimpleQueue()
+        command = _checked(template.fill((*blanks, tag)))
+        mailbox = self._waiting[tag] = into or Mailbox()
         self.check()
         self.pending.append(command)
         self._bell.put(None)
@@ -133,9 +146,9 @@ class Pipeline:
             raise SessionError(self._failure)
 
     def close(self, reason: str) -> None:
-        with self._progress:
+        with self._starting:
             self.disown(self._failure or reason)
-            self._progress.notify_all()
+        self._announce_progress()
         self._connected.set()
         self._bell.put(None)
         for mailbox in list(self._waiting.values()):
@@ -153,14 +166,17 @@ class Pipeline:
         self._bell.put(None)
 
     def _wait_until(self, ready: Callable[[], bool]) -> None:
-        self.check()
-        with self._progress:
-            self._blocked += 1
-            try:
-                self._progress.wait_for(lambda: self._failure is not None or ready())
-            finally:
-                self._blocked -= 1
-        self.check()
+        while True:
+            self._watchers.append(progress := Mailbox())
+            self.check()
+            if ready():
+                return
+            progress.get()
+
+    def _announce_progress(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                self._watchers.pop().put(None)
 
     def _requests(self, call: int) -> Iterator[bytes]:
         version, sent = wire.PROTOCOL_VERSION, self._acknowledged
@@ -197,13 +213,13 @@ class Pipeline:
             self.check()
             if len(self.pending) < self.alarm:
                 try:
-                    self._bell.get(timeout=None if asleep else IDLE_SECONDS)
+                    self._bell.get(timeout=POLL_SECONDS if asleep else IDLE_SECONDS)
                 except queue.Empty:
                     rounds += 1
             if self.pending:
                 return
 
-    def _take(self) -> list[bytes]:
+    def _take(self) -> bytes:
         while not self._bell.empty():
             self._bell.get()
         commands = self.pending[:MAX_BATCH_COMMANDS]
@@ -213,7 +229,7 @@ class Pipeline:
         del self.pending[: len(commands)]
         if self.pending:
             self._bell.put(None)
-        return commands
+        return b"".join(commands)
 
     def _carry(self) -> None:
         """Makes one call after another, and keeps a read open on it at all times."""
@@ -239,11 +255,11 @@ class Pipeline:
         self._connected.set()
 
     def _start_call(self) -> bool:
-        with self._progress:
+        with self._starting:
             if self.has_failed():
                 return False
             self._calls += 1
-            self._progress.notify_all()
+            self._announce_progress()
             self._bell.put(None)
             self._stream = self._channel.session(
                 self._requests(self._calls), self._deliver, wait_for_ready=self.opened is not None
@@ -277,9 +293,8 @@ class Pipeline:
         elif not acknowledgement.more:
             self._acknowledged = acknowledgement.sequence
             del self._batches[self._acknowledged]
-            if self._blocked:
-                with self._progress:
-                    self._progress.notify_all()
+            if self._watchers:
+                self._announce_progress()
         for reply in acknowledgement.replies:
             # An acknowledgement that was cut short comes again in full.
             if mailbox := self._waiting.pop(reply.tag, None):

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import weakref
-
+from tensord._base.interrupts import Finalizer
 from tensord._transport import sessions, wire
 
 
 def register(
-    owner: object,
-    session: sessions.ClientSession,
-    commands: list[bytes],
-    inputs: list[int],
-    outputs: list[int],
-) -> int:
-    """Returns the program's number. The program is released when `owner` goes."""
+    session: sessions.ClientSession, commands: list[bytes], inputs: list[int], outputs: list[int]
+) -> tuple[int, Finalizer]:
+    """Returns the program's number, and an object that keeps it in the daemon."""
     number = next(session.handles)
-    weakref.finalize(owner, session.pipeline.release, number).atexit = False
+    releaser = session.pipeline.releaser(number)
     pieces: list[list[bytes]] = [[]]
     size = 0
     for command in commands:
@@ -28,4 +23,4 @@ def register(
         first, last = piece is pieces[0], piece is pieces[-1]
         ends = {"inputs": inputs * first, "outputs": outputs * last, "more": not last}
         session.request(wire.define(piece, program=number, **ends))
-    return number
+    return number, releaser

@@ -13,9 +13,10 @@ from typing import Any
 import grpc
 
 from tensord._base import errors, release
+from tensord._base.interrupts import Mailbox
 from tensord._transport import call_sites, wire
 from tensord._transport.channel import MAX_RETRIES, Channel, Pem, is_outage
-from tensord._transport.pipeline import Mailbox, Pipeline
+from tensord._transport.pipeline import Pipeline
 from tensord._transport.private_daemon import PrivateDaemon
 from tensord._transport.shared_memory import SharedMemory
 
@@ -70,7 +71,8 @@ class ClientSession:
         self.specs: dict[tuple[Any, ...], Any] = {}
 
         self._outer = _local.session  # If it is opened inside `use`.
-        self._abandoned: list[Mailbox] = []
+        # For the replies that nobody waits for, each of which may carry a late error.
+        self._unseen: list[Mailbox] = []
         self._finalizer = weakref.finalize(self, _shut, self.pipeline, channel, self.private_daemon)
         _all.add(self)
 
@@ -104,7 +106,7 @@ class ClientSession:
                 if not (is_outage(error) and attempts_left):
                     raise errors.from_rpc(error) from None
         self.request(wire.command(recover={}))
-        self._abandoned = []
+        self._unseen = []
         self.epoch += 1
 
     def usage(self) -> Any:
@@ -126,10 +128,10 @@ class ClientSession:
     def wait(self, template: wire.Template, *blanks: int) -> Any:
         """Sends a `read`, `share`, `publish` or `synchronize`, where late errors are raised."""
         self.round_trips += 1
-        # The reply to an interrupted wait may carry an error that nobody has seen.
-        earlier, self._abandoned = self._abandoned, []
-        mailboxes = [*earlier, self.pipeline.ask(template, *blanks)]
+        mailboxes: list[Mailbox] = []
         try:
+            mailboxes, self._unseen = self._unseen, []
+            mailboxes.append(self.pipeline.ask(template, *blanks))
             while True:
                 reply = self.pipeline.answer(mailboxes[0])
                 del mailboxes[0]
@@ -138,7 +140,29 @@ class ClientSession:
                 if not mailboxes:
                     return reply
         finally:
-            self._abandoned += mailboxes
+            self._unseen += mailboxes
+
+    def post(self, template: wire.Template, *blanks: int, into: Mailbox) -> None:
+        """Like `wait`, but leaves the waiting and any error to the next `wait` or `collect`."""
+        with contextlib.suppress(IndexError):
+            while (oldest := self._unseen[0].value) and not oldest.HasField("error"):
+                del self._unseen[0]
+        self._unseen.append(self.pipeline.ask(template, *blanks, into=into))
+
+    def collect(self, mailbox: Mailbox) -> Any:
+        """Waits for the reply to a `post`, and for those posted before it."""
+        while mailbox in self._unseen:
+            reply = self.pipeline.answer(oldest := self._unseen[0])
+            with contextlib.suppress(ValueError):  # Another thread was quicker.
+                self._unseen.remove(oldest)
+            if reply.HasField("error"):
+                raise self.exception_for(reply.error)
+        return self.pipeline.answer(mailbox)
+
+    def is_idle(self, seconds: float) -> bool:
+        """Whether all the work so far is done, or is within so long. It raises no late error."""
+        self.post(wire.SYNCHRONIZE, into=(reply := Mailbox()))
+        return reply.wait(seconds)
 
     def exception_for(self, error: Any, site: int = 0) -> Exception:
         """`site` is that of the call being waited for, whose own errors are not late."""
@@ -146,6 +170,8 @@ class ClientSession:
         if error.site == site:
             return errors.from_reply(error)
         self.epoch += 1
+        if name := call_sites.op_name(error.site):
+            error.message = f"{name}: {error.message.partition(': ')[2] or error.message}"
         return errors.from_reply(error, call_sites.source_line(error.site))
 
     def _disown(self) -> None:
@@ -204,6 +230,6 @@ def current() -> ClientSession:
             return _stack[-1] if _stack else connect()
 
 
-def is_connected() -> bool:
-    """Whether `connect` has opened a session that still works."""
-    return bool(_stack) and not _stack[-1].pipeline.has_failed()
+def is_open() -> bool:
+    """Whether `current` would return a session without connecting."""
+    return bool(_local.session or _stack)

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from tensord._base import errors
+from tensord._base.interrupts import Finalizer
 from tensord._transport import wire
 
 if TYPE_CHECKING:
@@ -42,8 +43,8 @@ class Mapping:
             raise OSError(ctypes.get_errno(), "cannot map the tensor's memory")
         self.size = size
         self.live_arrays: set[int] = set()  # The ids of the NumPy arrays that use it.
-        # Not at exit, when arrays may still be in use.
-        weakref.finalize(self, _libc().munmap, self.address, size).atexit = False
+        self.entry: Finalizer | None = None  # Takes it off the list of mappings.
+        self._unmap = Finalizer(_libc().munmap, self.address, size)
 
 
 class SharedMemory:
@@ -52,7 +53,7 @@ class SharedMemory:
     def __init__(self, address: str) -> None:
         self.live_arrays: set[int] = set()  # Those of all its mappings.
         self._lock = threading.Lock()  # Two threads must not each move one storage.
-        self._mappings: weakref.WeakValueDictionary[int, Mapping] = weakref.WeakValueDictionary()
+        self._mappings: dict[int, weakref.ref[Mapping]] = {}  # By the daemon's storage number.
         self._path = address.removeprefix("unix:").removeprefix("//") + ".memory"
         # A container may have been given the daemon's socket, and not the one beside it.
         self.available = address.startswith("unix:") and os.path.exists(self._path)
@@ -61,12 +62,13 @@ class SharedMemory:
         """Waits for all work on a CPU tensor that has elements."""
         with self._lock:
             shared = session.wait(wire.share(), handle).shared
-            mapping = self._mappings.get(shared.storage)
+            known = self._mappings.get(shared.storage)
+            mapping = None if known is None else known()
             if mapping is None:
                 if not shared.ticket:
                     shared = session.wait(wire.share(renew=True), handle).shared
                 with self._claim(shared.ticket) as descriptor:
-                    mapping = self._mappings[shared.storage] = Mapping(descriptor, shared.size)
+                    mapping = self._add(descriptor, shared)
         return mapping
 
     def create(
@@ -88,7 +90,12 @@ class SharedMemory:
             # Writing to the file spares a page fault for each page.
             with open(descriptor, "wb", closefd=False) as file:
                 file.writelines(pieces)
-            mapping = self._mappings[reply.shared.storage] = Mapping(descriptor, reply.shared.size)
+            return self._add(descriptor, reply.shared)
+
+    def _add(self, descriptor: int, shared: Any) -> Mapping:
+        mapping = Mapping(descriptor, shared.size)
+        self._mappings[shared.storage] = weakref.ref(mapping)
+        mapping.entry = Finalizer(self._mappings.pop, shared.storage, None)
         return mapping
 
     @contextlib.contextmanager

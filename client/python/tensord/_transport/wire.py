@@ -47,6 +47,7 @@ class Blank(NamedTuple):
     """A place in a template, for a value with this `struct` format."""
 
     format: str
+    word: int = 0  # For a user of the template who fills it from a list: the place in that list.
 
 
 Parts = Sequence[bytes | Blank]
@@ -70,33 +71,33 @@ def _size(parts: Parts) -> int:
     return sum(struct.calcsize(p.format) if isinstance(p, Blank) else len(p) for p in parts)
 
 
-def _nested(number: int, parts: Parts) -> Parts:
+def nested(number: int, parts: Parts) -> Parts:
     return [header(number, _size(parts)), *parts]
 
 
-def _fixed(number: int, format: str = "Q") -> Parts:
-    return [bytes([number << 3 | 1]), Blank(format)]
+def fixed(number: int, format: str = "Q", word: int = 0) -> Parts:
+    return [bytes([number << 3 | 1]), Blank(format, word)]
 
 
 # The forms of an Argument whose value is left blank.
-TENSOR = _fixed(2)
+TENSOR = fixed(2)
 NUMBERS: dict[type, Parts] = {
     bool: [b"\x28", Blank("?")],
-    int: _fixed(6, "q"),
-    float: _fixed(7, "d"),
+    int: fixed(6, "q"),
+    float: fixed(7, "d"),
 }
 
 
-COMPLEX = _nested(11, [*_fixed(1, "d"), *_fixed(2, "d")])
+COMPLEX = nested(11, [*fixed(1, "d"), *fixed(2, "d")])
 
 
 def tensor_list(count: int) -> Parts:
-    return _nested(3, _nested(1, [Blank("Q")] * count))
+    return nested(3, nested(1, [Blank("Q")] * count))
 
 
-def literal(code: int, shape: Iterable[int], device: str, size: int) -> Parts:
-    fixed = Literal(dtype=code, shape=shape, device=device).SerializeToString()
-    return _nested(4, [fixed, *_nested(3, [Blank(f"{size}s")])])
+def literal(code: int, shape: Iterable[int], device: str, size: int, word: int = 0) -> Parts:
+    constants = Literal(dtype=code, shape=shape, device=device).SerializeToString()
+    return nested(4, [constants, *nested(3, [Blank(f"{size}s", word)])])
 
 
 def constant(**value: Any) -> Parts:
@@ -104,15 +105,17 @@ def constant(**value: Any) -> Parts:
 
 
 class Template:
-    """A command within a batch, with blanks."""
+    """Commands within a batch, with blanks."""
 
-    __slots__ = ("_pack", "_values", "size")
+    __slots__ = ("_pack", "_values", "blanks", "size")
 
-    def __init__(self, command: Parts) -> None:
+    def __init__(self, *commands: Parts) -> None:
         values: list[Any] = [b""]
         layout = "<"
-        for part in _nested(2, command):
+        self.blanks: list[Blank] = []
+        for part in (part for command in commands for part in nested(2, command)):
             if isinstance(part, Blank):
+                self.blanks.append(part)
                 layout += f"{len(values[-1])}s{part.format}"
                 values += (None, b"")
             else:
@@ -127,27 +130,32 @@ class Template:
         values[1::2] = blanks
         return self._pack(*values)
 
-
-def call(arguments: Iterable[Parts], describe: bool = False, **fields: Any) -> Template:
-    """Its blanks are the arguments', the result's handle, the site and, to describe, the tag."""
-    parts = [part for argument in arguments for part in _nested(2, argument)]
-    body = [Call(describe=describe, **fields).SerializeToString(), *parts, *_fixed(3), *_fixed(8)]
-    return Template([*_nested(1, body), *(_TAG if describe else ())])
+    def constants(self) -> list[bytes]:
+        """What lies before, between and after the blanks."""
+        return self._values[::2]
 
 
-_TAG = _fixed(15)
-READ = Template([*_nested(3, [*_fixed(1), b"\x10\x01"]), *_TAG])  # Of a handle, and raw.
-SYNCHRONIZE = Template([*_nested(4, []), *_TAG])
-STATS = Template([*_nested(5, []), *_TAG])
+def call(
+    arguments: Iterable[Parts], describe: bool = False, extra: Parts = (), **fields: Any
+) -> Template:
+    """Its blanks are the arguments' and `extra`'s, the result's handle, the site and, to describe,
+    the tag."""
+    parts = [*(part for argument in arguments for part in nested(2, argument)), *extra]
+    body = [Call(describe=describe, **fields).SerializeToString(), *parts, *fixed(3), *fixed(8)]
+    return Template([*nested(1, body), *(_TAG if describe else ())])
+
+
+_TAG = fixed(15)
+READ = Template([*nested(3, [*fixed(1), b"\x10\x01"]), *_TAG])  # Of a handle, and raw.
+SYNCHRONIZE = Template([*nested(4, []), *_TAG])
+STATS = Template([*nested(5, []), *_TAG])
 DESCRIBE = call([TENSOR], describe=True, op="detach")
 SAME = call([TENSOR], op="to")  # Gives a tensor a second handle.
 
 
 def define(commands: list[bytes], **fields: Any) -> Template:
     """The commands are as they would be in a batch. The one blank is the tag."""
-    return Template(
-        [*_nested(7, [Define(**fields).SerializeToString(), b"".join(commands)]), *_TAG]
-    )
+    return Template([*nested(7, [Define(**fields).SerializeToString(), b"".join(commands)]), *_TAG])
 
 
 def command(**kind: Any) -> Template:
@@ -157,7 +165,7 @@ def command(**kind: Any) -> Template:
 
 def share(**fields: Any) -> Template:
     """Its blanks are the handle and the tag."""
-    return Template([*_nested(6, [Share(**fields).SerializeToString(), *_fixed(1)]), *_TAG])
+    return Template([*nested(6, [Share(**fields).SerializeToString(), *fixed(1)]), *_TAG])
 
 
 def data_in(response: bytes) -> memoryview:
@@ -173,7 +181,7 @@ RELEASE = header(2, 9) + b"\x11"
 release = struct.Struct("<3sQ").pack
 
 
-def batch(sequence: int, confirmed: int, commands: list[bytes]) -> bytes:
+def batch(sequence: int, confirmed: int, commands: bytes) -> bytes:
     """A whole SessionRequest."""
     numbers = b"\x08" + varint(sequence) + b"\x18" + varint(confirmed)
-    return b"".join([header(2, len(numbers) + sum(map(len, commands))), numbers, *commands])
+    return b"".join([header(2, len(numbers) + len(commands)), numbers, commands])

@@ -15,9 +15,13 @@ from tensord.torch import (
     _autocast,
     _compile,
     _composites,
+    _errors,
     _fallback,
     _kernels,
+    _lowerings,
     _module,
+    _profiler,
+    _random,
     _storage_ops,
 )
 from tensord.torch._device import get_device_name, set_devices
@@ -26,9 +30,11 @@ from tensord.torch._interop import from_tensord, to_tensord
 
 __all__ = ["allow_client_fallback", "from_tensord", "get_device_name", "set_devices", "to_tensord"]
 
+_errors.register()
 _module.register()
 # A library's kernels last as long as it does.
-_libraries = [
-    module.register() for module in (_storage_ops, _kernels, _composites, _fallback, _autocast)
-]
+_libraries = [module.register() for module in (_storage_ops, _composites, _fallback, _autocast)]
+_libraries.append(_kernels.register(_lowerings.table()))
 _compile.register()
+_profiler.register()
+_random.register()

@@ -22,8 +22,9 @@ _WIDENED = autocast_lists.WIDENED | set(
     _upsample_nearest_exact2d _upsample_nearest_exact3d cosine_embedding_loss cosine_similarity
     cross_entropy_loss frobenius_norm hinge_embedding_loss margin_ranking_loss multi_margin_loss
     multilabel_margin_loss native_layer_norm nll_loss2d nuclear_norm pdist poisson_nll_loss renorm
-    soft_margin_loss triplet_margin_loss upsample_bicubic2d upsample_bilinear2d upsample_linear1d
-    upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_trilinear3d""".split()
+    linalg_matrix_sqrth rms_norm soft_margin_loss triplet_margin_loss upsample_bicubic2d
+    upsample_bilinear2d upsample_linear1d upsample_nearest1d upsample_nearest2d upsample_nearest3d
+    upsample_trilinear3d""".split()
 )
 _PROMOTED = autocast_lists.PROMOTED | {"bilinear", "grid_sampler"}
 
@@ -43,6 +44,12 @@ def _cast(op: Any, name: str, *args: Any, **kwargs: Any) -> Any:
         return op(*args, **kwargs)
 
 
+def _is_cast_on_cuda(op: Any) -> bool:
+    name = op.name()
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    return bool(torch._C._dispatch_has_kernel(name) and has_kernel(name, "AutocastCUDA"))
+
+
 def register() -> Any:
     everything, aten = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
     everything.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
@@ -51,6 +58,6 @@ def register() -> Any:
         for op in (
             getattr(packet, overload) for overload in (packet.overloads() if packet else ())
         ):
-            if torch._C._dispatch_has_kernel(op.name()) and not op._schema.is_mutable:
+            if _is_cast_on_cuda(op):
                 aten.impl(op, functools.partial(_cast, op, name), "AutocastPrivateUse1")
     return everything, aten

@@ -2,47 +2,57 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from tensord._base import types
+from tensord._base import errors, release, types
 from tensord._transport import sessions
-from tensord.torch._remote import send
+from tensord.torch._errors import translated
+from tensord.torch._native import core
 
 NAME = "tensord"
+OLDEST_DAEMON = "0.2.0"  # The first that takes views and layouts in a call.
 
 
 class _State:
     chosen: list[str] | None = None
-    seed: int | None = None  # Until there is a session to give it to.
 
 
 class _Local(threading.local):
-    index = 0
+    index = 0  # The C++ core has its own.
 
 
 _local = _Local()
+_is_too_old = functools.cache(functools.partial(release.is_older, other=OLDEST_DAEMON))
 
 
 def session() -> sessions.ClientSession:
     current = sessions.current()
-    if _State.seed is not None:
-        seed, _State.seed = _State.seed, None
-        send("manual_seed", (seed + 2**63) % 2**64 - 2**63, results=0)
+    if _is_too_old(theirs := current.pipeline.opened.release):
+        raise errors.SessionError(f"for the PyTorch device, {release.advice(theirs)}")
     return current
 
 
-def _daemon_devices() -> dict[str, str]:
-    return session().devices
+def synchronize(device: Any = None) -> None:
+    """Waits for all of the session's work, and raises its late error, if it has one."""
+    if sessions.is_open():
+        with translated:
+            sessions.current().synchronize()
 
 
 def names() -> list[str]:
-    return _State.chosen or list(_daemon_devices())[1:] or ["cpu"]
+    found = _State.chosen or list(session().devices)[1:] or ["cpu"]
+    if core:
+        core.set_device_count(len(found))
+    return found
+
+
+def device_count() -> int:
+    return len(names())
 
 
 def set_devices(devices: Sequence[str] | None) -> None:
@@ -54,9 +64,9 @@ def set_devices(devices: Sequence[str] | None) -> None:
     chosen = [
         types.full_name(name) for name in ([devices] if isinstance(devices, str) else devices or ())
     ]
-    if unknown := [name for name in chosen if name not in _daemon_devices()]:
+    if unknown := [name for name in chosen if name not in session().devices]:
         raise RuntimeError(
-            f"there is no device {unknown[0]!r}; this daemon has {', '.join(_daemon_devices())}"
+            f"there is no device {unknown[0]!r}; this daemon has {', '.join(session().devices)}"
         )
     _State.chosen = chosen or None
 
@@ -64,13 +74,10 @@ def set_devices(devices: Sequence[str] | None) -> None:
 def index_for(device: Any) -> int:
     """Takes what PyTorch takes for a device, or None for the current one."""
     index = device if device is None or isinstance(device, int) else torch.device(device).index
-    return _local.index if index is None else int(index)
+    return current_device() if index is None or index < 0 else int(index)
 
 
 def daemon_device(index: int) -> str:
-    session()
-    # PyTorch's own threads for backward passes know only device 0, and abort on a Python error.
-    torch._C._set_multithreading_enabled(False)
     if index >= len(known := names()):
         raise RuntimeError(f"there is no {NAME}:{index}; the {NAME} devices stand for {known}")
     return known[index]
@@ -91,29 +98,35 @@ def get_device_name(device: Any = None) -> str:
     """Says what a `tensord` device stands for, such as "cuda:0 (NVIDIA H100, sm_90) at
     box:7460"."""
     name = daemon_device(index_for(device))
-    return f"{name} ({_daemon_devices()[name]}) at {session().address}"
-
-
-def manual_seed_all(seed: int) -> None:
-    """`torch.manual_seed` calls this, and must not start a daemon by that."""
-    _State.seed = seed
-    if sessions.is_connected():
-        session()
+    return f"{name} ({session().devices[name]}) at {session().address}"
 
 
 def current_device() -> int:
-    return _local.index
+    return int(core.current_device()) if core else _local.index
 
 
 def set_device(device: Any) -> None:
-    _local.index = index_for(device)
+    if core:
+        torch._C._accelerator_setDeviceIndex(index_for(device))
+    else:
+        _local.index = index_for(device)
 
 
-@contextlib.contextmanager
-def using(device: Any) -> Iterator[None]:
-    outer = _local.index
+def exchange_device(device: Any) -> int:
+    """Returns the index that was current."""
+    outer = current_device()
     set_device(device)
-    try:
-        yield
-    finally:
-        set_device(outer)
+    return outer
+
+
+class Using:
+    """Makes a device the current one, as a context manager."""
+
+    def __init__(self, device: Any) -> None:
+        self._device = device
+
+    def __enter__(self) -> None:
+        self._outer = exchange_device(self._device)
+
+    def __exit__(self, *exception: object) -> None:
+        set_device(self._outer)

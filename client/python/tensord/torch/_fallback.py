@@ -11,6 +11,7 @@ import torch
 from torch._decomp import decomposition_table
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from tensord.torch._composites.precision import rounding_once
 from tensord.torch._device import NAME
 
 _FACTORY_OPTIONS = {"dtype", "layout", "device", "pin_memory"}
@@ -49,11 +50,10 @@ def _functional_form(op: Any) -> Any:
         return [(a.name, str(a.type)) for a in arguments if not a.is_out and a.name not in ignored]
 
     name = op.overloadpacket.__name__
-    first = op._schema.arguments[0]
-    is_in_place = _is_written(first) and not first.is_out
-    if not op._schema.is_mutable or not (
-        is_in_place or any(a.is_out for a in op._schema.arguments)
-    ):
+    written = [a for a in op._schema.arguments if _is_written(a)]
+    # A functional form returns its other writes in an order of its own.
+    is_in_place = [a.name for a in written] == [a.name for a in op._schema.arguments[:1]]
+    if not written or not (is_in_place or all(a.is_out for a in written)):
         return None
     packet = getattr(getattr(torch.ops, op.namespace), name.removesuffix("_"), None)
     candidates = [getattr(packet, each) for each in packet.overloads()] if packet else []
@@ -68,41 +68,57 @@ def _functional_form(op: Any) -> Any:
 def _through_functional(op: Any, functional: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     outs = [kwargs.pop(a.name) for a in op._schema.arguments if a.is_out]
     targets = outs or [args[0]]
+    names = [a.name for a in functional._schema.arguments]
     if kwargs.get("generator", False) is None:
         del kwargs["generator"]
-    if any(a.name == "device" for a in functional._schema.arguments):
+    if "device" in names:
         kwargs.update(dtype=targets[0].dtype, device=targets[0].device)
+    elif "dtype" in names[len(args) :] and kwargs.get("dtype") is None and outs:
+        is_norm = "norm" in op.name()  # Its `dtype` is that of a complex input, not of the result.
+        kwargs["dtype"] = None if is_norm else outs[0].dtype
     results = _compute(functional, args, kwargs)
     for target, result in zip(tree_leaves(targets), tree_leaves(results)):
+        if target.device != result.device:
+            raise RuntimeError(
+                f"{op}: Expected out tensor to have device {result.device}, but got {target.device}"
+            )
+        if not torch.can_cast(result.dtype, target.dtype):
+            raise RuntimeError(
+                f"{op}: result type {result.dtype} can't be cast to the desired output type "
+                f"{target.dtype}"
+            )
         (target.resize_(result.shape) if outs else target).copy_(result)
     return None if not op._schema.returns else targets[0] if len(targets) == 1 else tuple(targets)
 
 
 def _on_client(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if "_to_sparse" in op.name():
+        _refuse_layout(op)
     if not _Settings.computes_on_client:
         raise NotImplementedError(
             f"{op} is not implemented for the {NAME} device. "
             "tensord.torch.allow_client_fallback() lets it run on this machine's CPU"
         )
     warnings.warn(f"{op} runs on the client, as the {NAME} device lacks it", stacklevel=4)
-    leaves = tree_leaves((args, kwargs))
-    device = kwargs.get("device") or next(
-        x.device for x in leaves if isinstance(x, torch.Tensor) and not x.is_cpu
-    )
-    host_args, host_kwargs = tree_map_only(torch.Tensor, lambda x: x.cpu(), (args, kwargs))
+    tensors = {id(x): x for x in tree_leaves((args, kwargs)) if isinstance(x, torch.Tensor)}
+    device = kwargs.get("device") or next(x.device for x in tensors.values() if not x.is_cpu)
+    hosts = {key: x.to("cpu", copy=True) for key, x in tensors.items()}
+    host_args, host_kwargs = tree_map_only(torch.Tensor, lambda x: hosts[id(x)], (args, kwargs))
     results = op(*host_args, **{**host_kwargs, **({"device": "cpu"} if "device" in kwargs else {})})
-    names = [a.name for a in op._schema.arguments]
-    ours, hosts = dict(zip(names, args), **kwargs), dict(zip(names, host_args), **host_kwargs)
-    originals = {}
-    for argument in filter(_is_written, op._schema.arguments):
-        for tensor, host in zip(
-            *(tree_leaves(each.get(argument.name, [])) for each in (ours, hosts))
-        ):
-            if tensor is not None:
-                originals[id(host)] = tensor.resize_(host.shape).copy_(host)
+    # Some ops write to an argument that their schema does not mark, such as running statistics.
+    for key, host in hosts.items():
+        before = tensors[key].cpu()
+        if host.shape != before.shape or not _same_bits(host, before):
+            tensors[key].resize_(host.shape).copy_(host)
+    originals = {id(host): tensors[key] for key, host in hosts.items()}
     return tree_map_only(
         torch.Tensor, lambda x: originals[id(x)] if id(x) in originals else x.to(device), results
     )
+
+
+def _same_bits(a: Any, b: Any) -> bool:
+    a, b = (x.resolve_conj().resolve_neg().flatten().clone().view(torch.uint8) for x in (a, b))
+    return bool(torch.equal(a, b))
 
 
 def _compute(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -114,9 +130,13 @@ def _compute(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     # A decomposition may lead back to its own op, by way of a primitive.
     if op in decomposition_table and op not in _state.decomposing:
         outer = _state.decomposing
+        is_opaque = any(a.alias_info or a.name == "dtype" for a in op._schema.arguments)
         _state.decomposing = outer | {op}
         try:
-            results = decomposition_table[op](*args, **kwargs)
+            decomposition = decomposition_table[op]
+            results = (decomposition if is_opaque else rounding_once(decomposition))(
+                *args, **kwargs
+            )
         finally:
             _state.decomposing = outer
         if results is not NotImplemented:
@@ -124,7 +144,16 @@ def _compute(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return _on_client(op, args, kwargs)
 
 
+def _refuse_layout(op: Any, *args: Any, **kwargs: Any) -> None:
+    raise NotImplementedError(
+        f"{op}: the {NAME} device has no sparse or nested tensors; use dense ones, with padding "
+        "and a mask"
+    )
+
+
 def register() -> Any:
     library = torch.library.Library("_", "IMPL")
     library.fallback(lambda op, *args, **kwargs: _compute(op, args, kwargs), "PrivateUse1")
+    for key in ("SparsePrivateUse1", "SparseCsrPrivateUse1", "NestedTensorPrivateUse1"):
+        library.fallback(_refuse_layout, key)
     return library

@@ -8,8 +8,8 @@ import torch
 
 from tensord._core import dispatch
 from tensord._tensor import Tensor
-from tensord.torch import _device, _memory
-from tensord.torch._remote import TORCH_DTYPES, Value
+from tensord.torch import _commands, _device, _storages
+from tensord.torch._dtypes import TORCH_DTYPES
 
 
 def to_tensord(tensor: Any) -> Tensor:
@@ -19,9 +19,9 @@ def to_tensord(tensor: Any) -> Tensor:
     """
     if not isinstance(tensor, torch.Tensor) or tensor.device.type != _device.NAME:
         raise TypeError("to_tensord: takes a PyTorch tensor on the device 'tensord'")
-    alias, description = _memory.describe(_memory.value_of(tensor.resolve_conj().resolve_neg()))
-    handle, alias.handle = alias.handle, 0
-    return dispatch.tensor_for(alias.session, handle, description)
+    handle = _storages.handle_for(tensor.resolve_conj().resolve_neg())
+    alias, description = _commands.describe(handle)
+    return dispatch.tensor_for(alias.session, alias.disown(), description)
 
 
 def from_tensord(tensor: Tensor) -> Any:
@@ -31,12 +31,8 @@ def from_tensord(tensor: Tensor) -> Any:
     if min(tensor.stride(), default=0) < 0:
         raise ValueError("from_tensord: PyTorch has no negative strides; clone the tensor first")
     index = _device.index_of(str(tensor.device))
-    form = (
-        TORCH_DTYPES[tensor.dtype._code],
-        tuple(tensor.shape),
-        tensor.stride(),
-        tensor.storage_offset(),
-    )
+    dtype = TORCH_DTYPES[tensor.dtype._code]
+    form = _storages.Form(dtype, tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
     nbytes = tensor._spec.storage_size * tensor.itemsize
-    _memory.forbid_replay()
-    return _memory.wrap(Value(*dispatch.export_handle(tensor)), form, nbytes, index)
+    _commands.forbid_replay()
+    return _storages.wrap(_commands.Handle(*dispatch.export_handle(tensor)), form, nbytes, index)

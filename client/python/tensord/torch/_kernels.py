@@ -1,171 +1,180 @@
 """Makes a kernel of each lowering.
 
-PyTorch's meta kernel checks a call and gives the forms of its results, once for each signature. The
-daemon's `conform` then makes each result lie exactly so, which seldom takes a copy.
+For a new signature, PyTorch's meta kernel checks the call and gives the forms of its results, and
+the lowering gives the commands. Together they are a plan. The C++ core keeps a copy, and serves
+later calls by itself.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import math
+from typing import Any
 
 import torch
 from torch.utils._pytree import tree_map_only
 
+from tensord._transport import call_sites
 from tensord._transport.arguments import MAX_SIGNATURES
-from tensord.torch import _attention, _device, _lowerings, _memory, _value_dependent
-from tensord.torch._remote import Value, conformer
+from tensord.torch import _commands, _device, _random, _script, _storages
+from tensord.torch._commands import Handle
+from tensord.torch._lowerings.lowering import Lowering
+from tensord.torch._native import core
+from tensord.torch._plan import Plan, Result
+from tensord.torch._script import Number, Operand, Value
+from tensord.torch._signature import OFFSET, SEED, SITE, Signature, parameters_of, with_signs
+from tensord.torch._storages import Form
 
-_NUMBERS = (bool, int, float, complex)
-# These only decide a result's form or place, which the lowering need not know.
-_DROPPED = ("layout", "pin_memory", "memory_format")
-
-
-class _Call:
-    """Turns arguments into the daemon's, and collects their signature."""
-
-    __slots__ = ("hosts", "index", "key", "values")
-
-    def __init__(self) -> None:
-        self.key: list[Any] = []
-        self.values: list[Value] = []
-        self.hosts: list[Any] = []
-        self.index: int | None = None
-
-    def convert(self, arg: Any, by_kind: bool) -> Any:
-        if isinstance(arg, torch.Tensor):
-            form = arg.dtype, arg.shape, arg.stride(), arg.storage_offset()
-            self.key.append(form[:3])
-            buffer = getattr(arg.untyped_storage(), "_tensord", None)
-            if buffer is None:
-                return self._from_host(arg)
-            if self.index != buffer.index:
-                if self.index is not None:
-                    raise RuntimeError(
-                        f"the tensors are on tensord:{self.index} and on {arg.device}"
-                    )
-                self.index = buffer.index
-            value = buffer.views.get(form) or buffer.view(form)
-            self.values.append(value)
-            return _memory.with_signs_of(arg, value) if arg.is_conj() or arg.is_neg() else value
-        if isinstance(arg, (list, tuple)):
-            self.key.append(len(arg))
-            return [self.convert(item, False) for item in arg]
-        self.key.append(type(arg) if by_kind and type(arg) in _NUMBERS else (type(arg), arg))
-        return arg
-
-    def _from_host(self, tensor: Any) -> Value:
-        """Its elements are sent once the device is known."""
-        value = Value.__new__(Value)
-        value.handle, value.session = 0, _device.session()
-        self.hosts.append((tensor, value))
-        return value
-
-    def upload(self, op: Any, index: int) -> None:
-        for tensor, value in self.hosts:
-            if not tensor.is_cpu or (tensor.ndim and op not in _lowerings.TAKE_HOST_INDICES):
-                raise RuntimeError(
-                    f"{op}: Expected all tensors to be on the same device, but found "
-                    f"tensord:{index} and {tensor.device}"
-                )
-            sent = _memory.upload(tensor, index)
-            value.handle, sent.handle = sent.handle, 0
-            value.dtype, value.shape = tensor.dtype, tensor.shape
+# These decide only where and how a result lies, which a lowering need not know.
+_DROPPED = ("device", "generator", "layout", "memory_format", "non_blocking", "pin_memory")
 
 
 def _on_meta(tensor: Any) -> Any:
-    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+    return torch.empty_strided(tensor.size(), tensor.stride(), dtype=tensor.dtype, device="meta")
 
 
-class _Result(NamedTuple):
-    form: _memory.Form
-    nbytes: int
-    conform: Callable[[list[Value]], Value]
+def _order_of(model: Any) -> list[int]:
+    """The dimensions of a meta tensor, from the innermost."""
+    dims = range(model.ndim - 1, -1, -1)
+    if (model.is_contiguous() and 1 not in model.shape) or Form.of(model).span() < model.numel():
+        return list(dims)
+    return sorted(dims, key=lambda d: (model.stride(d), model.shape[d] > 1))
 
 
-def _plan(result: Any, operands: int) -> _Result:
-    is_dense = result.numel() == _memory.span_of(_memory.form_of(result))
-    form = _memory.form_of(result if is_dense else torch.empty_like(result))
-    return _Result(form, result.numel() * result.itemsize, conformer(form, operands))
+class _Binding:
+    """A plan, with the forms of its results for exact sizes."""
+
+    def __init__(self, plan: Plan, words: list[Any]) -> None:
+        self.plan = plan
+        self.forms = [each.form(words) if each.dtype else None for each in plan.results]
+        self.words = [n for form in self.forms if form for n in (*form.shape, *form.strides)]
 
 
-def _infer_outputs(
-    op: Any, args: Any, kwargs: Any, operands: int
-) -> tuple[bool, list[_Result | None]]:
-    """Whether there are several results, and a plan for each."""
-    args, kwargs = tree_map_only(torch.Tensor, _on_meta, (args, kwargs))
-    if any(argument.name == "device" for argument in op._schema.arguments):
-        kwargs["device"] = torch.device("meta")
-    results = op(*args, **kwargs)
-    is_several = isinstance(results, (tuple, list))
-    return is_several, [
-        None if each is None else _plan(each, operands)
-        for each in (results if is_several else [results])
-    ]
+class Kernel:
+    def __init__(self, op: Any, lowering: Lowering) -> None:
+        self._op, self._lowering = op, lowering
+        self._parameters = parameters_of(op, lowering.reads_numbers)
+        self._is_random = torch.Tag.nondeterministic_seeded in op.tags
+        self.site_name = call_sites.named(op.overloadpacket.__name__)
+        self._plans: dict[tuple[Any, ...], Plan] = {}
+        self._bindings: dict[tuple[Any, ...], _Binding] = {}
 
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with torch._C.DisableTorchFunction():  # Subclasses and modes have had their say.
+            return self._run(args, kwargs)
 
-def _kernel(op: Any, lower: Callable[..., Any]) -> Callable[..., Any]:
-    schema = op._schema
-    # A number that is only an operand has no say in the form of a result.
-    operands = {
-        key
-        for i, argument in enumerate(schema.arguments)
-        if str(argument.type) in ("Tensor", "number", "Optional[number]", "float")
-        and op not in _lowerings.SIZED_BY_NUMBERS
-        for key in (i, argument.name)
-    }
-    in_place = bool(schema.returns) and schema.returns[0].alias_info is not None
-    makes = not any("Tensor" in str(argument.type) for argument in schema.arguments)
-    plans: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+    def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        detour = self._lowering.detour
+        if detour and (result := detour(self._op, *args, **kwargs)) is not NotImplemented:
+            return result
+        call = Signature(self._op, self._parameters, args, kwargs)
+        session, index, place = call.session, call.index, None
+        if session is None:  # It makes a tensor from nothing.
+            session, index = _device.session(), _device.index_for(kwargs.get("device"))
+            call.key.append(place := _device.daemon_device(index))
+        key = tuple(call.key)
+        binding = self._bindings.get(key) or self._bind(call, args, kwargs, place)
+        plan, words = binding.plan, call.words
+        words[SITE] = call_sites.current(self.site_name, 1)
+        if plan.is_random:
+            words[SEED], words[OFFSET] = _random.draw(self._generator(args, kwargs), index)
+        first = next(session.handles)
+        words += binding.words
+        words += range(first, first + plan.handles)
+        _commands.submit(session, plan.fill(words))
+        if core and not self._lowering.waits:
+            core.remember(plan)
 
-    def kernel(*args: Any, **kwargs: Any) -> Any:
-        call = _Call()
-        lowered = [call.convert(arg, i in operands) for i, arg in enumerate(args)]
-        named = {}
-        for name, arg in kwargs.items():
-            call.key.append(name)
-            named[name] = call.convert(arg, name in operands)
-        device = named.pop("device", None)
-        if named.pop("generator", None) is not None:
-            raise RuntimeError(
-                f"{op}: the tensord device takes no generator; use torch.manual_seed"
-            )
-        for name in _DROPPED:
-            named.pop(name, None)
-        index = _device.index_for(device) if call.index is None else call.index
-        if call.hosts:
-            call.upload(op, index)
-        key = (torch.get_default_dtype(), len(call.values), *call.key)
-        plan = plans.get(key)
-        if plan is None:
-            if len(plans) >= MAX_SIGNATURES:
-                plans.clear()
-            plan = plans[key] = _infer_outputs(op, args, kwargs, len(call.values))
-        is_several, forms = plan
-        if makes:
-            named.update(dtype=forms[0].form[0], device=_device.daemon_device(index))
-        results = lower(*lowered, **named)
-        if in_place:
-            return args[0]
-        tensors: list[Any] = []
-        for value, planned in zip(results if is_several else [results], forms):
-            if planned is None or (value is None and planned.nbytes):
-                tensors.append(None)
-            elif value is None:
-                tensors.append(_memory.allocate(planned.form, index))
+        results = []
+        for result, form in zip(plan.results, binding.forms):
+            if result.handle is None:
+                results.append(None if result.argument is None else args[result.argument])
+            elif form is None:
+                results.append(
+                    _storages.wrap_described(Handle(session, first + result.handle), index)
+                )
             else:
-                exact = planned.conform([value, *call.values])
-                tensors.append(_memory.wrap(exact, planned.form, planned.nbytes, index))
-        return tuple(tensors) if is_several else tensors[0]
+                nbytes = math.prod(form.shape) * form.dtype.itemsize
+                results.append(
+                    _storages.wrap(Handle(session, first + result.handle), form, nbytes, index)
+                )
+        return results[0] if len(results) == 1 else tuple(results) or None
 
-    return kernel
+    def _generator(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return kwargs.get("generator") or next(
+            (x for x in args if isinstance(x, torch.Generator)), None
+        )
+
+    def _bind(
+        self, call: Signature, args: tuple[Any, ...], kwargs: dict[str, Any], place: str | None
+    ) -> _Binding:
+        if len(self._bindings) >= MAX_SIGNATURES:
+            self._bindings.clear()
+            self._plans.clear()
+        key = call.general_key() if self._lowering.any_size else tuple(call.key)
+        if (plan := self._plans.get(key)) is None:
+            plan = self._plans[key] = self._plan(args, kwargs, place)
+        binding = self._bindings[tuple(call.key)] = _Binding(plan, call.words)
+        return binding
+
+    def _models(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        """A meta tensor or None for each result."""
+        count = len(self._op._schema.returns)
+        if self._lowering.waits or not count:
+            return [None] * count
+        args, kwargs = tree_map_only(torch.Tensor, _on_meta, (args, kwargs))
+        args, kwargs = tree_map_only(torch.Generator, lambda generator: None, (args, kwargs))
+        if any(parameter.name == "device" for parameter in self._parameters):
+            kwargs["device"] = torch.device("meta")
+        models = (self._lowering.infer or self._op)(*args, **kwargs)
+        return [models] if count == 1 else list(models)
+
+    def _plan(self, args: tuple[Any, ...], kwargs: dict[str, Any], place: str | None) -> Plan:
+        models = self._models(args, kwargs)
+        steps = _script.start()
+        call = Signature(self._op, self._parameters, args, kwargs, self._lowering.any_size)
+        named = {name: arg for name, arg in call.kwargs.items() if name not in _DROPPED}
+        if place is not None:
+            named.update(dtype=models[0].dtype, device=place)
+        positional = [x for x, p in zip(call.args, self._parameters) if p.name not in _DROPPED]
+        values = self._lowering.steps(*positional, **named)
+        for target, copy, key in call.copied:
+            target.copy_(with_signs(copy, key.is_conj, key.is_neg), results=0)
+
+        results = []
+        values = [values] if len(models) == 1 else values or ()
+        for returned, value, model in zip(self._op._schema.returns, values, models, strict=True):
+            if returned.alias_info is not None:
+                results.append(Result(argument=0))
+            elif self._lowering.waits:
+                results.append(Result(value=value.contiguous()))
+            else:
+                results.append(self._result(call, value, model))
+        return Plan(steps, results, len(call.words), self._is_random)
+
+    def _result(self, call: Signature, value: Value | None, model: Any) -> Result:
+        if model is None or (value is None and model.numel()):
+            return Result()
+        if value is None:
+            operand = next(x for x in call.args if isinstance(x, Operand))
+            value = _script.filled(operand, (0,))
+        sums = self._lowering.sums(*call.args) if self._lowering.sums else {}
+        sizes = []
+        for d, size in enumerate(model.shape):
+            is_blank = self._lowering.any_size and size > 1 and d not in sums
+            terms = sums.get(d, [Number(int, call.size_words[size]) if is_blank else size])
+            words = [term.word for term in terms if isinstance(term, Number)]
+            sizes.append((sum(term for term in terms if isinstance(term, int)), words))
+        return Result(None, value, model.dtype, sizes, _order_of(model))
 
 
-def register() -> Any:
-    libraries = {"aten": torch.library.Library("aten", "IMPL"), "tensord": _attention.define()}
-    lowerings = {**_lowerings.table(), **_attention.lowerings()}
-    kernels = {op: _kernel(op, lower) for op, lower in lowerings.items()}
-    for op, kernel in (kernels | _value_dependent.kernels(kernels)).items():
-        libraries[op.namespace].impl(op, kernel, "PrivateUse1")
-    _attention.route(libraries["aten"])
+def register(lowerings: dict[Any, Lowering]) -> Any:
+    libraries: dict[str, Any] = {}
+    for op, lowering in lowerings.items():
+        if op.namespace not in libraries:
+            libraries[op.namespace] = torch.library.Library(op.namespace, "IMPL")
+        kernel = Kernel(op, lowering)
+        # The core takes the device's own key, and passes what it has no plan for to a spare one.
+        libraries[op.namespace].impl(op, kernel, "PrivateUse2" if core else "PrivateUse1")
+        if core:
+            core.add_kernel(op.name(), lowering.any_size, lowering.reads_numbers, kernel.site_name)
     return libraries
