@@ -11,7 +11,7 @@ from support.daemon_process import DaemonProcess
 
 import tensord as td
 import tensord.torch
-from tensord._transport import sessions
+from tensord._transport import pipeline, sessions
 
 SMALL = {
     "hidden_size": 32,
@@ -210,7 +210,9 @@ def test_accelerate_retries_with_a_smaller_batch():
 
 
 @pytest.mark.large
-def test_longer_generation_needs_less_than_a_plan_for_each_token():
+def test_longer_generation_needs_few_new_plans(monkeypatch):
+    # Commands leave only at a read, so that timing cannot move the ends of fusion's windows.
+    monkeypatch.setattr(pipeline, "IDLE_SECONDS", 60)
     model = build(MODELS["llama"][0]).eval().to("tensord")
 
     def new_plans(tokens):
@@ -220,4 +222,4 @@ def test_longer_generation_needs_less_than_a_plan_for_each_token():
 
     session_usage = sessions.current().usage
     new_plans(40)
-    assert new_plans(400) < 300  # Where a window of fusion ends is a matter of timing.
+    assert new_plans(200) < 20
