@@ -43,17 +43,19 @@ constexpr Rule kAiryRule{kAiry, kInexact, {{{kNothing, NoDerivative}}}};
 constexpr Rule kZetaRule{kZeta, kInexact, {{{kNothing, NoDerivative}, {kBoth, [](P p) { return p.g * (-p.a() * Zeta(p.a() + 1, p.b())); }}}}};
 constexpr Rule kGammaLowerRule{kGammaLower, kInexact, {{{kNothing, NoDerivative}, {kBoth, [](P p) { return p.g * GammaDensity(p); }}}}};
 constexpr Rule kGammaUpperRule{kGammaUpper, kInexact, {{{kNothing, NoDerivative}, {kBoth, [](P p) { return p.g * -GammaDensity(p); }}}}};
-template <Opcode kKind>
-constexpr Rule kBesselRule{kKind, kInexact, {{{kBoth | kOutput, BesselSlope<kKind>}}}};
+constexpr Rule kBesselJRule{kBesselJ, kInexact, {{{kBoth | kOutput, BesselSlope<kBesselJ>}}}};
+constexpr Rule kBesselYRule{kBesselY, kInexact, {{{kBoth | kOutput, BesselSlope<kBesselY>}}}};
+constexpr Rule kBesselIRule{kBesselI, kInexact, {{{kBoth | kOutput, BesselSlope<kBesselI>}}}};
+constexpr Rule kBesselKRule{kBesselK, kInexact, {{{kBoth | kOutput, BesselSlope<kBesselK>}}}};
 // clang-format on
 
 Expr Zeta(const Expr& s, const Expr& x) { return Binary<kZetaRule>(s, x); }
 
 Expr Bessel(Opcode kind, const Expr& x, int order) {
-  const Rule& rule = kind == kBesselJ   ? kBesselRule<kBesselJ>
-                     : kind == kBesselY ? kBesselRule<kBesselY>
-                     : kind == kBesselI ? kBesselRule<kBesselI>
-                                        : kBesselRule<kBesselK>;
+  const Rule& rule = kind == kBesselJ   ? kBesselJRule
+                     : kind == kBesselY ? kBesselYRule
+                     : kind == kBesselI ? kBesselIRule
+                                        : kBesselKRule;
   return Pointwise(rule, {x, order});
 }
 
