@@ -63,9 +63,11 @@ def venv(dist):
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("has_compiler", [True, False])
-def test_the_wheels_train_a_pytorch_model(venv, toolchain, tmp_path, has_compiler):
+def test_the_wheels_train_a_pytorch_model(venv, toolchain, tmp_path, sampler, has_compiler):
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
     env = {"HOME": str(tmp_path), **(toolchain if has_compiler else {"PATH": str(tmp_path)})}
+    if has_compiler and not sampler.is_full:  # The built core serves, if the sources are the same.
+        env["TENSORD_CACHE"] = os.environ["TENSORD_CACHE"]
     command = venv / "bin/python", "-c", f"{example}print(bool(tensord.torch._native.core))"
     assert run(*command, env=env, cwd=tmp_path) == f"[2.0, -1.0, 3.0]\n{has_compiler}\n"
 

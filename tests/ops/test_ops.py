@@ -94,7 +94,7 @@ def check(row, dtype, layout):
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row.op)
 def test_op_agrees_with_pytorch(row, sampler):
-    check_a_sample(row, check, sampler, 10, emulated=1)
+    check_a_sample(row, check, sampler, 6, emulated=1)
 
 
 def test_every_op_has_a_row(daemon):

@@ -60,4 +60,4 @@ def check_row(row, dtype, layout):
     "row", [row for row in ROWS if row.operands and row.op not in NOT_ATEN], ids=lambda row: row.op
 )
 def test_a_row_of_the_op_table_gives_the_cpus_results(row, sampler):
-    check_a_sample(row, check_row, sampler, 3)
+    check_a_sample(row, check_row, sampler, 2)

@@ -8,6 +8,7 @@ from support.sampling import Sampler
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.testing._internal.common_modules import module_db
 from torch.testing._internal.common_optimizers import optim_db
+from torch.testing._internal.common_utils import set_rng_seed
 from torch.utils._pytree import tree_leaves, tree_map
 
 import tensord.torch  # noqa: F401
@@ -102,7 +103,9 @@ def test_an_op_gives_the_cpus_values_and_gradients(op_entry, sampler):
     grad = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
 
     def compare():
-        samples = list(op.sample_inputs("cpu", dtype, requires_grad=grad))
+        set_rng_seed(sampler.seed)
+        # Its wrapper, sample_inputs, would spend most of the test's time on walking the stack.
+        samples = list(op.sample_inputs_func(op, "cpu", dtype, grad))
         for sample in spread(samples, sampler):
             is_random = any(word in op.name for word in BY_FORM) or sample.kwargs.get("dropout_p")
             try:
