@@ -2,6 +2,7 @@
 
 import json
 import sys
+import weakref
 
 import pytest
 import torch
@@ -172,6 +173,17 @@ def test_a_late_error_names_the_users_line_and_op():
             result, line = function(), function.__code__.co_firstlineno
             with pytest.raises(IndexError, match=rf"^{name}: .*7.*called at {__file__}:{line}\)"):
                 result.tolist()
+
+
+def test_a_late_error_outlives_the_code_that_it_names():
+    scores, words = torch.ones(1, 3, device="tensord"), torch.tensor([7], device="tensord")
+    for line in range(1, 5):  # Each is likely to get the address of the one before.
+        cell = compile("\n" * (line - 1) + "scores.index_select(1, words)", "cell", "eval")
+        result, reference = eval(cell, {"scores": scores, "words": words}), weakref.ref(cell)
+        del cell
+        assert reference() is None
+        with pytest.raises(IndexError, match=rf"called at cell:{line}\)"):
+            result.tolist()
 
 
 def test_sparse_and_nested_tensors_are_a_clear_error():

@@ -9,12 +9,24 @@ from __future__ import annotations
 import itertools
 import os
 import sys
+import weakref
 from collections.abc import Callable
+from functools import partial
 from types import CodeType, FrameType
+from typing import NamedTuple
 
 _NAME_SHIFT, _CODE_SHIFT = 44, 24
 _CODE_NUMBERS = (1 << _NAME_SHIFT - _CODE_SHIFT) - 1
-_MAX_CODES = 1 << 16
+_SWEEP_PERIOD = 1 << 16  # After so many new code objects, the dead ones are forgotten.
+
+
+class _Source(NamedTuple):
+    """It outlives the code, as an error may. To hold the code would keep its compiled graphs."""
+
+    code: weakref.ref[CodeType]
+    file: str
+    lines: list[tuple[int, int, int | None]]
+
 
 # For each prefix of file names that are not the user's: the op that a function there is, if any.
 _libraries: dict[str, Callable[[CodeType], str | None]] = {
@@ -23,8 +35,7 @@ _libraries: dict[str, Callable[[CodeType], str | None]] = {
 _names = [""]
 _numbers = itertools.count()
 _class_by_id: dict[int, int] = {}
-_classified: list[CodeType] = []  # This keeps those ids from being reused.
-_code_by_base: dict[int, CodeType] = {}
+_sources: dict[int, _Source] = {}  # By the code's number.
 
 
 def add_library(prefix: str, op_of: Callable[[CodeType], str | None] = lambda code: None) -> None:
@@ -59,19 +70,18 @@ def current(name: int = 0, skipped: int = 3) -> int:
 
 def classify(code: CodeType) -> int:
     """The user's code gets its part of a site. A library's gets minus that of its op, or 0."""
-    if len(_classified) >= _MAX_CODES:
-        _class_by_id.clear()
-        _classified.clear()
-        _code_by_base.clear()
+    number = next(_numbers) % _CODE_NUMBERS + 1
+    if number % _SWEEP_PERIOD == 0:
+        for known, source in list(_sources.items()):
+            if source.code() is None:
+                _sources.pop(known, None)
     op_of = next((f for path, f in _libraries.items() if code.co_filename.startswith(path)), None)
-    if op_of is None:
-        number = next(_numbers) % _CODE_NUMBERS + 1 << _CODE_SHIFT
-        _code_by_base[number] = code
-    else:
-        number = -named(op_of(code) or "")
-    _classified.append(code)
-    _class_by_id[id(code)] = number
-    return number
+    # The callback is a built-in function, in which Ctrl-C cannot land.
+    reference = weakref.ref(code, partial(_class_by_id.pop, id(code)))
+    _sources[number] = _Source(reference, code.co_filename, [] if op_of else list(code.co_lines()))
+    part = -named(op_of(code) or "") if op_of else number << _CODE_SHIFT
+    _class_by_id[id(code)] = part
+    return part
 
 
 def op_name(site: int) -> str:
@@ -80,9 +90,8 @@ def op_name(site: int) -> str:
 
 
 def source_line(site: int) -> str | None:
-    offset = site % (1 << _CODE_SHIFT)
-    code = _code_by_base.get(site % (1 << _NAME_SHIFT) - offset)
-    if code is None:
+    number, offset = divmod(site % (1 << _NAME_SHIFT), 1 << _CODE_SHIFT)
+    if (source := _sources.get(number)) is None:
         return None
-    line = next((n for start, end, n in code.co_lines() if start <= offset < end), None)
-    return f"{code.co_filename}:{line}"
+    line = next((n for start, end, n in source.lines if start <= offset < end), None)
+    return f"{source.file}:{line}"

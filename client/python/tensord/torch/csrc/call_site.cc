@@ -12,16 +12,14 @@
 namespace tensord::core {
 namespace {
 
-constexpr size_t kMaxCodes = 1 << 16;
-
-// See `call_sites.classify`. The table keeps each code object alive, so that no other gets its
-// address.
+// See `call_sites.classify`. An entry goes with its code object, whose address another may get.
 int64_t Classify(const py::object& code) {
-  static auto& known = *new ska::flat_hash_map<PyObject*, std::pair<py::object, int64_t>>;
+  static auto& known = *new ska::flat_hash_map<PyObject*, std::pair<py::weakref, int64_t>>;
   if (const auto found = known.find(code.ptr()); found != known.end()) return found->second.second;
   const auto number = Callback<int64_t>("classify", code);
-  if (known.size() >= kMaxCodes) known.clear();
-  known[code.ptr()] = {code, number};
+  py::weakref reference(
+      code, py::cpp_function([key = code.ptr()](const py::handle&) { known.erase(key); }));
+  known[code.ptr()] = {std::move(reference), number};
   return number;
 }
 
