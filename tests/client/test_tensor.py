@@ -1,7 +1,9 @@
 """The Python face of a tensor: conversion, printing, protocols and argument errors."""
 
 import copy
+import gc
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -44,6 +46,15 @@ def test_a_download_is_read_only_unless_copied(size):
     with pytest.raises(ValueError, match="read-only"):
         x.numpy()[0] = 1
     np.array(x)[0] = 1
+
+
+def test_a_download_is_freed_without_the_cycle_collector():
+    gc.disable()
+    try:
+        array = weakref.ref(td.zeros(10**6).numpy())
+        assert array() is None
+    finally:
+        gc.enable()
 
 
 def test_dtypes_are_inferred_as_in_pytorch():

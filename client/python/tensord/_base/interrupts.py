@@ -10,8 +10,8 @@ import _thread
 import functools
 import queue
 import threading
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
 
 POLL_SECONDS = 0.1  # A wake-up that an interrupt has lost costs no more than this.
 
@@ -73,7 +73,43 @@ def shielded(function: Callable[..., _T], *args: Any) -> _T:
             mailbox.put((None, error))
 
     in_background(run)
-    result: _T
+    result: _T = _outcome(mailbox)
+    return result
+
+
+class ShieldedIterator(Generic[_T]):
+    """Iterates in one thread that gets no signals, an item ahead of the caller. None ends it."""
+
+    def __init__(self, start: Callable[[], Iterable[_T]]) -> None:
+        requests: queue.SimpleQueue[Mailbox | None] = queue.SimpleQueue()
+        self._requests, self._stop = requests, Finalizer(requests.put, None)
+
+        def run() -> None:
+            failure = None
+            try:
+                for item in start():
+                    if (mailbox := requests.get()) is None:
+                        return
+                    mailbox.put((item, None))
+            except Exception as error:
+                failure = error
+            if (mailbox := requests.get()) is not None:
+                mailbox.put((None, failure))
+
+        in_background(run)
+
+    def __iter__(self) -> ShieldedIterator[_T]:
+        return self
+
+    def __next__(self) -> _T:
+        self._requests.put(mailbox := Mailbox())
+        item: _T | None = _outcome(mailbox)
+        if item is None:
+            raise StopIteration
+        return item
+
+
+def _outcome(mailbox: Mailbox) -> Any:
     result, error = mailbox.get()
     if error is not None:
         raise error

@@ -14,7 +14,7 @@ from typing import Any
 import grpc
 
 from tensord._base import errors, types
-from tensord._base.interrupts import in_background, shielded
+from tensord._base.interrupts import ShieldedIterator, in_background, shielded
 from tensord._transport import channel, wire
 from tensord._transport.sessions import ClientSession
 from tensord._transport.shared_memory import Mapping
@@ -34,16 +34,18 @@ class _Call:
         self._start = start
         self._started: list[Any] = []
 
-    def apply(self, function: Callable[[Any], Any]) -> Any:
-        def run() -> Any:
-            if not self._started:
-                self._started.append(self._start())
-            return function(self._started[0])
+    def result(self) -> None:
+        shielded(lambda: self._begin().result())
 
-        return shielded(run)
+    def responses(self) -> Iterator[bytes]:
+        return ShieldedIterator(self._begin)
 
     def cancel(self) -> None:
         in_background(lambda: self._started and self._started.pop().cancel())
+
+    def _begin(self) -> Any:
+        self._started.append(call := self._start())
+        return call
 
 
 class _Retries:
@@ -133,7 +135,7 @@ def _send(session: ClientSession, handle: int, offset: int, pieces: Iterable[Any
     session.round_trips += 1
     rpc = _Call(functools.partial(session.channel.upload, requests()))
     try:
-        rpc.apply(lambda call: call.result())
+        rpc.result()
     except grpc.RpcError:
         if not failures:
             raise
@@ -169,9 +171,9 @@ def _download(session: ClientSession, handle: int, size: int) -> Iterator[memory
     while offset < size:
         session.round_trips += 1
         request = {"session": session.id, "tensor": handle, "offset": offset}
-        responses = _Call(functools.partial(session.channel.download, **request))
+        rpc = _Call(functools.partial(session.channel.download, **request))
         try:
-            while response := responses.apply(lambda call: next(call, None)):
+            for response in rpc.responses():
                 offset += len(piece := wire.data_in(response))
                 yield piece
             return
@@ -179,4 +181,4 @@ def _download(session: ClientSession, handle: int, size: int) -> Iterator[memory
             retries.reached(offset)
             retries.recover(error)
         finally:
-            responses.cancel()
+            rpc.cancel()
