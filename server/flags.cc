@@ -47,6 +47,7 @@ ABSL_FLAG(std::string, metrics, "", "IP:PORT on which to answer Prometheus.");
 ABSL_FLAG(bool, public_metrics, false, "Let that be beyond loopback. Metrics have no TLS or authentication.");
 ABSL_FLAG(std::string, health, "", "HOST:PORT on which to offer the health service alone, without TLS.");
 ABSL_FLAG(bool, log_json, false, "Log a JSON object on each line.");
+ABSL_FLAG(bool, tuned_kernels, true, "Use tuned kernels. With --notuned_kernels, attention, norms and the like run as their plain composites.");
 ABSL_FLAG(bool, verbose, false, "Log each session and each refused call too.");
 ABSL_FLAG(bool, lifeline, false, "Stop when standard input closes, so as not to outlive a parent process.");
 
@@ -103,7 +104,9 @@ absl::StatusOr<Flags> ParseFlags(int argc, char** argv) {
       .admins = absl::GetFlag(FLAGS_admins),
       .insecure = absl::GetFlag(FLAGS_insecure),
       .public_metrics = absl::GetFlag(FLAGS_public_metrics),
-      .cpu = {.threads = absl::GetFlag(FLAGS_threads), .memory_bytes = Bytes(FLAGS_memory)},
+      .cpu = {.threads = absl::GetFlag(FLAGS_threads),
+              .memory_bytes = Bytes(FLAGS_memory),
+              .tuned_kernels = absl::GetFlag(FLAGS_tuned_kernels)},
       .cuda = {absl::GetFlag(FLAGS_kernels), Bytes(FLAGS_gpu_memory)},
       .limits = {.sessions = absl::GetFlag(FLAGS_max_sessions),
                  .handles = absl::GetFlag(FLAGS_max_handles),

@@ -4,12 +4,16 @@
 // a view gives the view's base a new node. Other views of that base are then out of date, which
 // their epoch shows, and get a new node when they are next used.
 //
+// A call with several results has one joint node, which gets all their gradients at once. Each
+// result has a small node that only selects its place in that one.
+//
 // Nodes point only to older nodes and never own a tensor's History, so there are no cycles.
 #ifndef CORE_AUTOGRAD_TAPE_H_
 #define CORE_AUTOGRAD_TAPE_H_
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "absl/container/inlined_vector.h"
@@ -18,7 +22,7 @@
 
 namespace tensord {
 
-class Primitive;
+class BackwardRule;
 
 // A value kept for the backward pass.
 class SavedTensor {
@@ -49,12 +53,14 @@ struct Node {
   // Works through a list, as recursion would overflow the stack on a long chain.
   ~Node();
 
-  bool is_leaf() const { return primitive == nullptr; }
+  bool is_leaf() const { return inputs.empty(); }
 
-  std::shared_ptr<const Primitive> primitive;
+  std::shared_ptr<const BackwardRule> rule;
+  // If set, this node has no rule, and stands for that output of its one input.
+  std::optional<int> selects;
   std::string_view op;  // What the client called.
   absl::InlinedVector<Input, 2> inputs;
-  SavedTensor output;
+  absl::InlinedVector<SavedTensor, 1> outputs;
   // The tensor whose `grad` collects this node's gradient: a leaf, or one that retains its grad.
   Tensor::Weak sink;
   Overhead::MemoryCharge charge;

@@ -9,6 +9,7 @@ cc_library(
         ":host_memory",
         ":kernels",
         ":machine",
+        ":plan",
         "//core/device",
         "//core/device:work_queue",
     ],
@@ -18,7 +19,19 @@ cc_library(
     name = "backlog",
     srcs = ["backlog.cc"],
     hdrs = ["backlog.h"],
-    deps = ["//core/device"],
+    deps = [
+        ":plan",
+        "//core/device",
+    ],
+)
+
+cc_library(
+    name = "plan",
+    hdrs = ["plan.h"],
+    deps = [
+        ":thread_pool",
+        "//core/device",
+    ],
 )
 
 cc_library(
@@ -40,6 +53,8 @@ cc_library(
         "matmul.cc",
         "matrix.cc",
         "matrix_view.h",
+        "onednn.cc",
+        "onednn.h",
         "patch.cc",
         "patch.h",
         "scan.cc",
@@ -50,7 +65,6 @@ cc_library(
         "vector_products.cc",
     ],
     hdrs = [
-        "convolution.h",
         "kernels.h",
         "vector_products.h",
     ],
@@ -59,6 +73,7 @@ cc_library(
         ":blas",
         ":loops",
         ":machine",
+        ":plan",
         ":thread_pool",
         "//core/device",
         "@conda//:onednn",

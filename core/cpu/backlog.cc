@@ -1,11 +1,11 @@
 #include "core/cpu/backlog.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 #include <variant>
 
 #include "absl/container/inlined_vector.h"
+#include "core/cpu/plan.h"
 
 namespace tensord::cpu {
 namespace {
@@ -43,8 +43,7 @@ bool CanShareWave(const Task& task) {
 }  // namespace
 
 double CostOf(const Task& task) {
-  if (std::holds_alternative<ConvolutionKernel>(task.kernel))
-    return std::numeric_limits<double>::infinity();
+  if (const auto* planned = std::get_if<PlannedKernel>(&task.kernel)) return PlanOf(*planned).cost;
   if (std::holds_alternative<SortKernel>(task.kernel)) return task.inputs[0].layout.numel();
   const double elements = task.output().layout.numel();
   if (!std::holds_alternative<MatmulKernel>(task.kernel)) return elements;

@@ -1,133 +1,149 @@
-// Convolution by oneDNN, on our own threads. It picks a blocked layout for each operand, and the
-// copies to and from those lie in the launch's scratch memory.
-#include "core/cpu/convolution.h"
-
+// Convolution by oneDNN. It reads activations that have their channels last as they are. For any
+// other operand it picks a layout, and the copies to and from that lie in the launch's scratch
+// memory. Those copies also widen 16-bit floats, unless the processor can multiply them.
 #include <algorithm>
 #include <array>
-#include <atomic>
-#include <functional>
-#include <memory>
-#include <string>
+#include <limits>
 #include <unordered_map>
 #include <utility>
 
-#include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
-#include "core/cpu/kernels.h"
-#include "oneapi/dnnl/dnnl.hpp"
-#include "oneapi/dnnl/dnnl_threadpool.hpp"
+#include "core/cpu/onednn.h"
+#include "core/device/loop_nest.h"
 
 namespace tensord::cpu {
 namespace {
 
 using dnnl::memory;
+using onednn::Engine;
+using onednn::ListOf;
 using enum Convolution::Unknown;
 
-constexpr size_t kMaxPlans = 1024;
-// In multiply-adds. A call cannot be cancelled, so longer work is left to tiled products.
-constexpr double kMaxCost = 1LL << 37;
 constexpr int64_t kAlignment = 64;
 
-class Pool final : public dnnl::threadpool_interop::threadpool_iface {
+// The input, the weight or the output.
+const Strided& OperandOf(const Task& task, int role, int unknown) {
+  return role == unknown ? task.output() : task.inputs[role - (role > unknown)];
+}
+
+// oneDNN gives the groups of a weight a dimension of their own.
+memory::desc Described(const Region& operand, int64_t groups) {
+  Layout layout = operand.layout;
+  if (groups > 1) {
+    layout.shape[0] /= groups;
+    layout.strides.insert(layout.strides.begin(), layout.shape[0] * layout.strides[0]);
+    layout.shape.insert(layout.shape.begin(), groups);
+  }
+  for (int d = 0; d < layout.rank(); ++d) {
+    if (layout.shape[d] == 1) layout.strides[d] = 1;  // It may be anything, even negative.
+  }
+  return {ListOf(layout.shape), onednn::TypeOf(operand.dtype), ListOf(layout.strides)};
+}
+
+memory::format_tag ChannelsLastTag(int rank) {
+  using enum memory::format_tag;
+  return rank == 1 ? nwc : rank == 2 ? nhwc : ndhwc;
+}
+
+class Convolver {
  public:
-  explicit Pool(ThreadPool& pool) : pool_(pool) {}
+  // With `channels_last`, the activations must be convolved in that layout.
+  Convolver(const Convolution& convolution, const Task& task, bool channels_last)
+      : unknown_(static_cast<int>(convolution.unknown)) {
+    const DType stored = task.output().dtype;
+    const auto type = onednn::TypeOf(onednn::HasInstructionsFor(stored) ? stored : DType::kFloat32);
+    std::array<memory::desc, 3> wanted;
+    for (int i = 0; i < 3; ++i) {
+      operands_[i].plain = Described(OperandOf(task, i, unknown_), i == 1 ? convolution.groups : 1);
+      wanted[i] = {operands_[i].plain.get_dims(), type,
+                   channels_last && i != 1 ? ChannelsLastTag(convolution.stencil.rank())
+                                           : memory::format_tag::any};
+    }
+    const Stencil& s = convolution.stencil;
+    memory::dims gaps, after;
+    for (int d = 0; d < s.rank(); ++d) {
+      gaps.push_back(s.dilation[d] - 1);
+      after.push_back(s.PaddedSize(d) - s.padding[d] - s.input[d]);
+    }
+    const auto& [input, weight, output] = wanted;
+    const dnnl::primitive_attr options = onednn::Attributes();
+    const auto direct = dnnl::algorithm::convolution_direct;
+    const memory::dims stride = ListOf(s.stride), before = ListOf(s.padding);
+    const dnnl::convolution_forward::primitive_desc forward(
+        Engine(), dnnl::prop_kind::forward_training, direct, input, weight, output, stride, gaps,
+        before, after, options);
+    if (convolution.unknown == kOutputOf) {
+      Adopt(forward, {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST});
+    } else if (convolution.unknown == kInputOf) {
+      Adopt(dnnl::convolution_backward_data::primitive_desc(Engine(), direct, input, weight, output,
+                                                            stride, gaps, before, after, forward,
+                                                            options),
+            {DNNL_ARG_DIFF_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DIFF_DST});
+    } else {
+      Adopt(dnnl::convolution_backward_weights::primitive_desc(Engine(), direct, input, weight,
+                                                               output, stride, gaps, before, after,
+                                                               forward, options),
+            {DNNL_ARG_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_DST});
+    }
+  }
 
-  int get_num_threads() const override { return pool_.threads(); }
-  bool get_in_parallel() const override { return inside_; }
-  uint64_t get_flags() const override { return 0; }
-  void wait() override {}
+  int64_t scratch_bytes() const { return std::max<int64_t>(scratch_bytes_, 1); }
+  bool is_reference() const { return is_reference_; }
 
-  void parallel_for(int count, const std::function<void(int, int)>& body) override {
-    const std::atomic<bool> never = false;
-    const bool outer = inside_.exchange(true);
-    pool_.ParallelFor(count, never, [&](int64_t i) { body(static_cast<int>(i), count); });
-    inside_ = outer;
+  void operator()(const Task& task, const Workers& workers) const {
+    onednn::Stream stream(workers.pool);
+    std::byte* scratch = task.outputs[1].base;
+    std::array<memory, 3> plain, blocked;
+    std::unordered_map<int, memory> arguments = {
+        {DNNL_ARG_SCRATCHPAD, memory(scratchpad_, Engine(), scratch)}};
+    for (int i = 0; i < 3; ++i) {
+      const Operand& operand = operands_[i];
+      std::byte* data = OperandOf(task, i, unknown_).address();
+      plain[i] = memory(operand.plain, Engine(), data);
+      blocked[i] =
+          memory(operand.blocked, Engine(), operand.reorder ? scratch + operand.offset : data);
+      arguments[operand.argument] = blocked[i];
+      if (operand.reorder && i != unknown_)
+        operand.reorder.execute(stream.get(), plain[i], blocked[i]);
+    }
+    primitive_.execute(stream.get(), arguments);
+    if (const dnnl::reorder& back = operands_[unknown_].reorder)
+      back.execute(stream.get(), blocked[unknown_], plain[unknown_]);
   }
 
  private:
-  ThreadPool& pool_;
-  std::atomic<bool> inside_ = false;
-};
-
-const dnnl::engine& Engine() {
-  static const absl::NoDestructor<dnnl::engine> engine(dnnl::engine::kind::cpu, 0);
-  return *engine;
-}
-
-struct Plan : ConvolutionPlan {
   struct Operand {
-    int argument;
+    int argument = 0;
     memory::desc plain, blocked;
     dnnl::reorder reorder;  // Null if the two are the same.
     int64_t offset = 0;     // Of the blocked copy.
   };
 
-  dnnl::primitive primitive;
-  std::array<Operand, 3> operands;  // The input, the weight and the output.
-  memory::desc scratchpad;          // It comes first.
-  int result = 0;                   // Which of them is computed.
-};
-
-memory::dims ListOf(const Dims& dims) { return {dims.begin(), dims.end()}; }
-
-Plan MakePlan(const Convolution& convolution) {
-  Plan plan;
-  plan.result = static_cast<int>(convolution.unknown);
-  std::array<memory::desc, 3> any;
-  for (int i = 0; i < 3; ++i) {
-    Dims shape = convolution.shapes[i];
-    if (i == 1 && convolution.groups > 1) {
-      shape[0] /= convolution.groups;
-      shape.insert(shape.begin(), convolution.groups);
-    }
-    plan.operands[i].plain = {ListOf(shape), memory::data_type::f32,
-                              ListOf(ContiguousLayout(shape).strides)};
-    any[i] = {ListOf(shape), memory::data_type::f32, memory::format_tag::any};
-  }
-  const Stencil& s = convolution.stencil;
-  memory::dims gaps, after;
-  for (int d = 0; d < s.rank(); ++d) {
-    gaps.push_back(s.dilation[d] - 1);
-    after.push_back(s.PaddedSize(d) - s.padding[d] - s.input[d]);
-  }
-  dnnl::primitive_attr options;
-  options.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  const auto direct = dnnl::algorithm::convolution_direct;
-  const memory::dims stride = ListOf(s.stride), before = ListOf(s.padding);
-  auto adopt = [&](const dnnl::primitive_desc& chosen, std::array<int, 3> arguments) {
-    plan.primitive = dnnl::primitive(chosen);
-    plan.scratchpad = chosen.scratchpad_desc();
-    plan.scratch_bytes = static_cast<int64_t>(plan.scratchpad.get_size());
+  void Adopt(const dnnl::primitive_desc& chosen, std::array<int, 3> arguments) {
+    primitive_ = dnnl::primitive(chosen);
+    is_reference_ = onednn::IsReference(chosen);
+    scratchpad_ = chosen.scratchpad_desc();
+    scratch_bytes_ = static_cast<int64_t>(scratchpad_.get_size());
     for (int i = 0; i < 3; ++i) {
-      Plan::Operand& operand = plan.operands[i];
+      Operand& operand = operands_[i];
       operand.argument = arguments[i];
       operand.blocked = chosen.query_md(dnnl::query::exec_arg_md, arguments[i]);
       if (operand.blocked == operand.plain) continue;
-      const bool is_result = i == plan.result;
+      const bool is_result = i == unknown_;
       operand.reorder = dnnl::reorder({Engine(), is_result ? operand.blocked : operand.plain,
                                        Engine(), is_result ? operand.plain : operand.blocked});
-      operand.offset = CeilDiv(plan.scratch_bytes, kAlignment) * kAlignment;
-      plan.scratch_bytes = operand.offset + static_cast<int64_t>(operand.blocked.get_size());
+      operand.offset = CeilDiv(scratch_bytes_, kAlignment) * kAlignment;
+      scratch_bytes_ = operand.offset + static_cast<int64_t>(operand.blocked.get_size());
     }
-  };
-  const dnnl::convolution_forward::primitive_desc forward(
-      Engine(), dnnl::prop_kind::forward_training, direct, any[0], any[1], any[2], stride, gaps,
-      before, after, options);
-  if (convolution.unknown == kOutputOf) {
-    adopt(forward, {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST});
-  } else if (convolution.unknown == kInputOf) {
-    adopt(dnnl::convolution_backward_data::primitive_desc(Engine(), direct, any[0], any[1], any[2],
-                                                          stride, gaps, before, after, forward,
-                                                          options),
-          {DNNL_ARG_DIFF_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DIFF_DST});
-  } else {
-    adopt(dnnl::convolution_backward_weights::primitive_desc(Engine(), direct, any[0], any[1],
-                                                             any[2], stride, gaps, before, after,
-                                                             forward, options),
-          {DNNL_ARG_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_DST});
   }
-  return plan;
-}
+
+  int unknown_;
+  dnnl::primitive primitive_;
+  bool is_reference_ = false;
+  std::array<Operand, 3> operands_;  // The input, the weight and the output.
+  memory::desc scratchpad_;          // It comes first in the scratch memory.
+  int64_t scratch_bytes_ = 0;
+};
 
 // oneDNN gets only the usual cases, in which every window overlaps the input.
 bool IsOrdinary(const Convolution& convolution) {
@@ -139,49 +155,27 @@ bool IsOrdinary(const Convolution& convolution) {
   }
   const auto& [input, weight, output] = convolution.shapes;
   const int64_t per_output = Numel(weight) / weight[0];
-  return static_cast<double>(Numel(output)) * per_output <= kMaxCost &&
+  return static_cast<double>(Numel(output)) * per_output <= onednn::kMaxCost &&
          std::max({Numel(input), Numel(weight), Numel(output)}) < 1 << 28;
 }
 
 }  // namespace
 
-std::shared_ptr<const ConvolutionPlan> ConvolutionPlanner::PlanFor(const Convolution& convolution) {
-  if (!IsOrdinary(convolution)) return nullptr;
-  std::string key = absl::StrCat(static_cast<int>(convolution.unknown));
-  for (const Dims& shape : convolution.shapes) key += Show(shape);
-  const Stencil& s = convolution.stencil;
-  absl::StrAppend(&key, Show(s.stride), Show(s.padding), Show(s.dilation));
-  absl::MutexLock lock(mutex_);
-  if (const auto known = plans_.find(key); known != plans_.end()) return known->second;
-  if (plans_.size() >= kMaxPlans) plans_.clear();
-  try {
-    dnnl_threadpool_interop_set_max_concurrency(threads_);
-    return plans_[key] = std::make_shared<const Plan>(MakePlan(convolution));
-  } catch (const dnnl::error&) {
-    return plans_[key] = nullptr;
-  }
-}
-
-void Run(const ConvolutionKernel& kernel, const Task& task, const Workers& workers) {
-  const auto& plan = static_cast<const Plan&>(*kernel.plan);
-  Pool pool(workers.pool);
-  const dnnl::stream stream = dnnl::threadpool_interop::make_stream(Engine(), &pool);
-  std::byte* scratch = task.outputs[1].base;
-  std::array<memory, 3> plain, blocked;
-  std::unordered_map<int, memory> arguments = {
-      {DNNL_ARG_SCRATCHPAD, memory(plan.scratchpad, Engine(), scratch)}};
-  for (int i = 0; i < 3; ++i) {
-    const Plan::Operand& operand = plan.operands[i];
-    const Strided& data = i == plan.result ? task.output() : task.inputs[i - (i > plan.result)];
-    plain[i] = memory(operand.plain, Engine(), data.address());
-    blocked[i] =
-        operand.reorder ? memory(operand.blocked, Engine(), scratch + operand.offset) : plain[i];
-    arguments[operand.argument] = blocked[i];
-    if (operand.reorder && i != plan.result) operand.reorder.execute(stream, plain[i], blocked[i]);
-  }
-  plan.primitive.execute(stream, arguments);
-  if (const dnnl::reorder& back = plan.operands[plan.result].reorder)
-    back.execute(stream, blocked[plan.result], plain[plan.result]);
+MaybePlan PlanFor(const Convolution& op, const Task& task, int threads) {
+  const DType dtype = task.output().dtype;
+  if (!IsOrdinary(op) || (dtype != DType::kFloat32 && !IsFloat16(dtype))) return nullptr;
+  const Stencil& s = op.stencil;
+  const int unknown = static_cast<int>(op.unknown);
+  const std::string settings =
+      absl::StrCat(unknown, Show(s.stride), Show(s.padding), Show(s.dilation));
+  return onednn::CachedPlan(task, settings, threads, [&]() -> MaybePlan {
+    const Layout& result = task.output().layout;
+    Convolver convolver(op, task, /*channels_last=*/result.strides[1] == 1 && result.shape[1] > 1);
+    if (convolver.is_reference()) convolver = Convolver(op, task, /*channels_last=*/false);
+    if (convolver.is_reference()) return nullptr;
+    return NewPlan(op, std::numeric_limits<double>::infinity(), convolver,
+                   convolver.scratch_bytes());
+  });
 }
 
 }  // namespace tensord::cpu

@@ -14,11 +14,11 @@
 #include "absl/strings/str_cat.h"
 #include "core/cpu/backlog.h"
 #include "core/cpu/blas.h"
-#include "core/cpu/convolution.h"
 #include "core/cpu/host_memory.h"
 #include "core/cpu/kernels.h"
 #include "core/cpu/loops.h"
 #include "core/cpu/machine.h"
+#include "core/cpu/plan.h"
 #include "core/cpu/thread_pool.h"
 #include "core/cpu/vector_products.h"
 #include "core/device/work_queue.h"
@@ -125,6 +125,7 @@ class CpuStream final : public Stream {
     if (cancelled_) return;
     std::visit(
         absl::Overload{[&](const auto& kernel) { cpu::Run(kernel, task, workers); },
+                       [&](const PlannedKernel& kernel) { PlanOf(kernel).run(task, workers); },
                        [&](const ClockKernel&) { *task.output().first<int64_t>() = Nanoseconds(); },
                        [](const TransferKernel&) {}},  // The other device's streams do those.
         task.kernel);
@@ -145,8 +146,10 @@ class CpuStream final : public Stream {
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(int threads, int64_t memory_bytes)
-      : pool_(threads), allocator_(std::make_unique<HostMemory>(), memory_bytes) {}
+  CpuDevice(int threads, int64_t memory_bytes, bool offers_plans)
+      : pool_(threads),
+        allocator_(std::make_unique<HostMemory>(), memory_bytes),
+        offers_plans_(offers_plans) {}
 
   std::string_view name() const override { return "cpu"; }
   std::string description() const override {
@@ -157,8 +160,9 @@ class CpuDevice final : public Device {
     const auto* sort = std::get_if<SortKernel>(&task.kernel);
     return sort != nullptr ? cpu::ScratchBytes(*sort, task) : 0;
   }
-  std::shared_ptr<const ConvolutionPlan> PlanFor(const Convolution& convolution) override {
-    return convolutions_.PlanFor(convolution);
+  std::shared_ptr<const KernelPlan> PlanFor(const TunedOp& op, const Task& task) override {
+    if (!offers_plans_ || !std::holds_alternative<Convolution>(op)) return nullptr;
+    return cpu::PlanFor(std::get<Convolution>(op), task, pool_.threads());
   }
   Allocator& allocator() override { return allocator_; }
   std::unique_ptr<Stream> NewStream() override { return std::make_unique<CpuStream>(pool_); }
@@ -166,7 +170,7 @@ class CpuDevice final : public Device {
  private:
   ThreadPool pool_;
   Allocator allocator_;
-  ConvolutionPlanner convolutions_{pool_.threads()};
+  const bool offers_plans_;
 };
 
 }  // namespace
@@ -175,7 +179,8 @@ std::unique_ptr<Device> NewDevice(Options options) {
   InitializeBlas();
   return std::make_unique<CpuDevice>(
       options.threads > 0 ? options.threads : UsableCpus(),
-      options.memory_bytes > 0 ? options.memory_bytes : UsableMemory() / 10 * 9);
+      options.memory_bytes > 0 ? options.memory_bytes : UsableMemory() / 10 * 9,
+      options.tuned_kernels);
 }
 
 }  // namespace tensord::cpu

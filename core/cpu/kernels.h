@@ -16,7 +16,6 @@ inline constexpr int64_t kElementsPerJob = 1 << 16;
 
 void Run(const MapKernel& kernel, const Task& task, const Workers& workers);
 void Run(const MatmulKernel& kernel, const Task& task, const Workers& workers);
-void Run(const ConvolutionKernel& kernel, const Task& task, const Workers& workers);
 void Run(const SoftmaxKernel& kernel, const Task& task, const Workers& workers);
 void Run(const GatherKernel& kernel, const Task& task, const Workers& workers);
 void Run(const ScatterKernel& kernel, const Task& task, const Workers& workers);

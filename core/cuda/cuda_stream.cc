@@ -191,9 +191,7 @@ class CudaStream final : public Stream {
             [&](const FourierKernel& kernel) {
               return backend_.fourier().Run(kernel, task, resources_->stream);
             },
-            [](const ConvolutionKernel&) {
-              return absl::InternalError("a GPU plans no convolution");
-            },
+            [](const PlannedKernel&) { return absl::InternalError("a GPU offers no plans"); },
             [&](const TransferKernel& kernel) { return Transfer(kernel, task); },
         },
         task.kernel);

@@ -41,7 +41,7 @@ Signature SignatureOf(absl::Span<const Task> tasks, Workspace workspace) {
     std::visit(
         absl::Overload{[&](const auto& kernel) { signature.Add(Plan(kernel, task, workspace)); },
                        [&](const MatmulKernel& kernel) { signature.Add(kernel, task); },
-                       [](const ConvolutionKernel&) {}, [](const FourierKernel&) {},
+                       [](const PlannedKernel&) {}, [](const FourierKernel&) {},
                        [](const TransferKernel&) {}},
         task.kernel);
   }

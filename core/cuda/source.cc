@@ -18,6 +18,7 @@ std::string TypeName(DType dtype) {
   if (dtype == DType::kBool) return "uint8_t";
   if (IsInteger(dtype)) return StrCat(InfoOf(dtype).name, "_t");
   if (IsComplex(dtype)) return StrCat("Complex<", TypeName(RealOf(dtype)), ">");
+  if (IsFloat8(dtype)) return "Float8";
   if (SizeOf(dtype) == 2) return dtype == DType::kFloat16 ? "Float16" : "BFloat16";
   return dtype == DType::kFloat32 ? "float" : "double";
 }
@@ -110,16 +111,23 @@ std::string_view Formula(Opcode opcode) {
   return "";
 }
 
+std::string FormatOf(DType float8) {
+  return float8 == DType::kFloat8E4M3 ? "Float8Format<3>" : "Float8Format<2>";
+}
+
 std::string CastFormula(DType from, DType to) {
   if (from == to) return "$0";
   std::string value = from == DType::kBool ? "($0 != 0)" : "$0";
   if (from == DType::kFloat16) value = "HalfToFloat($0.bits)";
   if (from == DType::kBFloat16) value = "__uint_as_float(uint32_t{$0.bits} << 16)";
+  if (IsFloat8(from))
+    value = Substitute("(HalfToFloat($0::AsHalf($$0.bits)) * $0::kHalfScale)", FormatOf(from));
   if (to == DType::kBool) return StrCat(value, " != 0");
   if (IsComplex(to)) return StrCat(TypeName(to), "(", value, ")");
   if (IsComplex(from)) value += ".re";
   if (to == DType::kFloat16) return StrCat("{FloatToHalf(", value, ")}");
   if (to == DType::kBFloat16) return StrCat("{RoundedToBFloat16(__float_as_uint(", value, "))}");
+  if (IsFloat8(to)) return StrCat("{", FormatOf(to), "::Rounded(__float_as_uint(", value, "))}");
   return IsInteger(to) && IsInexact(from) ? StrCat("Truncated<", TypeName(to), ">(", value, ")")
                                           : value;
 }

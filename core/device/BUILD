@@ -19,6 +19,7 @@ cc_library(
         "matrix_batch.h",
         "stream.h",
         "task.h",
+        "tuned_op.h",
     ],
     deps = ["//core/types"],
 )

@@ -26,6 +26,7 @@ struct Stencil {
 
 // An input (N, C, ...), a weight (O, C / groups, ...) and an output (N, O, ...) are bound by one
 // trilinear form. So each can be computed from the other two, which gives the gradients as well.
+// As a TunedOp, it takes the two that are known, in their order.
 struct Convolution {
   enum class Unknown : uint8_t { kInputOf, kWeightOf, kOutputOf };
 
@@ -33,11 +34,6 @@ struct Convolution {
   std::array<Dims, 3> shapes;  // Of the input, the weight and the output.
   Stencil stencil;
   int64_t groups;
-};
-
-// What a device has prepared for one. It derives its own from this.
-struct ConvolutionPlan {
-  int64_t scratch_bytes = 0;
 };
 
 }  // namespace tensord

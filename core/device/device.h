@@ -32,8 +32,9 @@ class Device {
   // the device cannot run it.
   virtual absl::StatusOr<int64_t> ScratchBytes(const Task& /*task*/) { return 0; }
 
-  // Null if the device has no kernel for it, and then it is done as products of matrices.
-  virtual std::shared_ptr<const ConvolutionPlan> PlanFor(const Convolution& /*convolution*/) {
+  // Null if the device has no kernel for `op` on the operands of `task`, which have no addresses
+  // yet. The answer depends on nothing else.
+  virtual std::shared_ptr<const KernelPlan> PlanFor(const TunedOp& /*op*/, const Task& /*task*/) {
     return nullptr;
   }
 

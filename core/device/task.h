@@ -9,8 +9,8 @@
 #include <variant>
 
 #include "absl/container/inlined_vector.h"
-#include "core/device/convolution.h"
 #include "core/device/map_program.h"
+#include "core/device/tuned_op.h"
 #include "core/types/dtype.h"
 #include "core/types/layout.h"
 
@@ -35,10 +35,9 @@ struct MatmulKernel {
   bool allow_tf32 = false;
 };
 
-// A Convolution that the device has planned, on contiguous float32. The inputs are its two known
-// operands, in their order. Output 1 is scratch memory.
-struct ConvolutionKernel {
-  std::shared_ptr<const ConvolutionPlan> plan;
+// A TunedOp, by the plan that the device has offered for these operands.
+struct PlannedKernel {
+  std::shared_ptr<const KernelPlan> plan;
 };
 
 // Softmax or log-softmax along the last dimension. The input and the output are contiguous.
@@ -111,14 +110,18 @@ struct TransferKernel {
 // Writes the device's time in nanoseconds, as an int64.
 struct ClockKernel {};
 
-using Kernel = std::variant<MapKernel, MatmulKernel, ConvolutionKernel, SoftmaxKernel, GatherKernel,
-                            ScatterKernel, ScanKernel, SortKernel, FourierKernel, LapackKernel,
-                            TransferKernel, ClockKernel>;
+using Kernel =
+    std::variant<MapKernel, MatmulKernel, PlannedKernel, SoftmaxKernel, GatherKernel, ScatterKernel,
+                 ScanKernel, SortKernel, FourierKernel, LapackKernel, TransferKernel, ClockKernel>;
 
 // For a kernel that takes indices, the size of the dimension that they index.
 inline std::optional<int64_t> IndexBound(const Kernel& kernel) {
   if (const auto* gather = std::get_if<GatherKernel>(&kernel)) return gather->bound;
   if (const auto* scatter = std::get_if<ScatterKernel>(&kernel)) return scatter->bound;
+  if (const auto* planned = std::get_if<PlannedKernel>(&kernel)) {
+    if (const auto* loss = std::get_if<tuned::CrossEntropy>(&planned->plan->op))
+      return loss->classes;
+  }
   return std::nullopt;
 }
 
@@ -128,6 +131,9 @@ inline bool CanFail(const Kernel& kernel) {
   return map != nullptr ? map->program.CanFail() : IndexBound(kernel).has_value();
 }
 
+// Stands for an optional operand of a TunedOp that is not given.
+inline Region AbsentRegion() { return {DType::kUInt8, {{0}, {1}}}; }
+
 // An operand of a kernel, in the device's memory.
 struct Strided : Region {
   std::byte* base = nullptr;
@@ -136,6 +142,7 @@ struct Strided : Region {
   T* first() const {
     return reinterpret_cast<T*>(base) + layout.offset;
   }
+  bool is_given() const { return layout.numel() > 0; }
   std::byte* address() const { return base + layout.offset * SizeOf(dtype); }
 };
 
@@ -145,11 +152,11 @@ struct Fault {
   int64_t index = 0;  // The index that was out of bounds.
 };
 
-// A kernel with its operands, none of which is empty.
+// A kernel with its operands, none of which is empty unless it is absent.
 struct Task {
   Kernel kernel;
   absl::InlinedVector<Strided, 2> inputs;
-  // If Device::ScratchBytes asks for any, those are a last output.
+  // If Device::ScratchBytes or a plan asks for scratch memory, that is a last output.
   absl::InlinedVector<Strided, 1> outputs;
   std::shared_ptr<Fault> fault;  // Set if the kernel can fail.
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "absl/functional/function_ref.h"
@@ -18,21 +19,23 @@ namespace tensord {
 
 using Inputs = absl::Span<const Expr>;
 
-// Which values a derivative uses.
-using Needs = uint8_t;
-inline constexpr Needs kNothing = 0, kFirst = 1, kSecond = 2, kThird = 4, kFourth = 8, kOutput = 16;
-inline constexpr Needs kBoth = kFirst | kSecond;
+// Which values a derivative uses: some of the first eight inputs, and of the outputs.
+using Needs = uint16_t;
+inline constexpr Needs kNothing = 0, kFirst = 1, kSecond = 2, kThird = 4, kFourth = 8;
+inline constexpr Needs kBoth = kFirst | kSecond, kAllInputs = 0xFF;
+inline constexpr Needs kOutput = 0x100, kAllOutputs = 0xFF00;
 
 // A derivative's access to the recorded call.
 class Saved {
  public:
   Saved(Context& context, const std::shared_ptr<Node>& node) : context_(context), node_(node) {}
 
-  // Fails if a value needed for the gradient of that input is no longer what it was.
+  // Fails if an input that is needed for the gradient of that input is no longer what it was.
   absl::Status Check(int input) const;
 
   Expr input(int i) const { return Restore(node_->inputs[i].saved, node_->inputs[i].node); }
-  Expr output() const { return Restore(node_->output, node_); }
+  // An error, if it is no longer what it was.
+  Expr output(int i = 0) const;
   const Dims& shape(int i) const { return node_->inputs[i].shape; }
 
  private:
@@ -42,18 +45,36 @@ class Saved {
   const std::shared_ptr<Node>& node_;
 };
 
-class Primitive {
- public:
-  virtual ~Primitive() = default;
+// The gradient of each output of a call, or none for one that nothing has used.
+using Cotangents = absl::Span<const std::optional<Expr>>;
 
-  // Checks the inputs, makes the result and submits its kernel. Nothing is recorded in here.
-  virtual Expr Forward(Context& context, Inputs inputs) const = 0;
+// What a node of the tape keeps of its call.
+class BackwardRule {
+ public:
+  // Takes the gradient of an input. It may be left broadcast, and in the dtype of the output: the
+  // backward pass sums and casts it.
+  using Deliver = absl::FunctionRef<absl::Status(int input, Expr gradient)>;
+
+  virtual ~BackwardRule() = default;
 
   virtual Needs NeedsFor(int /*input*/) const { return kNothing; }
 
-  // The gradient of an input, given that of the output. It may be left broadcast, and in the dtype
-  // of the output: the backward pass sums and casts it.
+  // Delivers the gradients of the `wanted` inputs.
+  virtual absl::Status PullbackAll(const Saved& saved, Cotangents grads,
+                                   absl::Span<const int> wanted, Deliver deliver) const = 0;
+};
+
+// An op with one output, whose inputs' gradients share no work.
+class Primitive : public BackwardRule {
+ public:
+  // Checks the inputs, makes the result and submits its kernel. Nothing is recorded in here.
+  virtual Expr Forward(Context& context, Inputs inputs) const = 0;
+
+  // The gradient of an input, given that of the output.
   virtual Expr Pullback(const Saved& saved, const Expr& grad, int input) const = 0;
+
+  absl::Status PullbackAll(const Saved& saved, Cotangents grads, absl::Span<const int> wanted,
+                           Deliver deliver) const final;
 };
 
 // The context of the inputs, or the first error among them.
@@ -62,8 +83,8 @@ absl::StatusOr<Context*> ContextOf(Inputs inputs);
 bool ShouldRecord(const Context& context, const Expr& output, Inputs inputs);
 
 // Makes the node for a call, and saves what its derivatives will need.
-absl::StatusOr<std::shared_ptr<Node>> Record(std::shared_ptr<const Primitive> primitive,
-                                             Inputs inputs, const Expr& output);
+absl::StatusOr<std::shared_ptr<Node>> Record(std::shared_ptr<const BackwardRule> rule,
+                                             Inputs inputs, Inputs outputs);
 
 template <typename P>
 Expr Apply(P primitive, Inputs inputs) {
@@ -72,7 +93,7 @@ Expr Apply(P primitive, Inputs inputs) {
   Expr output = primitive.Forward(*context, inputs);
   if (ShouldRecord(*context, output, inputs)) {
     TD_ASSIGN(output->history().node,
-              Record(std::make_shared<P>(std::move(primitive)), inputs, output));
+              Record(std::make_shared<P>(std::move(primitive)), inputs, Inputs(&output, 1)));
   }
   return output;
 }
@@ -82,6 +103,12 @@ using PullbackFunction = std::function<Expr(const Saved& saved, const Expr& grad
 // A primitive in one piece: `compute` runs off the tape, and `pullback` is its derivative.
 Expr WithDerivative(Inputs inputs, absl::FunctionRef<Expr()> compute, Needs needs,
                     PullbackFunction pullback);
+
+// Gives the gradients of all inputs. Fusion drops the work for those that are not wanted.
+using JointPullback = std::function<ExprsOr(const Saved& saved, Cotangents grads)>;
+
+// Records one node for `outputs`, which were computed from `inputs` off the tape.
+ExprsOr WithJointDerivative(Inputs inputs, Exprs outputs, Needs needs, JointPullback pullback);
 
 }  // namespace tensord
 

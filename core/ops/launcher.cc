@@ -87,6 +87,11 @@ int Launcher::Read(const Tensor& input, const Layout& layout) {
   return static_cast<int>(launch_.reads.size()) - 1;
 }
 
+void Launcher::ReadNothing() {
+  launch_.task.inputs.push_back({AbsentRegion()});
+  launch_.reads.push_back(nullptr);
+}
+
 Register Launcher::Load(const Tensor& input, DType dtype) {
   if (input.is_number()) return program().Constant(input.number(), dtype);
   const auto shape =
@@ -125,16 +130,25 @@ void Launcher::Run(Kernel kernel) {
 absl::Status Launcher::RunWithScratch(Kernel kernel) {
   if (launch_.task.output().layout.numel() == 0) return absl::OkStatus();
   launch_.task.kernel = std::move(kernel);
-  Device& device = launch_.writes[0]->device();
-  TD_ASSIGN(const int64_t bytes, device.ScratchBytes(launch_.task));
-  if (bytes > 0) {
-    const Override<VmapDims> once(context_.vmap_dims, {});
-    const Expr scratch = Allocate(context_, device, DType::kUInt8, Dims{bytes});
-    TD_PROPAGATE(scratch);
-    launch_.task.outputs.push_back({scratch->region()});
-    launch_.writes.push_back(scratch->storage());
-  }
+  TD_ASSIGN(const int64_t bytes, launch_.writes[0]->device().ScratchBytes(launch_.task));
+  TD_RETURN_IF_ERROR(AddScratch(bytes));
   Map();
+  return absl::OkStatus();
+}
+
+absl::Status Launcher::RunPlan(std::shared_ptr<const KernelPlan> plan) {
+  TD_RETURN_IF_ERROR(AddScratch(plan->scratch_bytes));
+  Run(PlannedKernel{std::move(plan)});
+  return absl::OkStatus();
+}
+
+absl::Status Launcher::AddScratch(int64_t bytes) {
+  if (bytes == 0) return absl::OkStatus();
+  const Override<VmapDims> once(context_.vmap_dims, {});
+  const Expr scratch = Allocate(context_, launch_.writes[0]->device(), DType::kUInt8, Dims{bytes});
+  TD_PROPAGATE(scratch);
+  launch_.task.outputs.push_back({scratch->region()});
+  launch_.writes.push_back(scratch->storage());
   return absl::OkStatus();
 }
 

@@ -2,6 +2,8 @@
 #ifndef CORE_OPS_LAUNCHER_H_
 #define CORE_OPS_LAUNCHER_H_
 
+#include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 #include <variant>
@@ -25,6 +27,9 @@ class Launcher {
   // Adds an input, and returns its index.
   int Read(const Tensor& input, const Layout& layout);
 
+  // Adds an input that a tuned op does without.
+  void ReadNothing();
+
   // Adds a further output.
   void Write(const Expr& output);
 
@@ -40,12 +45,15 @@ class Launcher {
   void Run(Kernel kernel);
   // For the kernels that the device may want scratch memory for, or may lack.
   absl::Status RunWithScratch(Kernel kernel);
+  absl::Status RunPlan(std::shared_ptr<const KernelPlan> plan);
 
   void SetRequirementError(absl::Status requirement_error) {
     launch_.requirement_error = std::move(requirement_error);
   }
 
  private:
+  absl::Status AddScratch(int64_t bytes);
+
   Context& context_;
   const VmapDims
       vmap_dims_;  // The output's hidden dimensions, which all operands get as their first.

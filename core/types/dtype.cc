@@ -25,6 +25,8 @@ Limits LimitsOf(DType dtype) {
     const double count = std::ldexp(1.0, 8 * SizeOf(dtype));
     return InfoOf(dtype).is_signed ? Limits{-count / 2, count / 2 - 1} : Limits{0, count - 1};
   }
+  if (dtype == DType::kFloat8E4M3) return {-448, 448, 0x1p-3};
+  if (dtype == DType::kFloat8E5M2) return {-57344, 57344, 0x1p-2};
   if (dtype == DType::kFloat16) return {-65504, 65504, 0x1p-10};
   if (dtype == DType::kBFloat16) return {-0x1.FEp127, 0x1.FEp127, 0x1p-7};
   if (RealOf(dtype) == DType::kFloat32) return {-FLT_MAX, FLT_MAX, FLT_EPSILON};
@@ -35,6 +37,7 @@ DType Promote(DType a, DType b) {
   if (a == b) return a;
   if (a > b) std::swap(a, b);
   if (KindOf(a) == Kind::kInteger && KindOf(b) == Kind::kInteger) return PromoteIntegers(a, b);
+  if (IsFloat8(b) && IsInexact(a)) return IsFloat8(a) ? DType::kFloat16 : a;
   if (a == DType::kFloat16 && b == DType::kBFloat16) return DType::kFloat32;
   if (a == DType::kFloat64 && b == DType::kComplex64) return DType::kComplex128;
   return b;

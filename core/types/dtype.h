@@ -24,8 +24,10 @@ enum class DType : uint8_t {
   kFloat64,
   kComplex64,
   kComplex128,
+  kFloat8E4M3,
+  kFloat8E5M2,
 };
-inline constexpr int kDTypeCount = 15;
+inline constexpr int kDTypeCount = 17;
 
 // Each kind can stand for those before it.
 enum class Kind : uint8_t { kBool, kInteger, kFloat, kComplex };
@@ -53,6 +55,8 @@ inline constexpr std::array<DTypeInfo, kDTypeCount> kDTypes = {{
     {"float64", 8, Kind::kFloat, true},
     {"complex64", 8, Kind::kComplex, true},
     {"complex128", 16, Kind::kComplex, true},
+    {"float8_e4m3fn", 1, Kind::kFloat, true},
+    {"float8_e5m2", 1, Kind::kFloat, true},
 }};
 
 constexpr const DTypeInfo& InfoOf(DType dtype) { return kDTypes[static_cast<int>(dtype)]; }
@@ -60,6 +64,8 @@ constexpr int64_t SizeOf(DType dtype) { return InfoOf(dtype).size; }
 constexpr Kind KindOf(DType dtype) { return InfoOf(dtype).kind; }
 constexpr bool IsInteger(DType dtype) { return KindOf(dtype) == Kind::kInteger; }
 constexpr bool IsFloat(DType dtype) { return KindOf(dtype) == Kind::kFloat; }
+constexpr bool IsFloat8(DType dtype) { return IsFloat(dtype) && SizeOf(dtype) == 1; }
+constexpr bool IsFloat16(DType dtype) { return IsFloat(dtype) && SizeOf(dtype) == 2; }
 constexpr bool IsComplex(DType dtype) { return KindOf(dtype) == Kind::kComplex; }
 // Whether it is float or complex, and so can have a gradient.
 constexpr bool IsInexact(DType dtype) { return KindOf(dtype) >= Kind::kFloat; }
@@ -76,7 +82,7 @@ constexpr DType ComplexOf(DType dtype) {
 // The dtype in which arithmetic on `dtype` is done, before its result is rounded or wraps around.
 constexpr DType Widened(DType dtype) {
   if (IsInteger(dtype) && SizeOf(dtype) < 8) return DType::kInt64;
-  return IsFloat(dtype) && SizeOf(dtype) == 2 ? DType::kFloat32 : dtype;
+  return IsFloat(dtype) && SizeOf(dtype) < 4 ? DType::kFloat32 : dtype;
 }
 
 struct Limits {
@@ -93,7 +99,8 @@ void AbslStringify(Sink& sink, DType dtype) {
 }
 
 // The dtype of arithmetic between tensors of dtypes `a` and `b`, by PyTorch's rules. PyTorch does
-// not promote uint16 to uint64 with signed integers; these follow the Array API, up to int64.
+// not promote uint16 to uint64 with signed integers; these follow the Array API, up to int64. Nor
+// does it promote 8-bit floats, which here give way to any wider float.
 DType Promote(DType a, DType b);
 
 // Likewise, when `weak` belongs to a number or a 0-d tensor, which counts only if its kind is

@@ -14,7 +14,7 @@ namespace tensord {
 
 using complex_math::Complex;
 
-// The 16-bit floats are only stored. Arithmetic on them is done in float.
+// The floats of 8 and 16 bits are only stored. Arithmetic on them is done in float.
 struct Float16 {
   _Float16 value;
 
@@ -28,6 +28,20 @@ struct BFloat16 {
   static BFloat16 From(float x) { return {scalar::RoundedToBFloat16(std::bit_cast<uint32_t>(x))}; }
   float Widened() const { return std::bit_cast<float>(uint32_t{bits} << 16); }
 };
+
+template <int kMantissa>
+struct Float8 {
+  using Format = scalar::Float8Format<kMantissa>;
+
+  uint8_t bits;
+
+  static Float8 From(float x) { return {Format::Rounded(std::bit_cast<uint32_t>(x))}; }
+  float Widened() const {
+    return std::bit_cast<Float16>(Format::AsHalf(bits)).Widened() * Format::kHalfScale;
+  }
+};
+using Float8E4M3 = Float8<3>;
+using Float8E5M2 = Float8<2>;
 
 // A uint8_t stands for a bool, so that every bit pattern is a value. That leaves this for uint8.
 enum class UInt8 : uint8_t {};
@@ -62,6 +76,8 @@ decltype(auto) VisitStoredType(DType dtype, Visitor&& visitor) {
   if (dtype == Widened(dtype)) return VisitType(dtype, visitor);
   if (dtype == DType::kFloat16) return visitor(Float16{});
   if (dtype == DType::kBFloat16) return visitor(BFloat16{});
+  if (dtype == DType::kFloat8E4M3) return visitor(Float8E4M3{});
+  if (dtype == DType::kFloat8E5M2) return visitor(Float8E5M2{});
   if (dtype == DType::kInt8) return visitor(int8_t{});
   if (dtype == DType::kInt16) return visitor(int16_t{});
   if (dtype == DType::kInt32) return visitor(int32_t{});

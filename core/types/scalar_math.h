@@ -95,6 +95,33 @@ constexpr uint16_t RoundedToBFloat16(uint32_t bits) {
   return (bits & 0x7FFFFFFF) > 0x7F800000 ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
+// The 8-bit floats, with this many bits of mantissa. With 2 (e5m2), one is the upper half of a
+// float16. With 3 (e4m3fn) there is no infinity, and whatever is too large becomes 448.
+template <int kMantissa>
+struct Float8Format {
+  static constexpr uint32_t kBias = (1 << (6 - kMantissa)) - 1, kShift = 23 - kMantissa;
+  static constexpr uint32_t kHighest = kMantissa == 2 ? 0x7C : 0x7E, kNan = 0x7F;
+
+  // From the bits of a float32, to the nearest, and ties to even.
+  static constexpr uint8_t Rounded(uint32_t bits) {
+    const uint32_t sign = bits >> 24 & 0x80, size = bits & 0x7FFFFFFF, least = 128 - kBias;
+    if (size > 0x7F800000) return sign | kNan;
+    const bool is_normal = size >> 23 >= least;
+    const uint32_t digits = is_normal ? size - ((least - 1) << 23) : (size & 0x7FFFFF) | 0x800000;
+    const uint32_t wanted = is_normal ? kShift : kShift + least - (size >> 23);
+    const uint32_t shift = wanted < 31 ? wanted : 31;
+    const uint32_t code = (digits + (1U << (shift - 1)) - 1 + (digits >> shift & 1)) >> shift;
+    return sign | (code < kHighest ? code : kHighest);
+  }
+
+  // The bits of a float16, which times kHalfScale has the same value.
+  static constexpr float kHalfScale = kMantissa == 2 ? 1 : 256;
+  static constexpr uint16_t AsHalf(uint8_t bits) {
+    const uint32_t code = bits & 0x7F;
+    return (bits & 0x80) << 8 | (code == kNan ? 0x7E00 : code << (10 - kMantissa));
+  }
+};
+
 template <typename T>
 bool IsNan(T a) {
   return a != a;  // NOLINT(misc-redundant-expression)

@@ -11,7 +11,7 @@ namespace tensord::server {
 namespace {
 
 // The engine's enums are those of the wire without the value for "unspecified".
-static_assert(static_cast<int>(DType::kComplex128) + 1 == v1::DATA_TYPE_COMPLEX128);
+static_assert(static_cast<int>(DType::kFloat8E5M2) + 1 == v1::DATA_TYPE_FLOAT8_E5M2);
 static_assert(static_cast<int>(Type::kDevice) + 1 == v1::PARAMETER_TYPE_DEVICE);
 static_assert(static_cast<int>(ErrorKind::kDisk) == v1::ERROR_KIND_DISK);
 

@@ -25,9 +25,9 @@ constexpr int kVersion = 1;
 constexpr size_t kChecksumDigits = 8, kFileDigits = 32;
 
 // safetensors has no complex128, so that is stored as pairs of float64.
-constexpr std::array<std::string_view, kDTypeCount> kCodes = {"BOOL", "I8",  "I16", "I32", "I64",
-                                                              "U8",   "U16", "U32", "U64", "F16",
-                                                              "BF16", "F32", "F64", "C64", "F64"};
+constexpr std::array<std::string_view, kDTypeCount> kCodes = {
+    "BOOL", "I8",   "I16", "I32", "I64", "U8",  "U16",     "U32",    "U64",
+    "F16",  "BF16", "F32", "F64", "C64", "F64", "F8_E4M3", "F8_E5M2"};
 
 std::string Dump(const Json& value) {
   return value.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);

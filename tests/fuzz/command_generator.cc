@@ -145,7 +145,9 @@ void CommandGenerator::WriteShape(List& shape) {
 void CommandGenerator::WriteLiteral(v1::Literal& literal) {
   literal.set_dtype(DataType());
   WriteShape(*literal.mutable_shape());
-  uint64_t count = literal.dtype() >= v1::DATA_TYPE_COMPLEX64 ? 2 : 1;
+  uint64_t count =
+      literal.dtype() == v1::DATA_TYPE_COMPLEX64 || literal.dtype() == v1::DATA_TYPE_COMPLEX128 ? 2
+                                                                                                : 1;
   for (const int64_t size : literal.shape()) count *= size;
   count = std::min<uint64_t>(count, 8192);
   if (input_.OneIn(16)) return literal.set_data(input_.Bytes(count));

@@ -30,10 +30,12 @@ enum class DType {
   kFloat64,
   kComplex64,
   kComplex128,
+  kFloat8E4M3Fn,
+  kFloat8E5M2,
 };
 
-// The dtype whose elements are moved as T. The 16-bit floats have no C++ type: convert them with
-// To.
+// The dtype whose elements are moved as T. The floats of 8 and 16 bits have no C++ type: convert
+// them with To.
 template <typename T>
 inline constexpr std::nullptr_t kDTypeOf = nullptr;
 // clang-format off

@@ -91,6 +91,8 @@ uint8 = _DTYPES["uint8"]
 uint16 = _DTYPES["uint16"]
 uint32 = _DTYPES["uint32"]
 uint64 = _DTYPES["uint64"]
+float8_e4m3fn = _DTYPES["float8_e4m3fn"]
+float8_e5m2 = _DTYPES["float8_e5m2"]
 float16 = half = _DTYPES["float16"]
 bfloat16 = _DTYPES["bfloat16"]
 float32 = float = _DTYPES["float32"]
@@ -107,7 +109,7 @@ __all__ = [
     "lookup", "publish", "published", "unpublish",
     "as_tensor", "from_dlpack", "from_numpy", "tensor",
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16",
-    "bfloat16", "float32", "float64", "complex64", "complex128",
+    "bfloat16", "float32", "float64", "complex64", "complex128", "float8_e4m3fn", "float8_e5m2",
     "short", "int", "long", "half", "float", "double", "cfloat", "cdouble",
     "can_cast", "device", "dtype", "finfo", "iinfo", "promote_types", "result_type",
     "get_default_device", "get_default_dtype", "set_default_device", "set_default_dtype",

@@ -11,6 +11,10 @@ using int32_t = int;
 using int64_t = long long;
 using uint64_t = unsigned long long;
 
+struct Float8 {
+  uint8_t bits;
+};
+
 struct Float16 {
   uint16_t bits;
 };

@@ -81,7 +81,7 @@ Expr Write(const Expr& destination, const Expr& value, bool derived) {
     const Expr inputs[] = {value, base};
     TD_ASSIGN(std::shared_ptr<Node> node,
               Record(std::make_shared<AssignPrimitive>(root.region(), region),
-                     Inputs(inputs, replaced ? 1 : 2), base));
+                     Inputs(inputs, replaced ? 1 : 2), {base}));
     Rebase(root, std::move(node));
   }
   if (in_place) {

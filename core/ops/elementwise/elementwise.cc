@@ -234,15 +234,16 @@ Expr Lcm(const Expr& a, const Expr& b) {
   return Abs(Binary<kIntegerDivRule>(a, Where(Equal(gcd, 0), 1, gcd)) * b);
 }
 
-// A 16-bit float steps through its bit patterns, which the wider opcode would not.
+// A narrow float steps through its bit patterns, which the wider opcode would not.
 Expr NextAfter(const Expr& a, const Expr& b) {
   const DType dtype = ResultType(a.context(), {a, b});
   if (!IsFloat(dtype) || SizeOf(dtype) > 2) return Binary<kNextAfterRule>(a, b);
   const Expr x = Cast(Detached(a), dtype), y = Cast(Detached(b), dtype);
-  const Expr bits = Reinterpreted(x, DType::kInt16);
-  const Expr next =
-      Where(Equal(x, 0), Where(y > 0, 1, -0x7FFF), Where(Equal(x < y, x > 0), bits + 1, bits - 1));
-  const Expr stepped = Reinterpreted(Cast(next, DType::kInt16), dtype);
+  const DType integer = IsFloat8(dtype) ? DType::kInt8 : DType::kInt16;
+  const Expr bits = Reinterpreted(x, integer);
+  const Expr next = Where(Equal(x, 0), Where(y > 0, 1, IsFloat8(dtype) ? -0x7F : -0x7FFF),
+                          Where(Equal(x < y, x > 0), bits + 1, bits - 1));
+  const Expr stepped = Reinterpreted(Cast(next, integer), dtype);
   return WithDerivative(
       {a}, [&] { return Where(Equal(x, y), y, Where(IsNan(x) | IsNan(y), x + y, stepped)); },
       kNothing, [](const Saved&, const Expr& grad, int) { return grad; });

@@ -1,7 +1,6 @@
 #include "core/ops/linalg/factorization.h"
 
 #include <algorithm>
-#include <functional>
 #include <optional>
 #include <utility>
 
@@ -31,32 +30,25 @@ Expr Identities(const Expr& a, int64_t rows, int64_t cols) {
               a.dtype());
 }
 
-using Factorize = std::function<ExprsOr(const Expr& a)>;
 // The gradient of the matrix, from that of one factor.
 using FactorPullback = Expr (*)(const Exprs& factors, const Expr& grad, int which);
 
-// Connects up to three factors to `a`. For higher orders they are needed with their own history, so
-// then they are computed again.
-ExprsOr Differentiable(const Expr& a, Exprs factors, const Factorize& again,
-                       FactorPullback pullback) {
-  Exprs inputs = {a};
-  inputs.insert(inputs.end(), factors.begin(), factors.end());
-  const int count = std::ssize(factors);
-  for (int which = 0; which < count; ++which) {
-    factors[which] = WithDerivative(
-        inputs, [&] { return inputs[which + 1]; }, (kSecond << count) - 1,
-        [=](const Saved& saved, const Expr& grad, int /*input*/) -> Expr {
-          if (grad.numel() == 0) return NewFull(grad, saved.shape(0), 0);
-          Exprs known;
-          for (int i = 1; i <= count; ++i) known.push_back(saved.input(i));
-          if (grad.context().grad_enabled) {
-            TD_ASSIGN(known, again(saved.input(0)));
-          }
-          for (const Expr& factor : known) TD_PROPAGATE(factor);
-          return pullback(known, grad, which);
-        });
-  }
-  return factors;
+// Connects the factors to `a`.
+ExprsOr Differentiable(const Expr& a, Exprs factors, FactorPullback pullback) {
+  return WithJointDerivative(
+      {a}, std::move(factors), kAllOutputs, [=](const Saved& saved, Cotangents grads) -> ExprsOr {
+        Exprs known;
+        for (int i = 0; i < std::ssize(grads); ++i) known.push_back(saved.output(i));
+        TD_RETURN_IF_ERROR(ContextOf(known).status());
+        std::optional<Expr> total;
+        for (int i = 0; i < std::ssize(grads); ++i) {
+          if (!grads[i]) continue;
+          const Expr share = grads[i]->numel() == 0 ? NewFull(*grads[i], saved.shape(0), 0)
+                                                    : pullback(known, *grads[i], i);
+          total = total ? *total + share : share;
+        }
+        return Exprs{*total};
+      });
 }
 
 // LAPACK's iterative routines may loop forever on NaN or infinity.
@@ -101,7 +93,7 @@ ExprsOr LowerCholesky(const Expr& a) {
     l = Require(l, routine.Succeeded() & All(Real(Diagonal(l)) > 0),
                 LinAlgError("the matrix is not positive-definite"));
   }
-  return Differentiable(a, {l}, LowerCholesky, [](const Exprs& f, const Expr& g, int) {
+  return Differentiable(a, {l}, [](const Exprs& f, const Expr& g, int) {
     const Expr t = Tril(Matmul(Adjoint(f[0]), g));
     return SolveFromRight(
         f[0], SolveTriangular(Adjoint(f[0]), (t + Adjoint(Tril(t, -1))) / 2, true), false);
@@ -127,16 +119,14 @@ ExprsOr TallQr(const Expr& a, bool complete) {
     factors = {LapackCall(Pad(packed, 0, width - n)).Run({kQ}, tau),
                Triu(Slice(packed, -2, 0, width))};
   }
-  return Differentiable(
-      a, factors, [=](const Expr& x) { return TallQr(x, complete); },
-      [](const Exprs& f, const Expr& g, int which) -> Expr {
-        const Expr &q = f[0], &r = f[1];
-        if (r.size(-2) != r.size(-1))
-          return Invalid("mode 'complete' has no gradient for a tall matrix");
-        const Expr t = which == 0 ? -Matmul(Adjoint(q), g) : Matmul(g, Adjoint(r));
-        const Expr b = Matmul(q, Triu(t, 1) + Adjoint(Triu(t, 1)) + DiagEmbed(Real(Diagonal(t))));
-        return SolveFromRight(Adjoint(r), which == 0 ? b + g : b, false);
-      });
+  return Differentiable(a, factors, [](const Exprs& f, const Expr& g, int which) -> Expr {
+    const Expr &q = f[0], &r = f[1];
+    if (r.size(-2) != r.size(-1))
+      return Invalid("mode 'complete' has no gradient for a tall matrix");
+    const Expr t = which == 0 ? -Matmul(Adjoint(q), g) : Matmul(g, Adjoint(r));
+    const Expr b = Matmul(q, Triu(t, 1) + Adjoint(Triu(t, 1)) + DiagEmbed(Real(Diagonal(t))));
+    return SolveFromRight(Adjoint(r), which == 0 ? b + g : b, false);
+  });
 }
 
 ExprsOr Qr(const Expr& a, std::string_view mode) {
@@ -155,7 +145,6 @@ ExprsOr SquareLu(const Expr& a, const Expr& packed) {
   TD_PROPAGATE(packed);
   return Differentiable(
       a, {Tril(packed, -1) + Identity(a, packed.size(-1)), Triu(packed)},
-      [packed = packed.tensor()](const Expr& x) { return SquareLu(x, {x.context(), packed}); },
       [](const Exprs& f, const Expr& g, int which) {
         const Expr l = Adjoint(f[0]), u = Adjoint(f[1]);
         return SolveFromRight(
@@ -204,13 +193,11 @@ ExprsOr Eigh(const Expr& a, std::string_view triangle, bool vectors) {
     TD_PROPAGATE(v);
     factors = {Converged(values, lower, routine), vectors ? Converged(v, lower, routine) : v};
   }
-  return Differentiable(
-      a, factors, [](const Expr& x) { return Eigh(x, "L", true); },
-      [](const Exprs& f, const Expr& g, int which) {
-        if (which == 0) return Matmul(f[1] * AsRow(g), Adjoint(f[1]));
-        const Expr m = Matmul(Adjoint(f[1]), g);
-        return Sandwich(f[1], OverGaps((m - Adjoint(m)) / 2, f[0]), Adjoint(f[1]));
-      });
+  return Differentiable(a, factors, [](const Exprs& f, const Expr& g, int which) {
+    if (which == 0) return Matmul(f[1] * AsRow(g), Adjoint(f[1]));
+    const Expr m = Matmul(Adjoint(f[1]), g);
+    return Sandwich(f[1], OverGaps((m - Adjoint(m)) / 2, f[0]), Adjoint(f[1]));
+  });
 }
 
 ExprsOr Eig(const Expr& a, bool vectors) {
@@ -233,15 +220,13 @@ ExprsOr Eig(const Expr& a, bool vectors) {
     }
     factors = {Converged(values, a, routine), Converged(v, a, routine)};
   }
-  return Differentiable(
-      a, factors, [](const Expr& x) { return Eig(x, true); },
-      [](const Exprs& f, const Expr& g, int which) {
-        const Expr vh = Adjoint(f[1]);
-        if (which == 0) return Solve(vh, AsColumn(g) * vh);
-        const Expr m = Matmul(vh, g);
-        return Solve(
-            vh, Matmul(OverGaps(m - Matmul(vh, f[1] * AsRow(Real(Diagonal(m)))), Conj(f[0])), vh));
-      });
+  return Differentiable(a, factors, [](const Exprs& f, const Expr& g, int which) {
+    const Expr vh = Adjoint(f[1]);
+    if (which == 0) return Solve(vh, AsColumn(g) * vh);
+    const Expr m = Matmul(vh, g);
+    return Solve(vh,
+                 Matmul(OverGaps(m - Matmul(vh, f[1] * AsRow(Real(Diagonal(m)))), Conj(f[0])), vh));
+  });
 }
 
 // The pullback through U. That through V is the same formula on the adjoint, without the phase
@@ -284,8 +269,7 @@ ExprsOr Decompose(const Expr& a, bool full, bool vectors) {
     TD_PROPAGATE(routine.Run({kSvd, vectors}));
     factors = {Converged(u, a, routine), Converged(s, a, routine), Converged(vh, a, routine)};
   }
-  return Differentiable(
-      a, factors, [=](const Expr& x) { return Decompose(x, full, true); }, SvdPullback);
+  return Differentiable(a, factors, SvdPullback);
 }
 
 Expr Pick(const ExprsOr& results, int which) {

@@ -31,7 +31,7 @@ class MatmulPrimitive final : public Primitive {
       return AsRows(a * b, a.dtype());
     }
     const DType dtype =
-        a->device().is_host() || IsInteger(a.dtype()) ? Widened(a.dtype()) : a.dtype();
+        a->device().is_host() || !IsFloat16(a.dtype()) ? Widened(a.dtype()) : a.dtype();
     Expr output = Allocate(context, a->device(), dtype, shape);
     TD_PROPAGATE(output);
     Launcher launcher(output);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <memory>
 #include <optional>
 #include <utility>
 
@@ -13,12 +12,27 @@
 #include "core/ops/nn/im2col.h"
 #include "core/ops/reduce/reduction.h"
 #include "core/ops/shape/view.h"
+#include "core/ops/tuned.h"
 
 namespace tensord {
 namespace {
 
 using enum Convolution::Unknown;
 
+// Whether dimension 1 is the innermost, as in PyTorch's `channels_last`.
+bool HasChannelsLast(const Expr& x) {
+  return x->layout().strides[1] == 1 && x.size(1) > 1 && !x->layout().IsContiguous();
+}
+
+Layout ChannelsLastLayout(const Dims& shape) {
+  Dims moved = shape;
+  std::rotate(moved.begin() + 1, moved.begin() + 2, moved.end());
+  Dims strides = ContiguousLayout(moved).strides;
+  std::rotate(strides.begin() + 1, strides.end() - 1, strides.end());
+  return {shape, strides};
+}
+
+// The result has its channels last if an operand does, and the device can make it so.
 // The operands are the two that are known, in the order input, weight, output.
 class ConvolutionPrimitive final : public Primitive {
  public:
@@ -29,9 +43,12 @@ class ConvolutionPrimitive final : public Primitive {
     const Expr &a = inputs[0], &b = inputs[1];
     const Dims& shape = form_.shapes[static_cast<int>(form_.unknown)];
     if (a.numel() == 0 || b.numel() == 0) return NewFull(a, shape, 0);
-    const bool is_plain = context.vmap_dims.empty() && Widened(a.dtype()) == DType::kFloat32;
-    const auto plan = is_plain ? a->device().PlanFor(form_) : nullptr;
-    const Expr result = plan ? Planned(plan, a, b, shape) : Reshape(AsProducts(a, b), shape);
+    const Layout layout = HasChannelsLast(a) || HasChannelsLast(b) ? ChannelsLastLayout(shape)
+                                                                   : ContiguousLayout(shape);
+    auto dense = [](const Expr& x) { return x->layout().IsDense() ? x : Clone(x); };
+    if (const auto tuned = RunTuned(form_, {dense(a), dense(b)}, {{a.dtype(), layout}}))
+      return tuned->front();
+    const Expr result = Reshape(AsProducts(a, b), shape);
     TD_PROPAGATE(result);
     return {context, AsRows(result, a.dtype())->Alias()};
   }
@@ -49,21 +66,6 @@ class ConvolutionPrimitive final : public Primitive {
   }
 
  private:
-  static Expr Planned(std::shared_ptr<const ConvolutionPlan> plan, const Expr& a, const Expr& b,
-                      const Dims& shape) {
-    Expr output = Allocate(a.context(), a->device(), DType::kFloat32, shape);
-    const Expr scratch =
-        Allocate(a.context(), a->device(), DType::kUInt8, Dims{plan->scratch_bytes + 1});
-    const Expr first = AsRows(a, DType::kFloat32), second = AsRows(b, DType::kFloat32);
-    TD_RETURN_IF_ERROR(ContextOf({output, scratch, first, second}).status());
-    Launcher launcher(output);
-    launcher.Write(scratch);
-    launcher.Read(first.tensor(), first->layout());
-    launcher.Read(second.tensor(), second->layout());
-    launcher.Run(ConvolutionKernel{std::move(plan)});
-    return output;
-  }
-
   // For each example and group, the output is a matrix of weights times a matrix of taps.
   Expr AsProducts(const Expr& a, const Expr& b) const {
     const Stencil& stencil = form_.stencil;
@@ -159,14 +161,22 @@ Expr Convolve(const Expr& input, const Expr& weight, const MaybeTensor& bias, in
 template <int kRank>
 Expr Plain(const Expr& x, const Expr& weight, const MaybeTensor& bias, const Dims& stride,
            const Dims& padding, const Dims& dilation, int64_t groups) {
-  return Convolve(x, weight, bias, kRank, {stride, padding, dilation, groups});
+  return Contiguous(Convolve(x, weight, bias, kRank, {stride, padding, dilation, groups}));
 }
 
 template <int kRank>
 Expr Transposed(const Expr& x, const Expr& weight, const MaybeTensor& bias, const Dims& stride,
                 const Dims& padding, const Dims& output_padding, int64_t groups,
                 const Dims& dilation) {
-  return Convolve(x, weight, bias, kRank, {stride, padding, dilation, groups, &output_padding});
+  return Contiguous(
+      Convolve(x, weight, bias, kRank, {stride, padding, dilation, groups, &output_padding}));
+}
+
+Expr AtenConvolution(const Expr& x, const Expr& weight, const MaybeTensor& bias, const Dims& stride,
+                     const Dims& padding, const Dims& dilation, bool transposed,
+                     const Dims& output_padding, int64_t groups) {
+  return Convolve(x, weight, bias, std::clamp(weight.rank() - 2, 1, 3),
+                  {stride, padding, dilation, groups, transposed ? &output_padding : nullptr});
 }
 
 }  // namespace
@@ -179,6 +189,7 @@ void AddConvolutionOps(OpList& ops) {
   ops.Add("conv_transpose1d(input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1)", &Transposed<1>, "The adjoint of conv1d.");
   ops.Add("conv_transpose2d(input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1)", &Transposed<2>, "The adjoint of conv2d.");
   ops.Add("conv_transpose3d(input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1, dilation=1)", &Transposed<3>, "The adjoint of conv3d.");
+  ops.Add("aten_convolution(input, weight, bias, stride, padding, dilation, transposed, output_padding, groups)", &AtenConvolution, "Any of the convolutions. Its result may have its channels last, if an operand does.");
   // clang-format on
 }
 

@@ -1,6 +1,8 @@
 #include "core/ops/transforms/backward.h"
 
+#include <algorithm>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
@@ -76,7 +78,7 @@ class Traversal {
     if (pass_.retain_graph) return;
     for (const std::shared_ptr<Node>& node : order_) {
       if (!states_[node.get()].propagated) continue;
-      node->output.Free();
+      for (SavedTensor& output : node->outputs) output.Free();
       for (Node::Input& input : node->inputs) input.saved.Free();
     }
   }
@@ -86,6 +88,7 @@ class Traversal {
     bool wanted = false;  // Whether a target is at or behind this node.
     bool propagated = false;
     Tensor gradient;
+    std::vector<Tensor> selected;  // For a joint node, the gradient of each output.
   };
 
   bool IsTarget(const Node& node) const {
@@ -115,7 +118,8 @@ class Traversal {
     const std::shared_ptr<Node>& node = NodeOf(output.tensor());
     Discover(node);
     return Deposit(
-        *node, Cast(seed->vmap_dims().size() < open_.size() ? Clone(seed) : seed, output.dtype()));
+        states_[node.get()].gradient,
+        Cast(seed->vmap_dims().size() < open_.size() ? Clone(seed) : seed, output.dtype()));
   }
 
   // Appends the nodes behind `root` to the order, each after its inputs.
@@ -142,21 +146,41 @@ class Traversal {
   bool IsWanted(const Node::Input& input) { return input.node && states_[input.node.get()].wanted; }
 
   absl::Status Propagate(const std::shared_ptr<Node>& node) {
-    State& state = states_[node.get()];
-    const Expr gradient(context_,
-                        IsTarget(*node) ? state.gradient : std::exchange(state.gradient, {}));
-    const Saved saved(context_, node);
-    const Override<std::string_view> derived(context_.origin.derived, node->op);
+    absl::InlinedVector<int, 4> wanted;
     for (int i = 0; i < std::ssize(node->inputs); ++i) {
-      const Node::Input& input = node->inputs[i];
-      if (!IsWanted(input)) continue;
-      state.propagated = true;
-      TD_RETURN_IF_ERROR(saved.Check(i));
-      const Override<VmapDims> batch(context_.vmap_dims, gradient->vmap_dims());
-      TD_RETURN_IF_ERROR(
-          Deposit(*input.node, SumToInput(node->primitive->Pullback(saved, gradient, i), input)));
+      if (IsWanted(node->inputs[i])) wanted.push_back(i);
     }
-    return absl::OkStatus();
+    if (wanted.empty()) return absl::OkStatus();
+    State& state = states_[node.get()];
+    const Tensor gradient = IsTarget(*node) ? state.gradient : std::exchange(state.gradient, {});
+    if (node->selects) return DepositSelected(*node->inputs[0].node, *node->selects, gradient);
+
+    state.propagated = true;
+    const Saved saved(context_, node);
+    for (const int i : wanted) TD_RETURN_IF_ERROR(saved.Check(i));
+    const Override<std::string_view> derived(context_.origin.derived, node->op);
+    const Override<VmapDims> batch(context_.vmap_dims, {});
+    absl::InlinedVector<std::optional<Expr>, 1> grads;
+    auto add = [&](const Tensor& grad) {
+      grads.push_back(grad ? std::optional(Expr(context_, grad)) : std::nullopt);
+      if (grad && !grad.vmap_dims().empty())
+        context_.vmap_dims = Joined(context_.vmap_dims, grad.vmap_dims());
+    };
+    if (gradient) add(gradient);
+    std::ranges::for_each(std::exchange(state.selected, {}), add);
+    return node->rule->PullbackAll(saved, grads, wanted, [&](int i, Expr share) {
+      const Override<VmapDims> own(context_.vmap_dims, context_.vmap_dims);
+      const Node::Input& input = node->inputs[i];
+      share = SumToInput(std::move(share), input);
+      return Deposit(states_[input.node.get()].gradient, share);
+    });
+  }
+
+  absl::Status DepositSelected(const Node& joint, int output, const Tensor& gradient) {
+    std::vector<Tensor>& selected = states_[&joint].selected;
+    selected.resize(joint.outputs.size());
+    const Override<VmapDims> own(context_.vmap_dims, gradient.vmap_dims());
+    return Deposit(selected[output], {context_, gradient});
   }
 
   // An input that all examples of a finished vmap shared gets the sum of their gradients.
@@ -171,8 +195,7 @@ class Traversal {
     return Cast(SumTo(share, input.shape), input.dtype);
   }
 
-  absl::Status Deposit(const Node& node, const Expr& share) {
-    Tensor& total = states_[&node].gradient;
+  absl::Status Deposit(Tensor& total, const Expr& share) {
     if (total) context_.vmap_dims = Joined(context_.vmap_dims, total.vmap_dims());
     const Expr sum = total ? Expr(context_, total) + share : share;
     total = sum.tensor();

@@ -25,6 +25,8 @@ def promote_types(type1: dtype, type2: dtype) -> dtype:
     low, high = sorted((type1, type2), key=lambda each: each._code)
     if low._kind == high._kind == 1:
         return DTYPES[np.promote_types(low._name, high._name).name.replace("float", "int")]
+    if high.itemsize == 1 and high is not low and low._kind >= 2:  # An 8-bit float gives way.
+        return low if low.itemsize > 1 else DTYPES["float16"]
     if (low._name, high._name) == ("float16", "bfloat16"):
         return DTYPES["float32"]
     return complex_of(low) if high._name == "complex64" else high
@@ -55,6 +57,14 @@ def can_cast(from_: dtype, to: dtype) -> bool:
     return from_._kind <= to._kind
 
 
+# The eps, max, tiny and resolution of the floats that NumPy lacks.
+_LIMITS = {
+    "bfloat16": (2.0**-7, 255 * 2.0**120, 2.0**-126, 0.01),
+    "float8_e4m3fn": (2.0**-3, 448.0, 2.0**-6, 1.0),
+    "float8_e5m2": (2.0**-2, 57344.0, 2.0**-14, 1.0),
+}
+
+
 class finfo:
     """The limits of a float dtype, or of the parts of a complex one."""
 
@@ -64,14 +74,15 @@ class finfo:
         self.dtype = real_of(type or Defaults.dtype)
         if not self.dtype.is_floating_point:
             raise TypeError(f"finfo: {type} is not a floating-point dtype; use iinfo")
-        brain = self.dtype._name == "bfloat16"
-        known = np.finfo("float32" if brain else self.dtype._name)
+        name = self.dtype._name
+        if name in _LIMITS:
+            self.eps, self.max, self.tiny, self.resolution = _LIMITS[name]
+        else:
+            known = np.finfo(name)
+            self.eps, self.max, self.tiny = map(float, (known.eps, known.max, known.tiny))
+            self.resolution = 10.0 ** -int(known.precision)
         self.bits = 8 * self.dtype.itemsize
-        self.eps = 2.0**-7 if brain else float(known.eps)
-        self.max: float = (2 - self.eps) * 2.0 ** (int(known.maxexp) - 1)
-        self.min = -self.max
-        self.tiny = self.smallest_normal = float(known.smallest_normal)
-        self.resolution = 10.0 ** -(2 if brain else int(known.precision))
+        self.min, self.smallest_normal = -self.max, self.tiny
 
     def __repr__(self) -> str:
         return f"finfo(eps={self.eps:g}, max={self.max:g}, tiny={self.tiny:g}, dtype={self.dtype})"

@@ -25,6 +25,7 @@ class dtype:
         self.is_signed = name[0] != "u" and name != "bool"
         # Bool, integer, float or complex. Each can stand for those before it.
         self._kind = 3 if self.is_complex else 2 if self.is_floating_point else int(name != "bool")
+        self._in_numpy = not name.startswith(("bfloat", "float8"))
 
     def __repr__(self) -> str:
         return f"tensord.{self._name}"
@@ -34,10 +35,10 @@ class dtype:
 
 
 DTYPES = {
-    name: dtype(name, code, 1 if name == "bool" else int(re.sub(r"\D", "", name)) // 8)
+    name: dtype(name, code, 1 if name == "bool" else int(re.findall(r"\d+", name)[0]) // 8)
     for code, name in enumerate(
         "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 "
-        "float16 bfloat16 float32 float64 complex64 complex128".split(),
+        "float16 bfloat16 float32 float64 complex64 complex128 float8_e4m3fn float8_e5m2".split(),
         start=1,
     )
 }
@@ -48,6 +49,11 @@ DTYPE_BY_CODE = {entry._code: entry for entry in DTYPES.values()}
 def numpy_dtype(of: dtype) -> np.dtype[Any]:
     """The little-endian dtype, which is what the wire carries."""
     return np.dtype(of._name).newbyteorder("<")
+
+
+def bits_dtype(of: dtype) -> dtype:
+    """The unsigned integers of the same size, as which a dtype that NumPy lacks can travel."""
+    return DTYPES[f"uint{8 * of.itemsize}"]
 
 
 class device:

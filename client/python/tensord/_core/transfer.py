@@ -71,10 +71,10 @@ def create(
     if array.dtype.kind == "c" and dtype._kind in (1, 2):
         raise TypeError(f"tensor: complex numbers cannot be stored as {dtype}")
     place = types.full_name(types.placed(device))
-    if dtype is types.DTYPES["bfloat16"]:  # NumPy has none.
-        if array.dtype.name == "bfloat16":  # But JAX gives it one.
+    if not dtype._in_numpy:
+        if array.dtype.name == dtype._name:  # JAX adds these to NumPy.
             return (
-                create(session, array.view(np.int16), None, device)
+                create(session, array.view(f"u{dtype.itemsize}"), None, device)
                 .view(dtype)
                 .requires_grad_(requires_grad)
             )
@@ -173,9 +173,9 @@ def fetch(source: Tensor) -> Iterator[bytes | memoryview]:
 
 
 def download(source: Tensor) -> NDArray[Any]:
-    """Waits for a tensor, and returns a read-only copy, in which bfloat16 is widened."""
+    """Waits for a tensor, and returns a read-only copy, widened if NumPy lacks its dtype."""
     refuse_read_in_trace()
-    if source.dtype is types.DTYPES["bfloat16"]:
+    if not source.dtype._in_numpy:
         source = source.detach().float()
     spec = source._spec
     dtype = types.numpy_dtype(spec.dtype)

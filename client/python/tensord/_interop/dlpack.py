@@ -1,5 +1,5 @@
-"""DLPack, by way of NumPy, which makes and takes the capsules. It lacks bfloat16, so that
-travels as uint16, and the capsule's type code is changed in passing."""
+"""DLPack, by way of NumPy, which makes and takes the capsules. The floats that it lacks travel as
+unsigned integers, and the capsule's type code is changed in passing."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from tensord._tensor import Tensor
 
 CPU, CUDA = 1, 2  # Of DLDeviceType.
-UINT, BFLOAT = 1, 4  # Of DLDataTypeCode.
+UINT = 1  # This and the next three are of DLDataTypeCode.
+_TYPE_CODES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
+_DTYPES = {code: types.DTYPES[name] for name, code in _TYPE_CODES.items()}
 # Where dl_tensor.dtype.code is in the struct of each kind of capsule.
 _CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
 
@@ -57,8 +59,7 @@ def export(
     shares = ndarrays.can_alias(self) and not copy and min(self.stride(), default=0) >= 0
     if copy is False and not shares:
         raise BufferError("the elements are in the daemon, and cannot be had without a copy")
-    is_bfloat = self.dtype is types.DTYPES["bfloat16"]
-    source = self.view(types.DTYPES["uint16"]) if is_bfloat else self
+    source = self if self.dtype._in_numpy else self.view(types.bits_dtype(self.dtype))
     array = source.numpy() if shares else transfer.download(source)
     versioned = (
         max_version is not None
@@ -72,8 +73,8 @@ def export(
         else:
             array = array.copy()
     capsule = array.__dlpack__(max_version=max_version) if versioned else array.__dlpack__()
-    if is_bfloat:
-        _type_code(capsule).value = BFLOAT
+    if not self.dtype._in_numpy:
+        _type_code(capsule).value = _TYPE_CODES[self.dtype._name]
     return capsule
 
 
@@ -107,8 +108,7 @@ def from_dlpack(
     elif type(capsule).__name__ != "PyCapsule":
         raise TypeError(f"from_dlpack: a {type(capsule).__name__} has no __dlpack__")
     code = _type_code(capsule)
-    is_bfloat = code.value == BFLOAT
-    if is_bfloat:
+    if dtype := _DTYPES.get(code.value):
         code.value = UINT
     result = transfer.tensor(np.from_dlpack(_Capsule(capsule)), device=device or "cpu")
-    return result.view(types.DTYPES["bfloat16"]) if is_bfloat else result
+    return result.view(dtype) if dtype else result

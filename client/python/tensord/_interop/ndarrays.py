@@ -58,8 +58,8 @@ def to_numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
         raise RuntimeError("the tensor requires grad; use tensor.detach().numpy()")
     if self.is_cuda and not force:
         raise TypeError(f"the tensor is on {self.device}; use tensor.cpu().numpy()")
-    if self.dtype is types.DTYPES["bfloat16"]:
-        raise TypeError("NumPy has no bfloat16; use tensor.float().numpy()")
+    if not self.dtype._in_numpy:
+        raise TypeError(f"NumPy has no {self.dtype._name}; use tensor.float().numpy()")
     if not can_alias(self):
         return transfer.download(self)
     dtype = types.numpy_dtype(self.dtype)
@@ -78,12 +78,7 @@ def to_array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> NDArr
 
 
 def interface(self: Tensor) -> dict[str, Any]:
-    if (
-        not can_alias(self)
-        or self.requires_grad
-        or self.dtype is types.DTYPES["bfloat16"]
-        or self.numel() == 0
-    ):
+    if not can_alias(self) or self.requires_grad or not self.dtype._in_numpy or self.numel() == 0:
         raise AttributeError("only a tensor that can share its memory has __array_interface__")
     array = self.numpy()
     # A bare address would not keep the ArrayOwner alive.

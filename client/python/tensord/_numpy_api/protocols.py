@@ -86,7 +86,7 @@ def array_ufunc(self: Tensor, ufunc: np.ufunc, method: str, /, *inputs: Any, **o
     ]
     if method == "outer":
         operands[0] = operands[0][(..., *[None] * operands[1].ndim)]
-    if all(getattr(x, "dtype", None) is not types.DTYPES["bfloat16"] for x in operands):
+    if all(x.dtype._in_numpy for x in operands if is_tensor(x)):
         given = (
             np.dtype(x.dtype._name)
             if is_tensor(x)

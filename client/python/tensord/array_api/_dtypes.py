@@ -26,7 +26,7 @@ _KINDS = {
     "complex floating": "c",
     "numeric": "iufc",
 }
-_STANDARD = {name: dtype for name, dtype in types.DTYPES.items() if "float16" not in name}
+_STANDARD = {n: d for n, d in types.DTYPES.items() if not d.is_floating_point or d.itemsize >= 4}
 
 
 def _dtype(of: Array | td.dtype) -> td.dtype:

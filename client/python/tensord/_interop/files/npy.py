@@ -22,8 +22,10 @@ MAX_HEADER_BYTES = 10_000  # As in NumPy, which fears for the parser beyond that
 
 
 def write(file: IO[bytes], tensor: Tensor, transfer: Transfer) -> None:
-    if tensor.dtype is types.DTYPES["bfloat16"]:
-        raise TypeError("save: NumPy has no bfloat16; use .safetensors, or tensor.float()")
+    if not tensor.dtype._in_numpy:
+        raise TypeError(
+            f"save: NumPy has no {tensor.dtype._name}; use .safetensors, or tensor.float()"
+        )
     header = {
         "descr": types.numpy_dtype(tensor.dtype).str,
         "fortran_order": False,

@@ -15,9 +15,8 @@ if TYPE_CHECKING:
 
 MAX_HEADER_BYTES = 100_000_000
 METADATA = "__metadata__"
-_CODES = dict(
-    zip(types.DTYPES.values(), "BOOL I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64 C64".split())
-)
+_NAMES = "BOOL I8 I16 I32 I64 U8 U16 U32 U64 F16 BF16 F32 F64 C64 - F8_E4M3 F8_E5M2".split()
+_CODES = {dtype: code for dtype, code in zip(types.DTYPES.values(), _NAMES) if code != "-"}
 _DTYPES = {code: dtype for dtype, code in _CODES.items()}
 
 

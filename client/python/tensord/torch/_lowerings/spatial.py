@@ -15,24 +15,12 @@ _INTERPOLATIONS = ("bilinear", "nearest", "bicubic")
 _BORDERS = ("zeros", "border", "reflection")
 
 
-def _convolution_call(x: Any, w: Any, rank: int, bias: Any, *settings: Any) -> tuple[Any, ...]:
-    stride, padding, dilation, transposed, extra, groups = settings
-    if transposed:
-        return f"conv_transpose{rank}d", x, w, bias, stride, padding, extra, groups, dilation
-    return f"conv{rank}d", x, w, bias, stride, padding, dilation, groups
-
-
-def _convolve(x: Value, w: Value, *rest: Any) -> Any:
-    return send(*_convolution_call(x, w, len(w.shape) - 2, *rest))
-
-
 def _convolve_backward(grad: Value, x: Value, w: Value, bias_sizes: Any, *rest: Any) -> Any:
     *settings, wanted = rest
     rank = len(w.shape) - 2
 
     def gradient(input: Any, weight: Any) -> Any:
-        op, *args = _convolution_call(input, weight, rank, None, *settings)
-        return vjp(op, grad, *args)
+        return vjp("aten_convolution", grad, input, weight, None, *settings)
 
     return (
         gradient(Varied(x), w) if wanted[0] else None,
@@ -136,7 +124,7 @@ def _roi_align_backward(grad: Value, boxes: Value, shape: Any, *settings: Any) -
 
 def table() -> Table:
     return {
-        "convolution": _convolve,
+        "convolution": same("aten_convolution"),
         "convolution_backward": _convolve_backward,
         **{name: entry for rank in (1, 2, 3) for name, entry in _resamplers(rank)},
         **{name: steps for rank in (2, 3) for name, steps in _pools(rank)},

@@ -49,7 +49,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     capability.capability_data.capability_bits = 0;
     for (const c10::ScalarType dtype :
          {Bool, Char, Short, Int, Long, Byte, UInt16, UInt32, UInt64, Half, BFloat16, Float, Double,
-          ComplexFloat, ComplexDouble}) {
+          ComplexFloat, ComplexDouble, Float8_e4m3fn, Float8_e5m2}) {
       capability.capability_data.capability_bits |= uint64_t{1} << static_cast<int>(dtype);
     }
     return capability;
