@@ -19,6 +19,7 @@ torch.set_num_threads(1)
 DEVICE_TESTS = {
     "autograd",
     "dtypes",
+    "float8",
     "fusion",
     "half",
     "indexing",
@@ -32,8 +33,10 @@ DEVICE_TESTS = {
     "parity",
     "profile",
     "pytorch_tables",
+    "quantization",
     "random_programs",
     "transforms",
+    "tuned_kernels",
 }
 
 

@@ -44,19 +44,25 @@ cc_library(
 cc_library(
     name = "kernels",
     srcs = [
+        "attention.cc",
         "convolution.cc",
+        "cross_entropy.cc",
         "evaluator.cc",
         "evaluator.h",
+        "float_rows.h",
         "fourier.cc",
         "indexing.cc",
         "map.cc",
         "matmul.cc",
         "matrix.cc",
         "matrix_view.h",
+        "narrow_product.cc",
+        "norm.cc",
         "onednn.cc",
-        "onednn.h",
+        "onednn_product.cc",
         "patch.cc",
         "patch.h",
+        "product_tiles.cc",
         "scan.cc",
         "softmax.cc",
         "sort.cc",
@@ -66,6 +72,9 @@ cc_library(
     ],
     hdrs = [
         "kernels.h",
+        "onednn.h",
+        "onednn_product.h",
+        "product_tiles.h",
         "vector_products.h",
     ],
     copts = ["-O3"],
@@ -102,14 +111,20 @@ cc_library(
     srcs = [
         "chain_loops.cc",
         "elementwise_loops.cc",
+        "layer_loops.cc",
         "product_loops.cc",
+        "quantized_loops.cc",
         "row_loops.cc",
         "scalar_loops.cc",
         "vector_loops.cc",
+        "widening_loops.cc",
     ],
     hdrs = [
         "combine.h",
+        "layer_loops.h",
         "loops.h",
+        "product_loops.h",
+        "stored_matrix.h",
     ],
     copts = [
         "-O3",
@@ -121,10 +136,14 @@ cc_library(
     textual_hdrs = [
         "chain_loops.cc",
         "elementwise_loops.cc",
+        "layer_loops.cc",
         "product_loops.cc",
+        "quantized_loops.cc",
+        "widening_loops.cc",
         "row_loops.cc",
         "vector_loops.cc",
         "vector_math-inl.h",
+        "widening-inl.h",
     ],
     deps = [
         "//core/device",
@@ -180,6 +199,16 @@ cc_test(
     name = "map_test",
     size = "small",
     srcs = ["map_test.cc"],
+    deps = [
+        ":kernels",
+        "@conda_test//:gtest",
+    ],
+)
+
+cc_test(
+    name = "onednn_product_test",
+    size = "small",
+    srcs = ["onednn_product_test.cc"],
     deps = [
         ":kernels",
         "@conda_test//:gtest",

@@ -10,8 +10,6 @@
 namespace tensord::cpu {
 namespace {
 
-constexpr double kMultiplyAddsPerElement = 32;
-
 // The memory that some tasks use. Blocks never overlap, so each is known by its address.
 class Footprint {
  public:

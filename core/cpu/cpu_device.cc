@@ -161,8 +161,8 @@ class CpuDevice final : public Device {
     return sort != nullptr ? cpu::ScratchBytes(*sort, task) : 0;
   }
   std::shared_ptr<const KernelPlan> PlanFor(const TunedOp& op, const Task& task) override {
-    if (!offers_plans_ || !std::holds_alternative<Convolution>(op)) return nullptr;
-    return cpu::PlanFor(std::get<Convolution>(op), task, pool_.threads());
+    if (!offers_plans_) return nullptr;
+    return std::visit([&](const auto& x) { return cpu::PlanFor(x, task, pool_.threads()); }, op);
   }
   Allocator& allocator() override { return allocator_; }
   std::unique_ptr<Stream> NewStream() override { return std::make_unique<CpuStream>(pool_); }

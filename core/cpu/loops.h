@@ -1,11 +1,10 @@
-// The SIMD loops. All but the product and the fill work on adjacent elements and know nothing of
-// strides. They are compiled for SSE2, AVX2 and AVX-512, and the best that the processor has is
-// chosen.
+// The SIMD loops. All but the fill work on adjacent elements and know nothing of strides. Like
+// those of product_loops.h and layer_loops.h, they are compiled for SSE2, AVX2 and AVX-512, and the
+// best that the processor has is chosen.
 #ifndef CORE_CPU_LOOPS_H_
 #define CORE_CPU_LOOPS_H_
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "absl/types/span.h"
@@ -63,9 +62,6 @@ using Fold = void (*)(const void* in, int64_t runs, int64_t length, void* out);
 
 Fold FindFold(Opcode combine, DType dtype);
 
-// Softmax, or its logarithm, of each of `rows` adjacent rows of floats.
-void SoftmaxRows(DType dtype, bool log, const void* in, void* out, int64_t rows, int64_t length);
-
 // Fills each of `rows` adjacent rows with one element of a column, whose elements lie `stride`
 // apart.
 void FillRows(DType dtype, const void* column, int64_t stride, void* out, int64_t rows,
@@ -75,57 +71,6 @@ void FillRows(DType dtype, const void* column, int64_t stride, void* out, int64_
 // are sure to see the bytes only after this one has called EndStreaming.
 void StreamBytes(const void* in, void* out, int64_t bytes);
 void EndStreaming();
-
-// An operand of a product. One of its strides is 1.
-struct Factors {
-  const float* data;
-  int64_t row_stride, col_stride;
-
-  Factors From(int64_t row, int64_t col) const {
-    return {data + row * row_stride + col * col_stride, row_stride, col_stride};
-  }
-};
-
-// Where a product goes, or with `accumulate` what it is added to.
-struct Sums {
-  float* data;
-  int64_t row_stride;
-  bool accumulate;
-
-  Sums From(int64_t row, int64_t col) const {
-    return {data + row * row_stride + col, row_stride, accumulate};
-  }
-};
-
-struct Product {
-  // Multiplies an m by k matrix by a k by n one, where n is at most kProductCols.
-  void (*multiply)(Factors a, Factors b, Sums c, int64_t m, int64_t n, int64_t k);
-  // The smallest n at which it runs at full speed, if `a` is row-major.
-  int64_t fewest_cols;
-};
-inline constexpr int64_t kProductCols = 256;
-inline constexpr int64_t kProductRows = 6;  // It does best if m is a multiple of this.
-
-// None where BLAS is faster, as it always is below AVX2.
-std::optional<Product> FindProduct(int64_t shortest_side);
-
-// A matrix, as its rows or as its columns.
-struct MatrixLines {
-  const void* data;
-  int64_t count, length, leading;
-};
-
-// A vector, and the one that its product with a matrix is added to.
-struct VectorPair {
-  const void* in;
-  void* out;
-};
-
-// No pair's result depends on the other pairs.
-using VectorLoop = void (*)(const MatrixLines& matrix, absl::Span<const VectorPair> pairs);
-
-// For float32 and float64.
-VectorLoop FindVectorLoop(DType dtype, bool by_columns);
 
 // The instruction set in use.
 std::string_view SimdTarget();

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <vector>
 
+#include "core/cpu/layer_loops.h"
+#include "core/cpu/product_loops.h"
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
 
@@ -108,7 +110,7 @@ TEST_P(LoopsTest, FoldsCoverEachRunOfAnyLength) {
 TEST_P(LoopsTest, SoftmaxOfEqualScoresIsUniform) {
   for (int length = 1; length < 70; ++length) {
     std::vector<double> x(2 * length, 1e6), y(2 * length);
-    SoftmaxRows(DType::kFloat64, /*log=*/false, x.data(), y.data(), 2, length);
+    FindLayerLoops().softmax(DType::kFloat64, /*log=*/false, x.data(), y.data(), 2, length);
     for (double p : y) ASSERT_DOUBLE_EQ(p, 1.0 / length);
   }
 }
@@ -119,14 +121,17 @@ void ExpectExactProduct(Product product, int64_t m, int64_t n, int64_t k, int fl
   std::vector<float> left(m * k), right(k * n), out(m * (n + 1), 1);
   for (size_t i = 0; i < left.size(); ++i) left[i] = static_cast<float>(i * i % 11) - 5;
   for (size_t i = 0; i < right.size(); ++i) right[i] = static_cast<float>(i * i % 13) - 6;
-  const Factors a = flips & 1 ? Factors{left.data(), 1, m} : Factors{left.data(), k, 1};
-  const Factors b = flips & 2 ? Factors{right.data(), 1, k} : Factors{right.data(), n, 1};
+  const StoredMatrix a =
+      flips & 1 ? RowMajor(left.data(), m).Transposed() : RowMajor(left.data(), k);
+  const StoredMatrix b =
+      flips & 2 ? RowMajor(right.data(), k).Transposed() : RowMajor(right.data(), n);
   const bool accumulate = (flips & 4) != 0;
   product.multiply(a, b, {out.data(), n + 1, accumulate}, m, n, k);
   for (int64_t i = 0; i < m; ++i) {
     for (int64_t j = 0; j <= n; ++j) {
       float want = accumulate || j == n ? 1 : 0;
-      for (int64_t p = 0; p < k && j < n; ++p) want += *a.From(i, p).data * *b.From(p, j).data;
+      for (int64_t p = 0; p < k && j < n; ++p)
+        want += *a.From(i, p).LineAt<float>(0) * *b.From(p, j).LineAt<float>(0);
       ASSERT_EQ(out[i * (n + 1) + j], want) << m << " " << n << " " << k << " " << flips;
     }
   }

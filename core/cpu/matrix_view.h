@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "core/cpu/blas.h"
+#include "core/cpu/stored_matrix.h"
 #include "core/cpu/thread_pool.h"
 #include "core/device/task.h"
 #include "core/types/scalar_math.h"
@@ -38,12 +39,8 @@ struct Matrix {
 
 template <typename T>
 Matrix<T> MatrixAt(const Strided& operand, int64_t batch) {
-  const Layout& layout = operand.layout;
-  T* data = operand.first<T>();
-  for (int d = layout.rank() - 3; d >= 0; batch /= layout.shape[d--]) {
-    data += batch % layout.shape[d] * layout.strides[d];
-  }
-  return {data, *MatrixOrderOf(layout)};
+  return {reinterpret_cast<T*>(operand.base) + OffsetOfPart(operand.layout, 2, batch),
+          *MatrixOrderOf(operand.layout)};
 }
 
 template <typename T>

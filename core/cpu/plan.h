@@ -11,6 +11,9 @@
 
 namespace tensord::cpu {
 
+// How many a product does in the time that a plain loop takes for one element.
+inline constexpr double kMultiplyAddsPerElement = 32;
+
 struct Plan : KernelPlan {
   double cost;  // See CostOf.
   std::function<void(const Task&, const Workers&)> run;
@@ -29,7 +32,15 @@ inline const Plan& PlanOf(const PlannedKernel& kernel) {
 }
 
 // `threads` is the size of the pool.
+MaybePlan PlanFor(const tuned::Product& op, const Task& task, int threads);
+MaybePlan PlanFor(const tuned::QuantizedProduct& op, const Task& task, int threads);
 MaybePlan PlanFor(const Convolution& op, const Task& task, int threads);
+MaybePlan PlanFor(const tuned::Attention& op, const Task& task, int threads);
+MaybePlan PlanFor(const tuned::AttentionBackward& op, const Task& task, int threads);
+MaybePlan PlanFor(const tuned::Norm& op, const Task& task, int threads);
+MaybePlan PlanFor(const tuned::NormBackward& op, const Task& task, int threads);
+MaybePlan PlanFor(const tuned::CrossEntropy& op, const Task& task, int threads);
+MaybePlan PlanFor(const tuned::CrossEntropyBackward& op, const Task& task, int threads);
 
 }  // namespace tensord::cpu
 

@@ -1,11 +1,11 @@
 // The float32 product for AVX2 and AVX-512. At the sizes that networks have, BLAS spends up to a
 // fifth of its time on clearing the output and rearranging the operands. This clears nothing, and
-// rearranges less.
+// rearranges less. A narrow operand is widened on the way, a few lines at a time.
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include "core/cpu/loops.h"
+#include "core/cpu/product_loops.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/product_loops.cc"
@@ -42,6 +42,23 @@ constexpr int64_t kLineFloats = kLineBytes / sizeof(float), kStepsPerPrefetch = 
 constexpr int64_t kClashingStride = 512;
 // With AVX2 and every side this long, the blocks of BLAS suit the caches better.
 constexpr int64_t kMinBlasSide = 1536;
+
+// A float32 operand. One of its strides is 1.
+struct Factors {
+  const float* data;
+  int64_t row_stride, col_stride;
+
+  Factors From(int64_t row, int64_t col) const {
+    return {data + row * row_stride + col * col_stride, row_stride, col_stride};
+  }
+};
+
+// With no data, if the matrix has to be widened first.
+Factors InPlace(const StoredMatrix& x) {
+  if (x.dtype != DType::kFloat32) return {};
+  return x.order.column_major ? Factors{x.LineAt<float>(0), 1, x.order.leading}
+                              : Factors{x.LineAt<float>(0), x.order.leading, 1};
+}
 
 // The rows of each operand to prefetch while a panel is multiplied. They are as wide as the panel.
 struct Upcoming {
@@ -176,6 +193,24 @@ HWY_FLATTEN void PackPanels(Factors b, int64_t depth, int64_t cols, float* HWY_R
   }
 }
 
+void WidenPanels(const StoredMatrix& b, int64_t depth, int64_t cols, float* panels) {
+  HWY_ALIGN float lines[kWideLanes * kDepth];
+  static_assert(kDepth >= kProductCols);
+  if (b.order.column_major) {
+    for (int64_t j = 0; j < cols; j += kWideLanes) {
+      const int64_t count = std::min(kWideLanes, cols - j);
+      WidenLines(b.From(0, j), count, depth, lines, kDepth);
+      PackPanels({lines, 1, kDepth}, depth, count, panels + j / kCols * kDepth * kCols + j % kCols);
+    }
+    return;
+  }
+  for (int64_t p = 0; p < depth; p += kWideLanes) {
+    const int64_t count = std::min(kWideLanes, depth - p);
+    WidenLines(b.From(p, 0), count, cols, lines, kDepth);
+    PackPanels({lines, kDepth, 1}, count, cols, panels + p * kCols);
+  }
+}
+
 // Each strip is `depth` columns of kRows adjacent elements. A store runs over into the next column.
 void PackStrips(Factors a, int64_t rows, int64_t depth, float* HWY_RESTRICT strips) {
   for (int64_t p = 0; p < depth; ++p) {
@@ -188,16 +223,24 @@ void PackStrips(Factors a, int64_t rows, int64_t depth, float* HWY_RESTRICT stri
 }
 
 // The last strips bring the right operand's next block into the L2 cache.
-void MultiplyBlock(Factors a, const float* panels, Sums c, int64_t m, int64_t n, int64_t depth,
-                   Factors next_block) {
+void MultiplyBlock(const StoredMatrix& stored, const float* panels, Sums c, int64_t m, int64_t n,
+                   int64_t depth, Factors next_block) {
   HWY_ALIGN float strips[kStrips * kStripRoom];
-  const bool by_rows = a.col_stride == 1;
+  const Factors a = InPlace(stored);
+  const bool by_rows = !stored.order.column_major, is_narrow = a.data == nullptr;
   for (int64_t i = 0; i < m; i += kRows) {
     const int64_t height = std::min(kRows, m - i), turn = i / kRows % kStrips;
+    const int64_t copied = std::min(kStrips * kRows, m - i);
     Factors strip = a.From(i, 0);
-    if (!by_rows) {
-      if (turn == 0) PackStrips(strip, std::min(kStrips * kRows, m - i), depth, strips);
+    if (!by_rows && is_narrow) {
+      if (turn == 0) WidenLines(stored.From(i, 0), depth, copied, strips, kStrips * kRows);
+      strip = {strips + turn * kRows, 1, kStrips * kRows};
+    } else if (!by_rows) {
+      if (turn == 0) PackStrips(strip, copied, depth, strips);
       strip = {strips + turn * kStripRoom, 1, kRows};
+    } else if (is_narrow) {
+      WidenLines(stored.From(i, 0), height, depth, strips, kDepth);
+      strip = {strips, kDepth, 1};
     } else if (HWY_TARGET == HWY_AVX2 && a.row_stride % kClashingStride == 0) {
       for (int64_t r = 0; r < height; ++r)
         std::copy_n(strip.From(r, 0).data, depth, strips + r * kDepth);
@@ -205,21 +248,27 @@ void MultiplyBlock(Factors a, const float* panels, Sums c, int64_t m, int64_t n,
     }
     const int64_t below = m - i - height;
     Upcoming next = {{panels, 0}, {panels, 0}};  // Those are in the cache anyway.
-    if (by_rows) next.a = {a.From(i + kRows, 0).data, a.row_stride};
+    if (by_rows && !is_narrow) next.a = {a.From(i + kRows, 0).data, a.row_stride};
     if (below < depth && next_block.col_stride == 1)
       next.b = {next_block.From(below, 0).data, next_block.row_stride};
     kStripLoops[height - 1](strip, panels, depth, c.From(i, 0), n, next);
   }
 }
 
-void Multiply(Factors a, Factors b, Sums c, int64_t m, int64_t n, int64_t k) {
+void Multiply(const StoredMatrix& a, const StoredMatrix& b, Sums c, int64_t m, int64_t n,
+              int64_t k) {
   HWY_ALIGN float panels[kProductCols * kDepth];
   const int64_t step = hwy::RoundUpTo(hwy::DivCeil(k, hwy::DivCeil(k, kDepth)), kLanes);
+  const Factors wide = InPlace(b);
   for (int64_t p = 0; p < k; p += step, c.accumulate = true) {
     const int64_t depth = std::min(step, k - p);
-    PackPanels(b.From(p, 0), depth, n, panels);
+    if (wide.data != nullptr) {
+      PackPanels(wide.From(p, 0), depth, n, panels);
+    } else {
+      WidenPanels(b.From(p, 0), depth, n, panels);
+    }
     MultiplyBlock(a.From(0, p), panels, c, m, n, depth,
-                  p + step < k ? b.From(p + step, 0) : Factors{});
+                  p + step < k ? wide.From(p + step, 0) : Factors{});
   }
 }
 

@@ -1,9 +1,7 @@
-// The loops that look along a row: folds, softmax, broadcasts and copies.
+// The loops that look along a row: folds, broadcasts and copies.
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <cstring>
-#include <limits>
 #include <numeric>
 #include <type_traits>
 
@@ -15,12 +13,13 @@
 #define HWY_TARGET_INCLUDE "core/cpu/row_loops.cc"
 #include "hwy/foreach_target.h"
 
-#include "core/cpu/vector_math-inl.h"
 #include "hwy/cache_control.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
 
 template <Opcode kCombine, class V>
 HWY_INLINE V Combine(V a, V b) {
@@ -119,71 +118,6 @@ Fold FindFoldForTarget(Opcode combine, DType dtype) {
   });
 }
 
-// A NaN may be overlooked here, as it reaches the result through the exponentials.
-template <typename T>
-T RowMax(const T* x, int64_t length) {
-  const hn::ScalableTag<T> d;
-  const int64_t lanes = hn::Lanes(d);
-  auto even = hn::Set(d, -std::numeric_limits<T>::infinity()), odd = even;
-  int64_t i = 0;
-  for (; i + 2 * lanes <= length; i += 2 * lanes) {
-    even = hn::Max(even, hn::LoadU(d, x + i));
-    odd = hn::Max(odd, hn::LoadU(d, x + i + lanes));
-  }
-  for (; i < length; i += lanes) even = hn::Max(even, hn::LoadNOr(even, d, x + i, length - i));
-  return hn::ReduceMax(d, hn::Max(even, odd));
-}
-
-// Writes exp(x - shift) and returns the sum, which passes to double often enough to stay accurate.
-template <typename T>
-HWY_FLATTEN double RowExp(const T* x, T shift, T* y, int64_t length) {
-  const hn::ScalableTag<T> d;
-  const int64_t lanes = hn::Lanes(d);
-  const auto shifts = hn::Set(d, shift);
-  double total = 0;
-  for (int64_t i = 0; i < length;) {
-    const int64_t end = std::min(length, i + 64 * lanes);
-    auto sum = hn::Zero(d);
-    for (; i + lanes <= end; i += lanes) {
-      const auto e = Evaluate<Exp>(d, hn::Sub(hn::LoadU(d, x + i), shifts));
-      hn::StoreU(e, d, y + i);
-      sum = hn::Add(sum, e);
-    }
-    if (i < end) {
-      const auto e = Evaluate<Exp>(d, hn::Sub(hn::LoadNOr(shifts, d, x + i, end - i), shifts));
-      hn::StoreN(e, d, y + i, end - i);
-      sum = hn::Add(sum, hn::IfThenElseZero(hn::FirstN(d, end - i), e));
-      i = end;
-    }
-    total += hn::ReduceSum(d, sum);
-  }
-  return total;
-}
-
-template <typename T>
-void SoftmaxRow(bool log, const T* HWY_RESTRICT x, T* HWY_RESTRICT y, int64_t length) {
-  const T max = RowMax(x, length);
-  const double total = RowExp(x, max, y, length);
-  if (log) {
-    const T log_total = std::log(total);
-    for (int64_t i = 0; i < length; ++i) y[i] = x[i] - max - log_total;
-  } else {
-    const T scale = 1 / total;
-    for (int64_t i = 0; i < length; ++i) y[i] *= scale;
-  }
-}
-
-void SoftmaxRowsForTarget(DType dtype, bool log, const void* in, void* out, int64_t rows,
-                          int64_t length) {
-  for (int64_t at = 0; at < rows * length; at += length) {
-    if (dtype == DType::kFloat32) {
-      SoftmaxRow(log, static_cast<const float*>(in) + at, static_cast<float*>(out) + at, length);
-    } else {
-      SoftmaxRow(log, static_cast<const double*>(in) + at, static_cast<double*>(out) + at, length);
-    }
-  }
-}
-
 template <typename T>
 void Fill(const T* column, int64_t stride, T* out, int64_t rows, int64_t length) {
   for (int64_t r = 0; r < rows; ++r, out += length) {
@@ -219,16 +153,11 @@ HWY_AFTER_NAMESPACE();
 namespace tensord::cpu {
 
 HWY_EXPORT(FindFoldForTarget);
-HWY_EXPORT(SoftmaxRowsForTarget);
 HWY_EXPORT(FillRowsForTarget);
 HWY_EXPORT(StreamBytesForTarget);
 
 Fold FindFold(Opcode combine, DType dtype) {
   return HWY_DYNAMIC_DISPATCH(FindFoldForTarget)(combine, dtype);
-}
-
-void SoftmaxRows(DType dtype, bool log, const void* in, void* out, int64_t rows, int64_t length) {
-  HWY_DYNAMIC_DISPATCH(SoftmaxRowsForTarget)(dtype, log, in, out, rows, length);
 }
 
 void FillRows(DType dtype, const void* column, int64_t stride, void* out, int64_t rows,

@@ -4,25 +4,26 @@
 #include <array>
 #include <cstdint>
 
-#include "core/cpu/loops.h"
+#include "core/cpu/product_loops.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/cpu/vector_loops.cc"
 #include "hwy/foreach_target.h"
 
+#include "core/cpu/widening-inl.h"
+#include "hwy/cache_control.h"
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::cpu::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 constexpr int64_t kBlockBytes = 16 << 10;
 // How many columns or rows a block has, where the matrix lies by those.
 constexpr int kBlockColumns = 8, kBlockRows = 4;
 
-template <int kColumns, typename T>
-HWY_INLINE void AddColumns(const T* block, int64_t leading, int64_t rows, const T* in, T* out) {
+template <int kColumns, typename Stored, typename T>
+HWY_INLINE void AddColumns(const Stored* block, int64_t leading, int64_t rows, const T* in,
+                           T* out) {
   constexpr hn::ScalableTag<T> kTag;
   constexpr int64_t kLanes = hn::MaxLanes(kTag);
   std::array<hn::Vec<decltype(kTag)>, kColumns> factors;
@@ -36,70 +37,95 @@ HWY_INLINE void AddColumns(const T* block, int64_t leading, int64_t rows, const 
   };
   int64_t i = 0;
   for (; i + kLanes <= rows; i += kLanes)
-    hn::StoreU(sums(i, [&](const T* x) HWY_ATTR { return hn::LoadU(kTag, x); }), kTag, out + i);
+    hn::StoreU(sums(i, [&](const auto* x) HWY_ATTR { return LoadWide(kTag, x); }), kTag, out + i);
   if (const int64_t rest = rows - i; rest > 0) {
-    hn::StoreN(sums(i, [&](const T* x) HWY_ATTR { return hn::LoadN(kTag, x, rest); }), kTag,
+    hn::StoreN(sums(i, [&](const auto* x) HWY_ATTR { return LoadWideN(kTag, x, rest); }), kTag,
                out + i, rest);
   }
 }
 
-template <int kRows, typename T>
-HWY_INLINE void AddRowSums(const T* block, int64_t leading, int64_t depth, const T* in, T* out) {
+// The rows lie `spacing` rows apart, and so do their sums.
+template <int kRows, typename Stored, typename T>
+HWY_INLINE void AddRowSums(const Stored* block, int64_t leading, int64_t spacing, int64_t depth,
+                           const T* in, T* out) {
   constexpr hn::ScalableTag<T> kTag;
   constexpr int64_t kLanes = hn::MaxLanes(kTag);
   using Sums = std::array<hn::Vec<decltype(kTag)>, kRows>;
   Sums even = {}, odd = {};
+  const int64_t apart = spacing * leading;
   auto add = [&](Sums& sums, int64_t p, auto load) HWY_ATTR {
     const auto factors = load(in + p);
 #pragma GCC unroll 4
     for (int r = 0; r < kRows; ++r)
-      sums[r] = hn::MulAdd(factors, load(block + r * leading + p), sums[r]);
+      sums[r] = hn::MulAdd(factors, load(block + r * apart + p), sums[r]);
   };
-  auto load_whole = [&](const T* x) HWY_ATTR { return hn::LoadU(kTag, x); };
+  auto load_whole = [&](const auto* x) HWY_ATTR { return LoadWide(kTag, x); };
   int64_t p = 0;
   for (; p + 2 * kLanes <= depth; p += 2 * kLanes) {
+#pragma GCC unroll 4
+    for (int r = 0; r < kRows; ++r)
+      hwy::Prefetch(block + r * apart + p + kPrefetchBytes / sizeof(Stored));
     add(even, p, load_whole);
     add(odd, p + kLanes, load_whole);
   }
   for (; p < depth; p += kLanes)
-    add(even, p, [&](const T* x) HWY_ATTR { return hn::LoadN(kTag, x, depth - p); });
+    add(even, p, [&](const auto* x) HWY_ATTR { return LoadWideN(kTag, x, depth - p); });
 #pragma GCC unroll 4
-  for (int r = 0; r < kRows; ++r) out[r] += hn::ReduceSum(kTag, even[r] + odd[r]);
+  for (int r = 0; r < kRows; ++r) out[r * spacing] += hn::ReduceSum(kTag, even[r] + odd[r]);
 }
 
-// Takes the next `kLines` rows or columns, from `first` on, and returns where they end.
-template <bool kByColumns, int kLines, typename T>
-HWY_INLINE int64_t TakeLines(const MatrixLines& matrix, int64_t first,
-                             absl::Span<const VectorPair> pairs) {
-  constexpr int64_t kLength = kBlockBytes / sizeof(T) / (kByColumns ? kBlockColumns : kBlockRows);
-  for (; first + kLines <= matrix.count; first += kLines) {
-    for (int64_t at = 0; at < matrix.length; at += kLength) {
-      const T* block = static_cast<const T*>(matrix.data) + first * matrix.leading + at;
-      const int64_t length = std::min(kLength, matrix.length - at);
-      for (const VectorPair& pair : pairs) {
-        const T* in = static_cast<const T*>(pair.in);
-        T* out = static_cast<T*>(pair.out);
-        if constexpr (kByColumns) {
-          AddColumns<kLines>(block, matrix.leading, length, in + first, out + at);
-        } else {
-          AddRowSums<kLines>(block, matrix.leading, length, in + at, out + first);
-        }
+// Takes the columns from `first` on, `kColumns` at a time, and returns where it stopped.
+template <int kColumns, typename Stored, typename T>
+HWY_INLINE int64_t TakeColumns(const StoredMatrix& matrix, Extent extent, int64_t first,
+                               absl::Span<const VectorPair> pairs) {
+  constexpr int64_t kLength = kBlockBytes / sizeof(T) / kBlockColumns;
+  for (; first + kColumns <= extent.depth; first += kColumns) {
+    for (int64_t at = 0; at < extent.rows; at += kLength) {
+      for (const auto& [in, out] : pairs) {
+        AddColumns<kColumns>(matrix.LineAt<Stored>(first) + at, matrix.order.leading,
+                             std::min(kLength, extent.rows - at), static_cast<const T*>(in) + first,
+                             static_cast<T*>(out) + at);
       }
     }
   }
   return first;
 }
 
-template <bool kByColumns, typename T>
-HWY_FLATTEN void MultiplyVectors(const MatrixLines& matrix, absl::Span<const VectorPair> pairs) {
-  constexpr int kLines = kByColumns ? kBlockColumns : kBlockRows;
-  TakeLines<kByColumns, 1, T>(matrix, TakeLines<kByColumns, kLines, T>(matrix, 0, pairs), pairs);
+// Likewise for rows. A core reads memory faster from a few distant places at once than from one.
+template <int kRows, typename Stored, typename T>
+HWY_INLINE int64_t TakeRows(const StoredMatrix& matrix, Extent extent, int64_t first,
+                            absl::Span<const VectorPair> pairs) {
+  constexpr int64_t kLength = kBlockBytes / sizeof(T) / kBlockRows;
+  const int64_t spacing = (extent.rows - first) / kRows;
+  for (int64_t row = first; row < first + spacing; ++row) {
+    for (int64_t at = 0; at < extent.depth; at += kLength) {
+      for (const auto& [in, out] : pairs) {
+        AddRowSums<kRows>(matrix.LineAt<Stored>(row) + at, matrix.order.leading, spacing,
+                          std::min(kLength, extent.depth - at), static_cast<const T*>(in) + at,
+                          static_cast<T*>(out) + row);
+      }
+    }
+  }
+  return first + kRows * spacing;
 }
 
-VectorLoop FindVectorLoopForTarget(DType dtype, bool by_columns) {
-  if (dtype == DType::kFloat32)
-    return by_columns ? &MultiplyVectors<true, float> : &MultiplyVectors<false, float>;
-  return by_columns ? &MultiplyVectors<true, double> : &MultiplyVectors<false, double>;
+template <typename Stored, typename T>
+HWY_NOINLINE HWY_FLATTEN void MultiplyAs(const StoredMatrix& matrix, Extent extent,
+                                         absl::Span<const VectorPair> pairs) {
+  if (matrix.order.column_major) {
+    const int64_t done = TakeColumns<kBlockColumns, Stored, T>(matrix, extent, 0, pairs);
+    TakeColumns<1, Stored, T>(matrix, extent, done, pairs);
+  } else {
+    const int64_t done = TakeRows<kBlockRows, Stored, T>(matrix, extent, 0, pairs);
+    TakeRows<1, Stored, T>(matrix, extent, done, pairs);
+  }
+}
+
+void MultiplyVectorsForTarget(const StoredMatrix& matrix, Extent extent,
+                              absl::Span<const VectorPair> pairs) {
+  if (matrix.dtype == DType::kFloat64) return MultiplyAs<double, double>(matrix, extent, pairs);
+  VisitWidenable(matrix.dtype, [&]<typename Stored>(Stored)
+                                   HWY_ATTR { MultiplyAs<Stored, float>(matrix, extent, pairs); });
 }
 
 }  // namespace tensord::cpu::HWY_NAMESPACE
@@ -108,10 +134,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensord::cpu {
 
-HWY_EXPORT(FindVectorLoopForTarget);
+HWY_EXPORT(MultiplyVectorsForTarget);
 
-VectorLoop FindVectorLoop(DType dtype, bool by_columns) {
-  return HWY_DYNAMIC_DISPATCH(FindVectorLoopForTarget)(dtype, by_columns);
+void MultiplyVectors(const StoredMatrix& matrix, Extent extent,
+                     absl::Span<const VectorPair> pairs) {
+  HWY_DYNAMIC_DISPATCH(MultiplyVectorsForTarget)(matrix, extent, pairs);
 }
 
 }  // namespace tensord::cpu

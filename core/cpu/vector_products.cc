@@ -1,7 +1,7 @@
 #include "core/cpu/vector_products.h"
 
 #include <algorithm>
-#include <type_traits>
+#include <cstring>
 #include <variant>
 #include <vector>
 
@@ -17,8 +17,10 @@ namespace {
 constexpr int64_t kMinJoinedBytes = 256 << 10;
 // BLAS has better loops for shorter rows or columns.
 constexpr int64_t kMinLoopLength = 64;
-// A piece has whole columns of most matrices, which are then read in order.
-constexpr int64_t kMaxPieceRows = 8 * kMaxSide;
+// Reading this many elements takes about as long as bringing in another thread.
+constexpr double kMinPartElements = 1 << 16;
+// A thread may lose its core for a while, so a matrix has parts to spare once they are this large.
+constexpr double kSparePartElements = 1 << 20, kMaxPartsPerThread = 8;
 // More would save little, and keep a worker from other sessions for longer.
 constexpr size_t kMaxJoined = 16;
 // These keep the partial sums of slices small, and quick to add up.
@@ -35,36 +37,26 @@ Matrix<T> FactorOf(const Task& task, bool is_matrix) {
   return side == 0 ? input : input.Transposed();
 }
 
-// A rectangle of the matrix: how many outputs it adds to, and how many terms to each.
-struct Extent {
-  int64_t rows, depth;
-};
-
 Extent ExtentOf(const Task& task) {
   return {task.output().layout.numel(), task.inputs[0].layout.shape.back()};
 }
 
-// Whether our own loop does the product, and not BLAS. This depends on the task alone, so that
-// joining products changes no bit.
-template <typename T>
-bool SuitsLoop(const Task& task) {
-  const auto [rows, depth] = ExtentOf(task);
-  const bool by_columns = FactorOf<T>(task, /*is_matrix=*/true).order.column_major;
-  return std::is_floating_point_v<T> && rows * depth * int64_t{sizeof(T)} >= kMinJoinedBytes &&
-         rows > 1 && (by_columns ? rows : depth) >= kMinLoopLength &&
-         FactorOf<T>(task, /*is_matrix=*/false).row_stride() == 1;
+bool HasOneVector(const Task& product) {
+  const Layout& output = product.output().layout;
+  return output.numel() == std::max(output.shape[output.rank() - 2], output.shape.back());
 }
 
 // Each thread gets a part that lies in adjacent memory. If the matrix lies by columns, that is a
 // slice of every sum.
 Extent PartFor(Extent whole, bool by_columns, int threads) {
   const auto [rows, depth] = whole;
-  const int64_t jobs =
-      std::clamp<double>(kVectorCost * rows * (depth + kStoreCost) / kMinJobCost, 1, threads);
+  const double elements = 1.0 * rows * (depth + kStoreCost);
+  const int64_t jobs = std::clamp<double>(elements / kMinPartElements, 1, threads);
   const int64_t slices = std::min(jobs, depth / kMinSliceDepth);
   if ((by_columns || rows == 1) && rows <= kMaxSliceOutputs && slices > 1)
     return {rows, CeilDiv(depth, slices)};
-  return {CeilDiv(rows, jobs * 16) * 16, depth};
+  const int64_t each = std::clamp(elements / jobs / kSparePartElements, 1.0, kMaxPartsPerThread);
+  return {CeilDiv(rows, jobs * (by_columns ? 1 : each) * 16) * 16, depth};
 }
 
 // Adds the product of a piece of the matrix. The innermost loop runs along its memory.
@@ -80,68 +72,82 @@ void AddWithBlas(Matrix<T> matrix, Extent piece, Matrix<T> vector, T* out, const
 }
 
 template <typename T>
-MatrixLines LinesOf(Matrix<T> matrix, Extent piece) {
-  if (matrix.order.column_major)
-    return {matrix.data, piece.depth, piece.rows, matrix.order.leading};
-  return {matrix.data, piece.rows, piece.depth, matrix.order.leading};
-}
-
-template <typename T>
 void RunTyped(absl::Span<const Task* const> tasks, const Workers& workers) {
   const Task& first = *tasks[0];
-  const DType dtype = first.output().dtype;
   const Matrix<T> matrix = FactorOf<T>(first, /*is_matrix=*/true);
-  const bool by_columns = matrix.order.column_major;
-  const VectorLoop loop = SuitsLoop<T>(first) ? FindVectorLoop(dtype, by_columns) : nullptr;
-  const Extent whole = ExtentOf(first), part = PartFor(whole, by_columns, workers.pool.threads());
-  const int64_t slices = CeilDiv(whole.depth, part.depth);
+  const StoredMatrix stored = {first.output().dtype,
+                               reinterpret_cast<const std::byte*>(matrix.data), matrix.order};
+  const bool suits_loop = SuitsVectorLoop(first);
   absl::InlinedVector<Matrix<T>, kMaxJoined> vectors;
-  for (const Task* task : tasks) vectors.push_back(FactorOf<T>(*task, /*is_matrix=*/false));
+  absl::InlinedVector<std::byte*, kMaxJoined> outputs;
+  for (const Task* task : tasks) {
+    vectors.push_back(FactorOf<T>(*task, /*is_matrix=*/false));
+    outputs.push_back(task->output().address());
+  }
+  auto add = [&](int64_t row, int64_t col, Extent piece, absl::Span<std::byte* const> sums) {
+    if (!suits_loop) {
+      return AddWithBlas(matrix.From(row, col), piece, vectors[0].From(col, 0),
+                         reinterpret_cast<T*>(sums[0]), workers);
+    }
+    absl::InlinedVector<VectorPair, kMaxJoined> pairs;
+    for (size_t v = 0; v < tasks.size(); ++v)
+      pairs.push_back({vectors[v].From(col, 0).data, sums[v]});
+    MultiplyVectors(stored.From(row, col), piece, pairs);
+  };
+  SumPieces(ExtentOf(first), matrix.order.column_major, stored.dtype, outputs, workers, add);
+}
 
-  std::vector<T> partial((slices - 1) * tasks.size() * whole.rows);
+}  // namespace
+
+void SumPieces(Extent whole, bool by_columns, DType dtype, absl::Span<std::byte* const> outputs,
+               const Workers& workers, AddPiece add) {
+  const Extent part = PartFor(whole, by_columns, workers.pool.threads());
+  // A piece has whole lines of most matrices, which are then read in order.
+  const Extent most =
+      by_columns ? Extent{kMaxWidenedLength, kMaxSide} : Extent{kMaxSide, kMaxWidenedLength};
+  const int64_t slices = CeilDiv(whole.depth, part.depth), size = SizeOf(dtype);
+  std::vector<std::byte> partial((slices - 1) * outputs.size() * whole.rows * size);
   auto sums = [&](int64_t slice, size_t v) {
-    return slice == 0 ? tasks[v]->output().first<T>()
-                      : &partial[((slice - 1) * tasks.size() + v) * whole.rows];
+    return slice == 0 ? outputs[v]
+                      : &partial[((slice - 1) * outputs.size() + v) * whole.rows * size];
   };
   workers.ForEach(CeilDiv(whole.rows, part.rows) * slices, [&](int64_t job) {
     const int64_t slice = job % slices, top = job / slices * part.rows, left = slice * part.depth;
     const int64_t bottom = std::min(whole.rows, top + part.rows);
     const int64_t right = std::min(whole.depth, left + part.depth);
-    for (size_t v = 0; v < tasks.size() && slice == 0; ++v)
-      std::fill(sums(0, v) + top, sums(0, v) + bottom, T{0});
-    for (int64_t i = top; i < bottom; i += kMaxPieceRows) {
-      for (int64_t p = left; p < right && !workers.cancelled; p += kMaxSide) {
-        const Extent piece = {std::min(kMaxPieceRows, bottom - i), std::min(kMaxSide, right - p)};
-        if (loop == nullptr) {
-          AddWithBlas(matrix.From(i, p), piece, vectors[0].From(p, 0), sums(slice, 0) + i, workers);
-          continue;
-        }
-        absl::InlinedVector<VectorPair, kMaxJoined> pairs;
-        for (size_t v = 0; v < tasks.size(); ++v)
-          pairs.push_back({vectors[v].From(p, 0).data, sums(slice, v) + i});
-        loop(LinesOf(matrix.From(i, p), piece), pairs);
-      }
+    for (int64_t i = top; i < bottom; i += most.rows) {
+      const int64_t rows = std::min(most.rows, bottom - i);
+      absl::InlinedVector<std::byte*, kMaxJoined> places;
+      for (size_t v = 0; v < outputs.size(); ++v)
+        std::memset(places.emplace_back(sums(slice, v) + i * size), 0, rows * size);
+      for (int64_t p = left; p < right && !workers.cancelled; p += most.depth)
+        add(i, p, {rows, std::min(most.depth, right - p)}, places);
     }
   });
-  const Loop add = FindLoop(Opcode::kAdd, dtype, dtype);
-  for (size_t v = 0; v < tasks.size(); ++v) {
+  for (size_t v = 0; v < outputs.size(); ++v) {
     for (int64_t slice = 1; slice < slices; ++slice)
-      add(sums(0, v), sums(slice, v), nullptr, sums(0, v), whole.rows);
+      FindLoop(Opcode::kAdd, dtype, dtype)(outputs[v], sums(slice, v), nullptr, outputs[v],
+                                           whole.rows);
   }
 }
 
-}  // namespace
-
 bool IsVectorProduct(const Task& task) {
-  if (!std::holds_alternative<MatmulKernel>(task.kernel)) return false;
-  const Layout& output = task.output().layout;
-  return output.numel() == std::max(output.shape[output.rank() - 2], output.shape.back());
+  return std::holds_alternative<MatmulKernel>(task.kernel) && HasOneVector(task);
 }
 
-bool IsJoinable(const Task& task) {
-  return IsVectorProduct(task) &&
-         VisitType(task.output().dtype, [&]<typename T>(T) { return SuitsLoop<T>(task); });
+bool SuitsVectorLoop(const Task& product) {
+  const DType dtype = product.output().dtype;
+  const auto [rows, depth] = ExtentOf(product);
+  const int side = MatrixSide(product);
+  if (!HasOneVector(product) || !IsFloat(dtype) || rows == 1 ||
+      rows * depth * SizeOf(dtype) < kMinJoinedBytes)
+    return false;
+  const bool by_columns = MatrixOrderOf(product.inputs[side].layout)->column_major == (side == 0);
+  return (by_columns ? rows : depth) >= kMinLoopLength &&
+         product.inputs[1 - side].layout.strides.end()[side - 2] == 1;
 }
+
+bool IsJoinable(const Task& task) { return IsVectorProduct(task) && SuitsVectorLoop(task); }
 
 bool CanJoin(absl::Span<const Task* const> tasks, const Task& product) {
   const Task& first = *tasks[0];

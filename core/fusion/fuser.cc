@@ -4,6 +4,7 @@
 #include <utility>
 #include <variant>
 
+#include "core/fusion/cast_forwarding.h"
 #include "core/fusion/grouping.h"
 
 namespace tensord {
@@ -166,6 +167,7 @@ Fuser::Fuser() = default;
 Fuser::~Fuser() = default;
 
 void Fuser::Run(absl::Span<Launch> launches, Sink sink) {
+  ForwardCasts(launches);
   window_.Reset(launches);
   const Plan& plan = PlanForWindow();
   for (const int i : plan.dropped) launches[i].ReleaseStorages();

@@ -29,8 +29,7 @@ std::shared_ptr<Node> NodeOfOutput(const std::shared_ptr<Node>& call, int output
 
 class JointRule final : public BackwardRule {
  public:
-  JointRule(Needs needs, JointPullback pullback)
-      : needs_(needs), pullback_(std::move(pullback)) {}
+  JointRule(Needs needs, JointPullback pullback) : needs_(needs), pullback_(std::move(pullback)) {}
 
   Needs NeedsFor(int /*input*/) const override { return needs_; }
 

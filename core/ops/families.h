@@ -33,6 +33,7 @@ void AddNormOps(OpList& ops);
 void AddNormalizationOps(OpList& ops);
 void AddOptimizerOps(OpList& ops);
 void AddPlacementOps(OpList& ops);
+void AddQuantizationOps(OpList& ops);
 void AddRandomOps(OpList& ops);
 void AddRecurrentOps(OpList& ops);
 void AddReductionOps(OpList& ops);

@@ -1,8 +1,11 @@
 #include "core/ops/tuned.h"
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 
+#include "core/autograd/tape.h"
+#include "core/ops/copy/assign.h"
 #include "core/ops/launcher.h"
 
 namespace tensord {
@@ -48,6 +51,17 @@ std::optional<Exprs> RunTuned(const TunedOp& op, absl::Span<const MaybeTensor> i
   }
   const absl::Status launched = launcher.RunPlan(std::move(plan));
   return launched.ok() ? results : Exprs(outputs.size(), launched);
+}
+
+Expr WithAdjacentRows(const Expr& x) {
+  return !x.ok() || x.rank() == 0 || x->layout().strides.back() == 1 ? x : Packed(x);
+}
+
+Expr Snapshot(const Expr& x, absl::Span<const MaybeTensor> operands) {
+  const bool is_recorded = x.context().grad_enabled && std::ranges::any_of(operands, [](auto& y) {
+                             return y && RequiresGrad(y->tensor());
+                           });
+  return is_recorded ? Clone(x) : x;
 }
 
 }  // namespace tensord

@@ -16,6 +16,13 @@ namespace tensord {
 std::optional<Exprs> RunTuned(const TunedOp& op, absl::Span<const MaybeTensor> inputs,
                               absl::Span<const Region> outputs);
 
+// `x`, or off the tape a copy of it if its last dimension does not have adjacent elements.
+Expr WithAdjacentRows(const Expr& x);
+
+// `x`, or a clone if it is about to be saved on the tape. That is for an op whose composite saves
+// only temporaries, and so lets a program overwrite its input before the backward pass.
+Expr Snapshot(const Expr& x, absl::Span<const MaybeTensor> operands);
+
 }  // namespace tensord
 
 #endif  // CORE_OPS_TUNED_H_

@@ -118,6 +118,63 @@ off_tape(
     ),
     *(CUBE, CUBE, CHANNELS),
 )
+off_tape(
+    "convolution",
+    lambda op, x, w, b: op(x.transpose(1, 2), w, b, [2], [1], [1], False, [0], 1),
+    lambda x, w, b: aten.convolution(x.transpose(1, 2), w, b, [2], [1], [1], False, [0], 1),
+    *(CUBE, shaped(3, 4, 2), CHANNELS),
+)
+off_tape("int_mm", lambda op, x: op(x, x.T), lambda x: x.int() @ x.int().T, X, dtypes=("int8",))
+
+QUERY, SHARED, LABELS = shaped(4, 3, 2), shaped(2, 5, 2), index(4, 3)
+
+
+def attend(query, key, value):
+    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+        return F.scaled_dot_product_attention(query, key, value, is_causal=True, enable_gqa=True)
+
+
+def scores_of(query, key):
+    scores = query.double() @ key.double().repeat_interleave(2, 0).mT / 2**0.5
+    return scores.masked_fill(torch.ones(3, 5).triu(1) > 0, -torch.inf)
+
+
+def with_log_sum_exp(results, dtype):
+    return results[0].to(dtype), results[1].sum(-1).to(dtype)
+
+
+off_tape(
+    "attention",
+    lambda op, q, k, v: with_log_sum_exp(op(q, k, v, None, True, None), q.dtype),
+    lambda q, k, v: (attend(q, k, v), scores_of(q, k).logsumexp(-1).to(q.dtype)),
+    *(QUERY, SHARED, SHARED),
+)
+pair(
+    "aten_attention_backward",
+    lambda t, grad, *x: t.aten.attention_backward(
+        grad, *x, None, *t.aten.attention(*x, None, True, None), True, None
+    ),
+    lambda grad, *x: gradients(attend, grad, *x),
+    *(QUERY, QUERY, SHARED, SHARED),
+    grad=False,
+)
+off_tape(
+    "cross_entropy",
+    lambda op, x, y: with_log_sum_exp(op(x, y, 2), x.dtype),
+    lambda x, y: (F.cross_entropy(x, y, ignore_index=2, reduction="none"), x.logsumexp(1)),
+    *(X, LABELS),
+)
+pair(
+    "aten_cross_entropy_backward",
+    lambda t, grad, x, y: t.aten.cross_entropy_backward(
+        grad, x, y, t.aten.cross_entropy(x, y, 2)[1], 2
+    ),
+    lambda grad, x, y: gradients(
+        lambda x: F.cross_entropy(x, y, ignore_index=2, reduction="none"), grad, x
+    )[0],
+    *(CHANNELS, X, LABELS),
+    grad=False,
+)
 
 
 def update(name, ours, theirs, count):

@@ -151,9 +151,9 @@ def test_generation_gives_the_cpus_tokens_and_waits_only_to_read(options, monkey
 
 
 @pytest.mark.pretrained
-def test_pretrained_gpt2_gives_the_cpus_greedy_tokens():
-    name = "openai-community/gpt2"
-    model = hf.AutoModelForCausalLM.from_pretrained(name)
+@pytest.mark.parametrize("name", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+def test_a_pretrained_model_gives_the_cpus_greedy_tokens(name):
+    model = hf.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     prompt = hf.AutoTokenizer.from_pretrained(name)(
         "A daemon that owns tensors", return_tensors="pt"
     )

@@ -1676,6 +1676,11 @@ inline Tensor Vdot(const Tensor& input, const Tensor& other, Site site = Site::c
   return Call("vdot", {input, other}, site);
 }
 
+// The int32 product of two int8 matrices.
+inline Tensor AtenIntMm(const Tensor& input, const Tensor& mat2, Site site = Site::current()) {
+  return Call("aten_int_mm", {input, mat2}, site);
+}
+
 // Einstein's summation. Operands are contracted from left to right.
 inline Tensor Einsum(const std::string& equation, const std::vector<Tensor>& operands,
                      Site site = Site::current()) {
@@ -2278,6 +2283,17 @@ inline Tensor ConvTranspose3D(const Tensor& input, const Tensor& weight,
               {input, weight, bias, stride, padding, output_padding, groups, dilation}, site);
 }
 
+// Any of the convolutions. Its result may have its channels last, if an operand does.
+inline Tensor AtenConvolution(const Tensor& input, const Tensor& weight,
+                              const std::optional<Tensor>& bias, const Dims& stride,
+                              const Dims& padding, const Dims& dilation, bool transposed,
+                              const Dims& output_padding, int64_t groups,
+                              Site site = Site::current()) {
+  return Call("aten_convolution",
+              {input, weight, bias, stride, padding, dilation, transposed, output_padding, groups},
+              site);
+}
+
 // The largest element of each window of a sequence.
 inline absl::StatusOr<std::vector<Tensor>> MaxPool1D(const Tensor& input, const Dims& kernel_size,
                                                      const Dims& stride = {},
@@ -2425,7 +2441,7 @@ inline Tensor BatchNorm(const Tensor& input, const std::optional<Tensor>& runnin
               {input, running_mean, running_var, weight, bias, training, momentum, eps}, site);
 }
 
-// softmax(query @ key.mT * scale + mask) @ value, in blocks of queries.
+// softmax(query @ key.mT * scale + mask) @ value, without storing all the scores.
 inline Tensor ScaledDotProductAttention(const Tensor& query, const Tensor& key, const Tensor& value,
                                         const std::optional<Tensor>& attn_mask = {},
                                         Number dropout_p = 0.0, bool is_causal = false,
@@ -2433,6 +2449,53 @@ inline Tensor ScaledDotProductAttention(const Tensor& query, const Tensor& key, 
                                         Site site = Site::current()) {
   return Call("scaled_dot_product_attention",
               {query, key, value, attn_mask, dropout_p, is_causal, scale, enable_gqa}, site);
+}
+
+// Attention over grouped heads, with two numbers for each query that add up to its log-sum-exp.
+// Returns output, statistics.
+inline std::array<Tensor, 2> AtenAttention(const Tensor& query, const Tensor& key,
+                                           const Tensor& value,
+                                           const std::optional<Tensor>& attn_mask, bool is_causal,
+                                           std::optional<Number> scale,
+                                           Site site = Site::current()) {
+  return CallMany<2>("aten_attention", {query, key, value, attn_mask, is_causal, scale}, site);
+}
+
+// The gradients of aten_attention. Returns query, key, value.
+inline std::array<Tensor, 3> AtenAttentionBackward(const Tensor& grad, const Tensor& query,
+                                                   const Tensor& key, const Tensor& value,
+                                                   const std::optional<Tensor>& attn_mask,
+                                                   const Tensor& output, const Tensor& statistics,
+                                                   bool is_causal, std::optional<Number> scale,
+                                                   Site site = Site::current()) {
+  return CallMany<3>("aten_attention_backward",
+                     {grad, query, key, value, attn_mask, output, statistics, is_causal, scale},
+                     site);
+}
+
+// Rounds each group of a row's weights to whole multiples of a scale. They become int8, or with 4
+// bits pairs in a uint8. Returns packed, scales.
+inline std::array<Tensor, 2> QuantizeWeight(const Tensor& weight, int64_t bits = 8,
+                                            int64_t group_size = 32, Site site = Site::current()) {
+  return CallMany<2>("quantize_weight", {weight, bits, group_size}, site);
+}
+
+// The weights that the results of quantize_weight stand for.
+inline Tensor DequantizeWeight(const Tensor& packed, const Tensor& scales,
+                               Site site = Site::current()) {
+  return Call("dequantize_weight", {packed, scales}, site);
+}
+
+// linear, with a weight that quantize_weight has made.
+inline Tensor QuantizedLinear(const Tensor& input, const Tensor& packed, const Tensor& scales,
+                              const std::optional<Tensor>& bias = {}, Site site = Site::current()) {
+  return Call("quantized_linear", {input, packed, scales, bias}, site);
+}
+
+// The gradient of the input of quantized_linear.
+inline Tensor AtenQuantizedLinearBackward(const Tensor& grad, const Tensor& packed,
+                                          const Tensor& scales, Site site = Site::current()) {
+  return Call("aten_quantized_linear_backward", {grad, packed, scales}, site);
 }
 
 // One LSTM layer over an input of shape [steps, batch, features]. Returns each step's two states.
@@ -2559,6 +2622,20 @@ inline Tensor KlDiv(const Tensor& input, const Tensor& target,
                     const std::string& reduction = "mean", bool log_target = false,
                     Site site = Site::current()) {
   return Call("kl_div", {input, target, reduction, log_target}, site);
+}
+
+// Each row's cross_entropy, with two numbers that add up to its log-sum-exp. Returns losses,
+// statistics.
+inline std::array<Tensor, 2> AtenCrossEntropy(const Tensor& input, const Tensor& target,
+                                              int64_t ignore_index, Site site = Site::current()) {
+  return CallMany<2>("aten_cross_entropy", {input, target, ignore_index}, site);
+}
+
+// The gradient of aten_cross_entropy.
+inline Tensor AtenCrossEntropyBackward(const Tensor& grad, const Tensor& input,
+                                       const Tensor& target, const Tensor& statistics,
+                                       int64_t ignore_index, Site site = Site::current()) {
+  return Call("aten_cross_entropy_backward", {grad, input, target, statistics, ignore_index}, site);
 }
 
 // The negative log-probability of each target, over all its alignments with the steps.

@@ -10,48 +10,19 @@
 namespace tensord {
 namespace {
 
-absl::Status CheckGradient(const Expr& grad, const Expr& input) {
-  TD_RETURN_IF_ERROR(CheckFloat(input));
-  if (grad.shape() == input.shape()) return absl::OkStatus();
-  return Invalid("the input has shape ", Show(input.shape()), " and the gradient ",
-                 Show(grad.shape()));
-}
-
-// The gradient of a tensor, from that of `unit`, which is the tensor standardized over `dims`.
-Expr StandardizedBackward(const Expr& grad, const Expr& unit, const Expr& scale, DimMask dims) {
-  return (grad - Mean(grad, dims, true) - unit * Mean(grad * unit, dims, true)) * scale;
-}
-
 Expr Weighted(const Expr& grad, const MaybeTensor& weight, const Dims& shape) {
   return weight ? grad * Reshape(*weight, shape) : grad;
 }
 
-// The gradients of the input, the weight and the bias. The last two are summed over `shared`.
-Exprs Gradients(const Expr& by_input, const Expr& grad, const Expr& unit, DimMask shared,
-                const Expr& input, const MaybeTensor& weight) {
-  const DType dtype = weight.value_or(input).dtype();
-  return {Cast(by_input, input.dtype()), Cast(Sum(grad * unit, shared), dtype),
-          Cast(Sum(grad, shared), dtype)};
+ExprsOr LayerNormBackward(const Expr& grad, const Expr& input, const Dims& shape, const Expr& mean,
+                          const Expr& rstd, const MaybeTensor& weight) {
+  return NormBackward(grad, input, shape, mean, rstd, weight);
 }
 
-ExprsOr LayerNormBackward(const Expr& grad_out, const Expr& input, const Dims& shape,
-                          const Expr& mean, const Expr& scale, const MaybeTensor& weight) {
-  TD_RETURN_IF_ERROR(CheckGradient(grad_out, input));
-  TD_ASSIGN(const DimMask dims, LastDims(input, shape));
-  const Expr grad = Wide(grad_out), unit = (Wide(input) - mean) * scale;
-  return Gradients(StandardizedBackward(Weighted(grad, weight, shape), unit, scale, dims), grad,
-                   unit, ~dims, input, weight);
-}
-
-ExprsOr RmsNormBackward(const Expr& grad_out, const Expr& input, const Dims& shape,
-                        const Expr& scale, const MaybeTensor& weight) {
-  TD_RETURN_IF_ERROR(CheckGradient(grad_out, input));
-  TD_ASSIGN(const DimMask dims, LastDims(input, shape));
-  const Expr grad = Wide(grad_out), unit = Wide(input) * scale,
-             weighted = Weighted(grad, weight, shape);
-  const Expr by_input = (weighted - unit * Mean(weighted * unit, dims, true)) * scale;
-  return Exprs{Cast(by_input, input.dtype()),
-               Cast(Sum(grad * unit, ~dims), weight.value_or(input).dtype())};
+ExprsOr RmsNormBackward(const Expr& grad, const Expr& input, const Dims& shape, const Expr& rstd,
+                        const MaybeTensor& weight) {
+  TD_ASSIGN(const Exprs gradients, NormBackward(grad, input, shape, std::nullopt, rstd, weight));
+  return Exprs{gradients[0], gradients[1]};
 }
 
 ExprsOr GroupNormBackward(const Expr& grad_out, const Expr& input, int64_t groups, const Expr& mean,
@@ -64,8 +35,8 @@ ExprsOr GroupNormBackward(const Expr& grad_out, const Expr& input, int64_t group
   const Expr unit = (Reshape(Wide(input), grouped) - Reshape(mean, statistics)) * scale;
   const Expr by_input =
       StandardizedBackward(Reshape(Weighted(grad, weight, channels), grouped), unit, scale, Bit(2));
-  return Gradients(Reshape(by_input, input.shape()), grad, Reshape(unit, input.shape()), ~Bit(1),
-                   input, weight);
+  return NormGradients(Reshape(by_input, input.shape()), grad, Reshape(unit, input.shape()),
+                       ~Bit(1), input, weight);
 }
 
 ExprsOr BatchNormBackward(const Expr& grad_out, const Expr& input, const Expr& mean,

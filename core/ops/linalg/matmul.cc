@@ -8,6 +8,7 @@
 #include "core/ops/families.h"
 #include "core/ops/launcher.h"
 #include "core/ops/shape/view.h"
+#include "core/ops/tuned.h"
 
 namespace tensord {
 namespace {
@@ -18,41 +19,68 @@ bool SuitsBlas(const Tensor& x) {
              x.layout().offset;
 }
 
-// Takes matrices, or batches of them that broadcast.
+// Off the tape.
+Expr AsFactor(const Expr& x, DType dtype, const Dims& batch) {
+  Expr factor = Cast(x, dtype);
+  if (!SuitsBlas(factor.tensor())) factor = Packed(x, dtype);
+  if (Leading(x.shape(), 2) == batch) return factor;
+  return Expand(factor, Concatenated({batch, Trailing(x.shape(), 2)}));
+}
+
+// Takes matrices, or batches of them that broadcast, and maybe a bias for the columns.
 class MatmulPrimitive final : public Primitive {
  public:
   Expr Forward(Context& context, Inputs inputs) const override {
+    const Override<bool> off_tape(context.grad_enabled, false);
     const Expr &a = inputs[0], &b = inputs[1];
+    const MaybeTensor bias = inputs.size() > 2 ? MaybeTensor(inputs[2]) : std::nullopt;
     TD_ASSIGN(const Dims batch, BroadcastShapes(Leading(a.shape(), 2), Leading(b.shape(), 2)));
     const Dims shape = Concatenated({batch, {a.size(-2), b.size(-1)}});
-    if (a.numel() == 0 || b.numel() == 0) return NewFull(a, shape, 0);
-    if (a.size(-1) == 1) {  // Outer products are a map, which can be fused.
-      const Override<bool> off_tape(context.grad_enabled, false);
-      return AsRows(a * b, a.dtype());
+    TD_RETURN_IF_ERROR(CheckShape(shape));
+    const DType dtype = a.dtype();
+    auto finished = [&](const Expr& product) {
+      return AsRows(bias ? product + *bias : product, dtype);
+    };
+    if (a.numel() == 0 || b.numel() == 0) return finished(NewFull(a, shape, 0));
+    if (a.size(-1) == 1) return finished(a * b);  // Outer products are a map, which can be fused.
+    if (bias || IsFloat16(dtype)) {
+      if (const auto tuned = RunTuned(tuned::Product{},
+                                      {AsFactor(a, dtype, batch), AsFactor(b, dtype, batch), bias},
+                                      {{dtype, ContiguousLayout(shape)}}))
+        return tuned->front();
     }
-    const DType dtype =
-        a->device().is_host() || !IsFloat16(a.dtype()) ? Widened(a.dtype()) : a.dtype();
-    Expr output = Allocate(context, a->device(), dtype, shape);
+    const DType wide = a->device().is_host() || !IsFloat16(dtype) ? Widened(dtype) : dtype;
+    const Expr output = Allocate(context, a->device(), wide, shape);
     TD_PROPAGATE(output);
     Launcher launcher(output);
-    for (const Expr& input : inputs) {
-      const Expr operand =
-          input.dtype() == dtype && SuitsBlas(input.tensor()) ? input : Packed(input, dtype);
-      TD_PROPAGATE(operand);
-      const Dims full = Concatenated({batch, Trailing(operand.shape(), 2)});
-      launcher.Read(operand.tensor(), Broadcast(operand->layout(), full));
+    for (const Expr& input : inputs.first(2)) {
+      const Expr factor = AsFactor(input, wide, batch);
+      launcher.Read(factor.tensor(), factor->layout());
     }
     launcher.Run(MatmulKernel{context.allow_tf32});
-    return dtype == a.dtype() ? output : Packed(output, a.dtype());
+    return finished(output);
   }
 
-  Needs NeedsFor(int input) const override { return input == 0 ? kSecond : kFirst; }
+  Needs NeedsFor(int input) const override {
+    return input == 0 ? kSecond : input == 1 ? kFirst : kNothing;
+  }
 
   Expr Pullback(const Saved& saved, const Expr& grad, int input) const override {
+    if (input == 2) return grad;
     const Expr other = Adjoint(saved.input(1 - input));
     return input == 0 ? Matmul(grad, other) : Matmul(other, grad);
   }
 };
+
+Expr ProductOfIntegers(const Expr& a, const Expr& b) {
+  if (a.dtype() == DType::kInt8 && b.dtype() == DType::kInt8 && a.rank() == 2 && b.rank() == 2 &&
+      a.size(1) == b.size(0) && CheckShape({a.size(0), b.size(1)}).ok()) {
+    if (const auto tuned = RunTuned(tuned::Product{}, {a, b, std::nullopt},
+                                    {{DType::kInt32, ContiguousLayout({a.size(0), b.size(1)})}}))
+      return tuned->front();
+  }
+  return Matmul(Cast(a, DType::kInt32), Cast(b, DType::kInt32));
+}
 
 template <int kLeftRank, int kRightRank>
 Expr MatmulOfRanks(const Expr& a, const Expr& b) {
@@ -83,6 +111,9 @@ template <int kLeftRank, int kRightRank>
 Expr AddProduct(const Expr& x, const Expr& a, const Expr& b, Scalar beta, Scalar alpha) {
   if (x.dtype() != a.dtype())
     return Invalid("the input is ", x.dtype(), " and the matrices are ", a.dtype());
+  if (kLeftRank == 2 && a.rank() == 2 && kRightRank == 2 && TakesBias(a, b, x) &&
+      alpha.As<Complex<double>>() == 1 && beta.As<Complex<double>>() == 1)
+    return MatmulWithBias(a, b, x);
   // A product that alpha scales down may not fit in 16 bits, so that one is widened on a GPU too.
   if (IsFloat(a.dtype()) && Widened(a.dtype()) != a.dtype() && b.dtype() == a.dtype() &&
       (a->device().is_host() || alpha.As<double>() != 1)) {
@@ -130,6 +161,19 @@ Expr Matmul(const Expr& a, const Expr& b) {
   return Reshape(Matmul(rows, b.rank() == 2 ? b : Unsqueeze(b, 1)), shape);
 }
 
+bool TakesBias(const Expr& a, const Expr& b, const Expr& bias) {
+  return a.rank() > 0 && b.rank() == 2 && a.size(-1) == b.size(0) && bias.rank() == 1 &&
+         bias.size(0) == b.size(1) && IsFloat(a.dtype()) && b.dtype() == a.dtype() &&
+         bias.dtype() == a.dtype();
+}
+
+Expr MatmulWithBias(const Expr& a, const Expr& b, const Expr& bias) {
+  if (a.rank() == 2) return Apply(MatmulPrimitive(), {a, b, bias});
+  const Dims rows = Leading(a.shape(), 1);
+  return Reshape(MatmulWithBias(Reshape(a, {Numel(rows), a.size(-1)}), b, bias),
+                 Concatenated({rows, {b.size(1)}}));
+}
+
 void AddMatmulOps(OpList& ops) {
   // clang-format off
   ops.Add("matmul(input, other)", &Matmul, "The matrix product, of vectors and batches too.");
@@ -142,6 +186,7 @@ void AddMatmulOps(OpList& ops) {
   ops.Add("addmv(input, mat, vec, *, beta: Number=1, alpha: Number=1)", &AddProduct<2, 1>, "beta * input + alpha * (mat @ vec).").AndInPlace();
   ops.Add("baddbmm(input, batch1, batch2, *, beta: Number=1, alpha: Number=1)", &AddProduct<3, 3>, "beta * input + alpha * (batch1 @ batch2).").AndInPlace();
   ops.Add("vdot(input, other)", &ConjugateDot, "The inner product, with the first vector conjugated.");
+  ops.Add("aten_int_mm(input, mat2)", &ProductOfIntegers, "The int32 product of two int8 matrices.").OffTape();
   // clang-format on
 }
 

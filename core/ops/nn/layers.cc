@@ -66,7 +66,9 @@ Expr SoftmaxOp(const Expr& input, int64_t dim, MaybeDType dtype) {
 Expr Linear(const Expr& x, const Expr& weight, const MaybeTensor& bias) {
   if (weight.rank() > 2)
     return Invalid("the weight must be a matrix or a vector, not ", Show(weight.shape()));
-  Expr product = Matmul(x, Transpose(weight, 0, -1));
+  const Expr columns = Transpose(weight, 0, -1);
+  if (bias && TakesBias(x, columns, *bias)) return MatmulWithBias(x, columns, *bias);
+  Expr product = Matmul(x, columns);
   if (!bias || !product.ok()) return product;
   if (bias->dtype() != x.dtype())
     return Invalid("the input is ", x.dtype(), " and the bias is ", bias->dtype());

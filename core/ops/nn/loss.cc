@@ -12,7 +12,9 @@
 #include "core/ops/indexing/indexing.h"
 #include "core/ops/nn/layers.h"
 #include "core/ops/reduce/reduction.h"
+#include "core/ops/shape/shape.h"
 #include "core/ops/shape/view.h"
+#include "core/ops/tuned.h"
 
 namespace tensord {
 namespace {
@@ -144,23 +146,27 @@ Expr TotalWeight(const Expr& scores, const Expr& target, const MaybeTensor& weig
   return Sum(Where(counted, Gather(Wide(*weight), 0, Where(counted, Flatten(target), 0)), 0));
 }
 
+absl::Status CheckLabels(const Expr& scores, const Expr& target) {
+  Dims samples = scores.shape();
+  samples.erase(samples.begin() + ClassDim(scores));
+  if (target.dtype() != DType::kInt64)
+    return Invalid("class indices must be int64, not ", target.dtype());
+  if (target.shape() != samples) {
+    return WrongValue("an input of shape ", Show(scores.shape()), " needs a target of shape ",
+                      Show(samples), ", not ", Show(target.shape()));
+  }
+  return CheckSameDevice({scores, target});
+}
+
 Expr LossOfLabels(const Expr& log_p, const Expr& target, const MaybeTensor& weight,
                   int64_t ignore_index, std::string_view reduction, double smoothing) {
   TD_PROPAGATE(log_p);
   const int dim = ClassDim(log_p);
-  Dims samples = log_p.shape();
-  samples.erase(samples.begin() + dim);
-  if (target.dtype() != DType::kInt64)
-    return Invalid("class indices must be int64, not ", target.dtype());
-  if (target.shape() != samples) {
-    return WrongValue("an input of shape ", Show(log_p.shape()), " needs a target of shape ",
-                      Show(samples), ", not ", Show(target.shape()));
-  }
-  TD_RETURN_IF_ERROR(CheckSameDevice({log_p, target}));
+  TD_RETURN_IF_ERROR(CheckLabels(log_p, target));
   const Expr counted = NotEqual(target, ignore_index);
   const Expr label = Where(counted, target, 0);
   const Expr weighted = Weighted(log_p, weight);
-  Expr score = Reshape(Gather(weighted, dim, Unsqueeze(label, dim)), samples);
+  Expr score = Reshape(Gather(weighted, dim, Unsqueeze(label, dim)), target.shape());
   if (smoothing > 0) score = (1 - smoothing) * score + smoothing * Mean(weighted, Bit(dim));
   return Reduced(Where(counted, -score, 0), reduction,
                  [&] { return TotalWeight(log_p, target, weight, ignore_index); });
@@ -172,6 +178,76 @@ Expr NllLoss(const Expr& x, const Expr& target, const MaybeTensor& weight, int64
   return LossOfLabels(x, target, weight, ignore_index, reduction, 0);
 }
 
+// The results of tuned::CrossEntropy, if the device has it. Every label must be a class.
+std::optional<Exprs> TunedLosses(const Expr& logits, const Expr& labels) {
+  return RunTuned(tuned::CrossEntropy{logits.size(1)}, {logits, labels},
+                  {{DType::kFloat32, ContiguousLayout({logits.size(0)})},
+                   {DType::kFloat32, ContiguousLayout({logits.size(0), 2})}});
+}
+
+// Likewise for the gradient of the logits, with its composite.
+Expr LossesBackward(const Expr& logits, const Expr& labels, const Expr& statistics,
+                    const Expr& grad) {
+  if (!logits.context().grad_enabled) {
+    if (const auto tuned =
+            RunTuned(tuned::CrossEntropyBackward{}, {logits, labels, statistics, grad},
+                     {{logits.dtype(), ContiguousLayout(logits.shape())}}))
+      return tuned->front();
+  }
+  const Expr g = Unsqueeze(grad, 1);
+  return Cast(Scatter(Softmax(Wide(logits), 1) * g, 1, Unsqueeze(labels, 1), -g, Opcode::kAdd),
+              logits.dtype());
+}
+
+// Cross-entropy of a matrix against labels, if the device has a kernel for it.
+MaybeTensor TunedCrossEntropy(const Expr& x, const Expr& target, const MaybeTensor& weight,
+                              int64_t ignore_index, std::string_view reduction) {
+  if (x.rank() != 2 || !CheckLabels(x, target).ok()) return std::nullopt;
+  const Expr counted = NotEqual(target, ignore_index), labels = Where(counted, target, 0);
+  const std::optional<Exprs> tuned = TunedLosses(x, labels);
+  if (!tuned) return std::nullopt;
+  const Expr losses = WithDerivative(
+      {Snapshot(x, {x}), labels, (*tuned)[1]}, [&] { return (*tuned)[0]; }, kBoth | kThird,
+      [](const Saved& saved, const Expr& grad, int /*input*/) {
+        return LossesBackward(saved.input(0), saved.input(1), saved.input(2), grad);
+      });
+  return Cast(Reduced(Where(counted, weight ? losses * Gather(*weight, 0, labels) : losses, 0),
+                      reduction, [&] { return TotalWeight(x, target, weight, ignore_index); }),
+              x.dtype());
+}
+
+absl::Status CheckLogits(const Expr& x, const Expr& target) {
+  if (x.rank() != 2)
+    return WrongValue("the logits must be a matrix, not of shape ", Show(x.shape()));
+  TD_RETURN_IF_ERROR(CheckScores(x, std::nullopt));
+  return CheckLabels(x, target);
+}
+
+ExprsOr AtenCrossEntropy(const Expr& x, const Expr& target, int64_t ignore_index) {
+  TD_RETURN_IF_ERROR(CheckLogits(x, target));
+  const Expr counted = NotEqual(target, ignore_index), labels = Where(counted, target, 0);
+  std::optional<Exprs> results = TunedLosses(x, labels);
+  if (!results) {
+    const Expr wide = Wide(x), highest = Max(wide, Bit(1), true), shifted = wide - highest;
+    const Expr rest = Log(Sum(Exp(shifted), Bit(1), true));
+    const Expr chosen = Gather(wide, 1, Unsqueeze(labels, 1)) - highest;
+    results = {Squeeze(rest - chosen, 1), Cat({highest, rest}, 1)};
+  }
+  return Exprs{Where(counted, (*results)[0], 0), (*results)[1]};
+}
+
+Expr AtenCrossEntropyBackward(const Expr& grad, const Expr& x, const Expr& target,
+                              const Expr& statistics, int64_t ignore_index) {
+  TD_RETURN_IF_ERROR(CheckLogits(x, target));
+  if (grad.shape() != target.shape() || statistics.shape() != Dims{x.size(0), 2}) {
+    return Invalid("a gradient and statistics of shapes ", Show(grad.shape()), " and ",
+                   Show(statistics.shape()), " are not those of logits of shape ", Show(x.shape()));
+  }
+  const Expr counted = NotEqual(target, ignore_index);
+  return LossesBackward(x, Where(counted, target, 0), statistics,
+                        Where(counted, Cast(grad, Widened(x.dtype())), 0));
+}
+
 Expr CrossEntropy(const Expr& x, const Expr& target, const MaybeTensor& weight,
                   int64_t ignore_index, std::string_view reduction, Scalar label_smoothing) {
   if (x.rank() == 0) return OutOfRange("a 0-d input has no dimension for the classes");
@@ -179,6 +255,10 @@ Expr CrossEntropy(const Expr& x, const Expr& target, const MaybeTensor& weight,
   const double smoothing = label_smoothing.As<double>();
   if (!(smoothing >= 0 && smoothing <= 1))
     return Invalid("label_smoothing must be from 0 to 1, not ", smoothing);
+  if (smoothing == 0) {
+    if (MaybeTensor loss = TunedCrossEntropy(x, target, weight, ignore_index, reduction))
+      return *loss;
+  }
   const int dim = ClassDim(x);
   const Expr log_p = LogSoftmax(x, dim);
   if (target.shape() != x.shape())
@@ -212,6 +292,8 @@ void AddLossOps(OpList& ops) {
   ops.Add("binary_cross_entropy(input, target, weight=None, *, reduction='mean')", &BinaryCrossEntropy, "The cross-entropy of probabilities of one class.");
   ops.Add("binary_cross_entropy_with_logits(input, target, weight=None, *, reduction='mean', pos_weight=None)", &BinaryCrossEntropyOfLogits, "The cross-entropy of logits of one class.");
   ops.Add("kl_div(input, target, *, reduction='mean', log_target=False)", &KlDivergence, "The Kullback-Leibler divergence of log-probabilities from the target. The reduction may also be 'batchmean'.");
+  ops.Add("aten_cross_entropy(input, target, ignore_index) -> losses, statistics", &AtenCrossEntropy, "Each row's cross_entropy, with two numbers that add up to its log-sum-exp.").OffTape();
+  ops.Add("aten_cross_entropy_backward(grad, input, target, statistics, ignore_index)", &AtenCrossEntropyBackward, "The gradient of aten_cross_entropy.").OffTape();
   // clang-format on
 }
 

@@ -1,17 +1,25 @@
 // Variances are taken about the mean, in a second pass, and 16-bit floats are widened.
 #include "core/ops/nn/normalization.h"
 
+#include <algorithm>
 #include <optional>
+#include <utility>
 
+#include "core/device/loop_nest.h"
+#include "core/ops/apply.h"
 #include "core/ops/copy/assign.h"
 #include "core/ops/elementwise/elementwise.h"
 #include "core/ops/elementwise/transcendental.h"
 #include "core/ops/families.h"
 #include "core/ops/reduce/reduction.h"
 #include "core/ops/shape/view.h"
+#include "core/ops/tuned.h"
 
 namespace tensord {
 namespace {
+
+// The gradients of a norm's parameters are first added up over parts of about this size.
+constexpr int64_t kElementsPerPart = 1 << 16, kMinRowsPerPart = 32;
 
 absl::Status CheckLayer(const Expr& x, const Dims& shape,
                         std::initializer_list<const MaybeTensor*> parameters) {
@@ -36,6 +44,71 @@ Exprs Standardized(const Expr& x, DimMask dims, Scalar eps) {
   const Expr mean = Mean(x, dims, true), centred = x - mean;
   const Expr scale = Pow(Mean(centred * centred, dims, true) + eps, -0.5);
   return {centred * scale, mean, scale};
+}
+
+// A row's mean is 0 unless it is `centred`.
+Exprs RowStatistics(const Expr& x, DimMask dims, tuned::Norm norm) {
+  if (norm.centred) return Standardized(x, dims, norm.eps);
+  const Expr scale = Pow(Mean(x * x, dims, true) + norm.eps, -0.5);
+  return {x * scale, 0, scale};
+}
+
+MaybeTensor AsVector(const MaybeTensor& x) {
+  return x && x->rank() != 1 ? MaybeTensor(Flatten(*x)) : x;
+}
+
+// The results of LayerNorm for a contiguous input, if the device has a kernel for it.
+std::optional<Exprs> TunedNorm(const Expr& input, const Dims& shape, const MaybeTensor& weight,
+                               const MaybeTensor& bias, tuned::Norm norm) {
+  if (input.numel() == 0) return std::nullopt;
+  const Dims rows = {input.numel() / Numel(shape)};
+  const Expr x = Reshape(input, {rows[0], -1});
+  const Region statistic = {DType::kFloat32, ContiguousLayout(rows)};
+  std::optional<Exprs> results =
+      RunTuned(norm, {x, AsVector(weight), AsVector(bias)},
+               {{x.dtype(), ContiguousLayout(x.shape())}, statistic, statistic});
+  if (!results) return results;
+  Exprs& r = *results;
+  const Dims kept = Concatenated({Leading(input.shape(), shape.size()), Dims(shape.size(), 1)});
+  r = {Reshape(r[0], input.shape()), Reshape(r[1], kept), Reshape(r[2], kept)};
+  auto pullback = [=, is_weighted = weight.has_value()](const Saved& saved,
+                                                        Cotangents grads) -> ExprsOr {
+    const Expr x = saved.input(0);
+    Exprs known = {0, saved.input(3), saved.input(4)};
+    // For a higher order, the statistics are needed with their history.
+    if (x.context().grad_enabled)
+      known = RowStatistics(Wide(x), kAllDims << (x.rank() - shape.size()), norm);
+    return NormBackward(*grads[0], x, shape, norm.centred ? MaybeTensor(known[1]) : std::nullopt,
+                        known[2], is_weighted ? MaybeTensor(saved.input(1)) : std::nullopt);
+  };
+  const ExprsOr recorded = WithJointDerivative(
+      {Snapshot(input, {input, weight, bias}), weight.value_or(0), bias.value_or(0), r[1], r[2]},
+      {r[0]}, kAllInputs & ~kThird, pullback);
+  r[0] = recorded.ok() ? recorded->front() : recorded.status();
+  return results;
+}
+
+std::optional<Exprs> TunedNormBackward(const Expr& grad, const Expr& input, const Dims& shape,
+                                       const MaybeTensor& mean, const Expr& rstd,
+                                       const MaybeTensor& weight) {
+  if (input.numel() == 0 || input.context().grad_enabled) return std::nullopt;
+  const int64_t length = Numel(shape), rows = input.numel() / length;
+  if (rstd.numel() != rows || (mean && mean->numel() != rows) ||
+      (weight && weight->numel() != length))
+    return std::nullopt;
+  auto matrix = [&](const Expr& x) { return WithAdjacentRows(Reshape(x, {rows, length})); };
+  const int64_t parts = CeilDiv(rows, std::max(kMinRowsPerPart, kElementsPerPart / length));
+  const std::optional<Exprs> results =
+      RunTuned(tuned::NormBackward{},
+               {matrix(grad), matrix(input), AsVector(weight), AsVector(mean), Flatten(rstd)},
+               {{input.dtype(), ContiguousLayout({rows, length})},
+                {DType::kFloat32, ContiguousLayout({2, parts, length})}});
+  if (!results) return results;
+  auto total = [&](int which) {
+    return Cast(Reshape(Sum(Select((*results)[1], 0, which), Bit(0)), shape),
+                weight.value_or(input).dtype());
+  };
+  return Exprs{Reshape((*results)[0], input.shape()), total(0), total(1)};
 }
 
 // The op that returns only a norm's output.
@@ -70,7 +143,10 @@ ExprsOr LayerNorm(const Expr& input, const Dims& shape, const MaybeTensor& weigh
                   const MaybeTensor& bias, Scalar eps) {
   TD_ASSIGN(const DimMask dims, LastDims(input, shape));
   TD_RETURN_IF_ERROR(CheckLayer(input, shape, {&weight, &bias}));
-  Exprs results = Standardized(Wide(Contiguous(input)), dims, eps);
+  const Expr x = Contiguous(input);
+  if (auto tuned = TunedNorm(x, shape, weight, bias, {true, eps.As<double>()}))
+    return *std::move(tuned);
+  Exprs results = Standardized(Wide(x), dims, eps);
   results[0] = Cast(Affine(results[0], weight, bias, shape), input.dtype());
   return results;
 }
@@ -80,8 +156,45 @@ ExprsOr RmsNorm(const Expr& input, const Dims& shape, const MaybeTensor& weight,
   TD_ASSIGN(const DimMask dims, LastDims(input, shape));
   TD_RETURN_IF_ERROR(CheckLayer(input, shape, {&weight}));
   const Scalar floor = eps.value_or(input.dtype() == DType::kFloat64 ? 0x1p-52 : 0x1p-23);
-  const Expr x = Wide(input), scale = Pow(Mean(x * x, dims, true) + floor, -0.5);
-  return Exprs{Cast(Affine(x * scale, weight, {}, shape), input.dtype()), scale};
+  const tuned::Norm norm = {false, floor.As<double>()};
+  if (input->layout().IsContiguous()) {
+    if (const auto tuned = TunedNorm(input, shape, weight, {}, norm))
+      return Exprs{(*tuned)[0], (*tuned)[2]};
+  }
+  const Exprs results = RowStatistics(Wide(input), dims, norm);
+  return Exprs{Cast(Affine(results[0], weight, {}, shape), input.dtype()), results[2]};
+}
+
+absl::Status CheckGradient(const Expr& grad, const Expr& input) {
+  TD_RETURN_IF_ERROR(CheckFloat(input));
+  if (grad.shape() == input.shape()) return absl::OkStatus();
+  return Invalid("the input has shape ", Show(input.shape()), " and the gradient ",
+                 Show(grad.shape()));
+}
+
+Expr StandardizedBackward(const Expr& grad, const Expr& unit, const Expr& scale, DimMask dims,
+                          bool centred) {
+  const Expr level = centred ? grad - Mean(grad, dims, true) : grad;
+  return (level - unit * Mean(grad * unit, dims, true)) * scale;
+}
+
+Exprs NormGradients(const Expr& by_input, const Expr& grad, const Expr& unit, DimMask shared,
+                    const Expr& input, const MaybeTensor& weight) {
+  const DType dtype = weight.value_or(input).dtype();
+  return {Cast(by_input, input.dtype()), Cast(Sum(grad * unit, shared), dtype),
+          Cast(Sum(grad, shared), dtype)};
+}
+
+ExprsOr NormBackward(const Expr& grad_out, const Expr& input, const Dims& shape,
+                     const MaybeTensor& mean, const Expr& rstd, const MaybeTensor& weight) {
+  TD_RETURN_IF_ERROR(CheckGradient(grad_out, input));
+  TD_ASSIGN(const DimMask dims, LastDims(input, shape));
+  if (auto tuned = TunedNormBackward(grad_out, input, shape, mean, rstd, weight))
+    return *std::move(tuned);
+  const Expr grad = Wide(grad_out), unit = (mean ? Wide(input) - *mean : Wide(input)) * rstd;
+  const Expr by_input =
+      StandardizedBackward(Affine(grad, weight, {}, shape), unit, rstd, dims, mean.has_value());
+  return NormGradients(by_input, grad, unit, ~dims, input, weight);
 }
 
 ExprsOr GroupNorm(const Expr& input, int64_t groups, const MaybeTensor& weight,

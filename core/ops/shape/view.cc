@@ -215,8 +215,7 @@ const std::shared_ptr<Node>& NodeOf(const Tensor& tensor) {
     if (RequiresGrad(base)) {
       auto inverse = ThroughStorage(tensor.region(), base.region());
       node = std::make_shared<Node>();
-      node->rule =
-          std::make_shared<ViewPrimitive<decltype(inverse)>>(tensor.region(), inverse);
+      node->rule = std::make_shared<ViewPrimitive<decltype(inverse)>>(tensor.region(), inverse);
       node->inputs.push_back({base.history().node, base.dtype(), base.shape(), base.vmap_dims()});
     }
     Rebase(tensor, std::move(node));

@@ -17,9 +17,14 @@ if TYPE_CHECKING:
 __all__ = [
     "amp_unscale_",
     "amp_update_scale_",
+    "attention",
+    "attention_backward",
     "batch_norm",
     "batch_norm_backward",
     "cholesky",
+    "convolution",
+    "cross_entropy",
+    "cross_entropy_backward",
     "dropout",
     "dropout_backward",
     "fused_adagrad_",
@@ -30,6 +35,7 @@ __all__ = [
     "group_norm_backward",
     "gru_layer_backward",
     "householder_product",
+    "int_mm",
     "layer_norm",
     "layer_norm_backward",
     "log_softmax_backward",
@@ -37,10 +43,97 @@ __all__ = [
     "lu_factor",
     "nll_loss",
     "pivoted_rows",
+    "quantized_linear_backward",
     "rms_norm",
     "rms_norm_backward",
     "softmax_backward",
 ]
+
+
+def int_mm(input: Tensor, mat2: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The int32 product of two int8 matrices."""
+    result = call(op_table.ATEN_INT_MM, input, mat2)
+    return result if out is None else dispatch.store(result, out)
+
+
+def convolution(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: int | Sequence[int],
+    padding: int | Sequence[int],
+    dilation: int | Sequence[int],
+    transposed: bool,
+    output_padding: int | Sequence[int],
+    groups: int,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Any of the convolutions. Its result may have its channels last, if an operand does."""
+    result = call(
+        op_table.ATEN_CONVOLUTION,
+        input,
+        weight,
+        bias,
+        stride,
+        padding,
+        dilation,
+        transposed,
+        output_padding,
+        groups,
+    )
+    return result if out is None else dispatch.store(result, out)
+
+
+def attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None,
+    is_causal: bool,
+    scale: Number | None,
+) -> results.OutputStatistics:
+    """Attention over grouped heads, with two numbers for each query that add up to its log-sum-
+    exp."""
+    return results.OutputStatistics(
+        *call(op_table.ATEN_ATTENTION, query, key, value, attn_mask, is_causal, scale)
+    )
+
+
+def attention_backward(
+    grad: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None,
+    output: Tensor,
+    statistics: Tensor,
+    is_causal: bool,
+    scale: Number | None,
+) -> results.QueryKeyValue:
+    """The gradients of aten_attention."""
+    return results.QueryKeyValue(
+        *call(
+            op_table.ATEN_ATTENTION_BACKWARD,
+            grad,
+            query,
+            key,
+            value,
+            attn_mask,
+            output,
+            statistics,
+            is_causal,
+            scale,
+        )
+    )
+
+
+def quantized_linear_backward(
+    grad: Tensor, packed: Tensor, scales: Tensor, *, out: Tensor | None = None
+) -> Tensor:
+    """The gradient of the input of quantized_linear."""
+    result = call(op_table.ATEN_QUANTIZED_LINEAR_BACKWARD, grad, packed, scales)
+    return result if out is None else dispatch.store(result, out)
 
 
 def lstm_layer_backward(
@@ -91,6 +184,27 @@ def gru_layer_backward(
             op_table.ATEN_GRU_LAYER_BACKWARD, grad_output, output, input, hx, w_ih, w_hh, b_ih, b_hh
         )
     )
+
+
+def cross_entropy(input: Tensor, target: Tensor, ignore_index: int) -> results.LossesStatistics:
+    """Each row's cross_entropy, with two numbers that add up to its log-sum-exp."""
+    return results.LossesStatistics(*call(op_table.ATEN_CROSS_ENTROPY, input, target, ignore_index))
+
+
+def cross_entropy_backward(
+    grad: Tensor,
+    input: Tensor,
+    target: Tensor,
+    statistics: Tensor,
+    ignore_index: int,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """The gradient of aten_cross_entropy."""
+    result = call(
+        op_table.ATEN_CROSS_ENTROPY_BACKWARD, grad, input, target, statistics, ignore_index
+    )
+    return result if out is None else dispatch.store(result, out)
 
 
 def softmax_backward(

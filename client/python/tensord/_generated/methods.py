@@ -309,6 +309,7 @@ class Methods:
     zero_ = ops.zero_
     softmax = ops.softmax
     log_softmax = ops.log_softmax
+    quantized_linear = ops.quantized_linear
     cholesky_solve = ops.cholesky_solve
     logdet = ops.logdet
     norm = ops.norm

@@ -86,6 +86,7 @@ __all__ = [
     "cumprod",
     "cumsum",
     "deg2rad",
+    "dequantize_weight",
     "detach",
     "diag",
     "diag_embed",
@@ -203,6 +204,8 @@ __all__ = [
     "pow",
     "prod",
     "quantile",
+    "quantize_weight",
+    "quantized_linear",
     "rad2deg",
     "rand",
     "rand_like",
@@ -3368,7 +3371,7 @@ def scaled_dot_product_attention(
     scale: Number | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """softmax(query @ key.mT * scale + mask) @ value, in blocks of queries."""
+    """softmax(query @ key.mT * scale + mask) @ value, without storing all the scores."""
     return call(
         op_table.SCALED_DOT_PRODUCT_ATTENTION,
         query,
@@ -3380,6 +3383,31 @@ def scaled_dot_product_attention(
         scale,
         enable_gqa,
     )
+
+
+def quantize_weight(weight: Tensor, bits: int = 8, group_size: int = 32) -> results.PackedScales:
+    """Rounds each group of a row's weights to whole multiples of a scale. They become int8, or
+    with 4 bits pairs in a uint8."""
+    return results.PackedScales(*call(op_table.QUANTIZE_WEIGHT, weight, bits, group_size))
+
+
+def dequantize_weight(packed: Tensor, scales: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """The weights that the results of quantize_weight stand for."""
+    result = call(op_table.DEQUANTIZE_WEIGHT, packed, scales)
+    return result if out is None else dispatch.store(result, out)
+
+
+def quantized_linear(
+    input: Tensor,
+    packed: Tensor,
+    scales: Tensor,
+    bias: Tensor | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
+    """linear, with a weight that quantize_weight has made."""
+    result = call(op_table.QUANTIZED_LINEAR, input, packed, scales, bias)
+    return result if out is None else dispatch.store(result, out)
 
 
 def lstm_layer(

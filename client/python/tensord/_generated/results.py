@@ -28,9 +28,30 @@ class ValuesIndices(NamedTuple):
     indices: Tensor
 
 
+class OutputStatistics(NamedTuple):
+    output: Tensor
+    statistics: Tensor
+
+
+class QueryKeyValue(NamedTuple):
+    query: Tensor
+    key: Tensor
+    value: Tensor
+
+
+class PackedScales(NamedTuple):
+    packed: Tensor
+    scales: Tensor
+
+
 class OutputCells(NamedTuple):
     output: Tensor
     cells: Tensor
+
+
+class LossesStatistics(NamedTuple):
+    losses: Tensor
+    statistics: Tensor
 
 
 class QR(NamedTuple):

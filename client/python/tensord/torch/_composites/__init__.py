@@ -12,16 +12,29 @@ import torch
 
 from tensord.torch._composites import (
     attention,
+    cross_entropy,
     detection,
     indexing,
     layers,
     linalg,
+    narrow_products,
     recurrent,
     special,
     transformer,
 )
 
-_FAMILIES = attention, detection, indexing, layers, linalg, recurrent, special, transformer
+_FAMILIES = (
+    attention,
+    cross_entropy,
+    detection,
+    indexing,
+    layers,
+    linalg,
+    narrow_products,
+    recurrent,
+    special,
+    transformer,
+)
 _KEYS = {"KERNELS": ["PrivateUse1"], "DIFFERENTIATED": ["PrivateUse1", "AutogradPrivateUse1"]}
 
 

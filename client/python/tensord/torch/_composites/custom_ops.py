@@ -24,6 +24,11 @@ def can_run_whole() -> bool:
     return forward_ad._current_level < 0 and not torch._C._are_functorch_transforms_active()
 
 
+def is_recorded(*inputs: Any) -> bool:
+    """Whether autograd needs a backward formula, which costs a pass through Python."""
+    return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in inputs)
+
+
 def differentiate(steps: Callable[..., Any], inputs: Sequence[Any], grads: Any) -> list[Any]:
     """A backward pass that is on the tape itself, for a second derivative."""
     inputs = [x if x is None else x.view_as(x) for x in inputs]  # One tensor may be several.

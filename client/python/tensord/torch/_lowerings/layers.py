@@ -1,4 +1,4 @@
-"""Norms, attention and recurrent layers, each with its backward op."""
+"""Norms, attention, cross-entropy and recurrent layers, each with its backward op."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from tensord.torch._lowerings.lowering import Lowering, Table, any_size, same, wide
-from tensord.torch._script import Value, Varied, send, vjp
+from tensord.torch._script import Value, send
 
 
 def _wanted(gradients: Sequence[Value], mask: Sequence[bool]) -> list[Value | None]:
@@ -77,18 +77,9 @@ def _dropout(x: Value, p: Any, train: bool | None) -> Any:
     return x.aten_dropout(0.0 if train is False else p, results=2)
 
 
-def _attend(
-    q: Value, k: Value, v: Value, mask: Any, causal: bool, scale: Any, grouped: bool
-) -> Any:
-    return send(
-        "scaled_dot_product_attention", q, k, v, mask, 0.0, causal, scale=scale, enable_gqa=grouped
-    )
-
-
-def _attend_backward(grad: Value, q: Value, k: Value, v: Value, *settings: Any) -> Any:
-    mask, causal, scale, grouped = settings
-    operands = Varied(q), Varied(k), Varied(v), mask, 0.0, causal
-    return vjp("scaled_dot_product_attention", grad, *operands, scale=scale, enable_gqa=grouped)
+def _attend_backward(grad: Value, output: Value, statistics: Value, *operands: Any) -> Any:
+    *tensors, causal, scale = operands
+    return grad.aten_attention_backward(*tensors, output, statistics, causal, scale, results=3)
 
 
 def table() -> Table:
@@ -117,7 +108,10 @@ def table() -> Table:
         ),
         "native_batch_norm _native_batch_norm_legit.default": _batch_norm,
         "native_batch_norm_backward": _batch_norm_backward,
-        "tensord::attention": any_size(_attend),
+        "tensord::attention": any_size(lambda *args: send("aten_attention", *args, results=2)[0]),
+        "tensord::attention_forward": same("aten_attention", 2),
+        "tensord::cross_entropy": same("aten_cross_entropy", 2),
+        "tensord::cross_entropy_backward": any_size(same("aten_cross_entropy_backward")),
         "tensord::attention_backward": any_size(_attend_backward),
         "tensord::lstm_layer": any_size(same("lstm_layer", 2)),
         "tensord::lstm_layer_backward": same("aten_lstm_layer_backward", 7),

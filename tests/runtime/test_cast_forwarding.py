@@ -1,0 +1,58 @@
+"""A cast that only feeds a product is never stored, and the product has the same bits."""
+
+import pytest
+from support.daemon_process import DaemonProcess
+
+import tensord as td
+
+CASTS = [("int8", "bfloat16"), ("int8", "float32"), ("bfloat16", "float32")]
+CASTS += [("float8_e4m3fn", "float16"), ("float8_e5m2", "float32")]
+
+
+@pytest.fixture(scope="module")
+def unfused():
+    with DaemonProcess("--nofusion") as daemon:
+        yield daemon
+
+
+def operands(stored, wide, rows):
+    td.manual_seed(0)
+    x, weight = (
+        td.randn(rows, 531).to(getattr(td, wide)),
+        (td.randn(300, 531) * 20).to(getattr(td, stored)),
+    )
+    td.synchronize()
+    return x, weight
+
+
+PRODUCTS = {
+    "linear": lambda x, w: x @ w.T.to(x.dtype),
+    "left operand": lambda x, w: w.to(x.dtype) @ x.T,
+    "by columns": lambda x, w: x[:, :300] @ w.to(x.dtype),
+    "a part of the cast": lambda x, w: x[:, 1:] @ w[3:].to(x.dtype)[2:, 1:].T,
+}
+
+
+@pytest.mark.parametrize(("stored", "wide"), CASTS)
+def test_the_product_reads_the_original(unfused, stored, wide):
+    for rows in (1, 3, 13):
+        for name, product in PRODUCTS.items():
+            run = td.jit(product)  # Its commands arrive together, whatever the timing.
+            run(*(given := operands(stored, wide, rows)))
+            td.synchronize()
+            before = td.stats()["kernel_launches"]
+            got = run(*given)
+            td.synchronize()
+            assert td.stats()["kernel_launches"] - before == 1, (name, rows)
+            with td.connect(unfused.address):
+                want = product(*operands(stored, wide, rows)).tolist()
+            assert got.tolist() == want, (name, rows)
+
+
+@pytest.mark.parametrize("overwritten", ["original", "copy"])
+def test_a_write_between_the_cast_and_the_product_counts(overwritten):
+    original = td.ones(300, 300, dtype=td.int8)
+    copy = original.bfloat16()
+    (original if overwritten == "original" else copy).zero_()
+    total = (td.ones(1, 300).bfloat16() @ copy)[0, 0].item()
+    assert total == (300 if overwritten == "original" else 0)
