@@ -27,8 +27,16 @@ from tensord.torch import (
 from tensord.torch._device import get_device_name, set_devices
 from tensord.torch._fallback import allow_client_fallback
 from tensord.torch._interop import from_tensord, to_tensord
+from tensord.torch._quantize import quantize
 
-__all__ = ["allow_client_fallback", "from_tensord", "get_device_name", "set_devices", "to_tensord"]
+__all__ = [
+    "allow_client_fallback",
+    "from_tensord",
+    "get_device_name",
+    "quantize",
+    "set_devices",
+    "to_tensord",
+]
 
 _errors.register()
 _module.register()

@@ -193,7 +193,6 @@ KERNELS = {
     "_linalg_det": _det,
     "_linalg_slogdet": _slogdet,
     "_linalg_solve_ex": _solve,
-    "_int_mm": lambda a, b: a.int() @ b.int(),
     "addbmm": _add_batch,
     "cholesky": lambda a, upper=False: linalg.cholesky(a, upper=upper),
     "cholesky_inverse": _cholesky_inverse,

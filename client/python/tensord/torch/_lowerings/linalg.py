@@ -48,6 +48,7 @@ def table() -> Table:
         },
         "cholesky_solve _cholesky_solve_helper": same("cholesky_solve"),
         "geqrf": Lowering(same("aten_geqrf", 2), infer=_geqrf_model),
+        "_int_mm.default": any_size(same("aten_int_mm")),
         "linalg_cholesky_ex": Lowering(same("aten_cholesky", 2), detour=_checked),
         "linalg_eig": same("linalg_eig", 2),
         "_linalg_eigh": _eigh,
@@ -57,5 +58,9 @@ def table() -> Table:
         "linalg_lu_factor_ex": Lowering(same("aten_lu_factor", 3), detour=_checked),
         "linalg_qr": same("linalg_qr", 2),
         "_linalg_svd": _svd,
+        "tensord::quantize_weight": same("quantize_weight", 2),
+        "tensord::dequantize_weight": same("dequantize_weight"),
+        "tensord::quantized_linear": any_size(same("quantized_linear")),
+        "tensord::quantized_linear_backward": same("aten_quantized_linear_backward"),
         "tensord::pivoted_rows": same("aten_pivoted_rows"),
     }
