@@ -13,6 +13,7 @@ import multiprocessing
 import os
 import re
 import statistics
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -21,6 +22,7 @@ import chart
 import gpu_workloads
 import growth
 import headline
+import language_models
 import models
 import neighbour
 import numpy as np
@@ -34,10 +36,12 @@ NAMES = {"torch": "PyTorch eager", "jax": "JAX eager", "numpy": "NumPy"}
 
 def load(name, device):
     """Returns a library, and the function that waits for a result of it."""
+    if name == "llama_cpp":
+        sys.path.append(os.environ["TENSORD_LLAMA_PACKAGES"])
     library = importlib.import_module(name.partition(" ")[0])
     if name == "jax":
         return library, library.block_until_ready
-    if name == "numpy":
+    if name in ("numpy", "llama_cpp"):
         return library, lambda result: None
     library.set_default_device(None if device == "cpu" else device)
     if name == "torch":
@@ -170,9 +174,13 @@ def main():
         help="for emulated GPUs: tiny sizes, and PyTorch on the CPU",
     )
     parser.add_argument("--chart", type=Path, help="draws the README's rows in this SVG file")
+    parser.add_argument(
+        "--llama_cpp", action="store_true", help="also builds llama.cpp, and runs its rows"
+    )
     args = parser.parse_args()
     their_device = "cpu" if args.rehearse else args.device
-    rows = ROWS + headline.ROWS + models.ROWS
+    rows = language_models.ROWS + models.ROWS + headline.ROWS + ROWS
+    rows = [row for row in rows if args.llama_cpp or "llama_cpp" not in row.libraries]
     if args.device == "cuda":
         rows = gpu_workloads.rows(128 if args.rehearse else 1, f"PyTorch eager {their_device}")
     with contextlib.ExitStack() as stack:
