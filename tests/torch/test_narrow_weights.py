@@ -66,6 +66,16 @@ def test_a_state_dict_restores_the_model(tmp_path):
     assert torch.equal(logits(copy.deepcopy(model)), logits(model))
 
 
+def test_floats_and_integers_are_never_loaded_as_each_other():
+    plain, quantized = nn.Linear(32, 2), quantize(nn.Linear(32, 2).to("tensord"))
+    before = quantized.weight.tolist()
+    with pytest.raises(RuntimeError, match="load floats before quantizing"):
+        quantized.load_state_dict(plain.state_dict(), strict=False)
+    with pytest.raises(RuntimeError, match="size mismatch"):
+        plain.load_state_dict(quantized.state_dict(), strict=False)
+    assert quantized.weight.tolist() == before
+
+
 @pytest.mark.parametrize("compiled", [False, True])
 def test_lora_learns_through_a_quantized_base(compiled):
     def gradients(model):
@@ -74,11 +84,7 @@ def test_lora_learns_through_a_quantized_base(compiled):
         layer = model.requires_grad_(False).model.layers[0].self_attn.q_proj
         layer.register_forward_hook(lambda _, inputs, y: y + adapter(*inputs))
         tokens = TOKENS.to(model.device)
-        run = (
-            torch.compile(model, backend="tensord")
-            if compiled and tokens.is_cpu is False
-            else model
-        )
+        run = torch.compile(model, backend="tensord") if compiled and not tokens.is_cpu else model
         run(tokens, labels=tokens).loss.backward()
         return [parameter.grad.cpu() for parameter in adapter.parameters()]
 

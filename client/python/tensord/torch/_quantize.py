@@ -66,8 +66,34 @@ class _Linear(torch.autograd.Function):  # type: ignore[misc]
         return by_input, None, None, by_bias
 
 
-class QuantizedLinear(nn.Linear):  # type: ignore[misc]
-    """Its `weight` is int8, or pairs of 4 bits in uint8, and `scales` has one for each group."""
+class _Quantized(nn.Module):  # type: ignore[misc]
+    """Its `weight` is int8, or pairs of 4 bits in uint8, and `scales` has one for each group.
+
+    In a state dict the groups have a dimension of their own. So the integers cannot be loaded by
+    mistake as a layer's floats, nor the other way round.
+    """
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, *rest: Any) -> None:
+        super()._save_to_state_dict(destination, prefix, *rest)
+        destination[f"{prefix}weight"] = self.weight.view(*self.scales.shape, -1)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        *_, errors = rest
+        if (given := state.get(key := f"{prefix}weight")) is not None:
+            shape = self.weight.view(*self.scales.shape, -1).shape
+            if (given.dtype, given.shape) != (self.weight.dtype, shape):
+                errors.append(
+                    f"{key} is quantized to {self.weight.dtype} of shape {list(shape)}, and the"
+                    f" state dict has {given.dtype} of shape {list(given.shape)}; load floats"
+                    " before quantizing, and quantized weights after it, with the same arguments"
+                )
+                return
+            state[key] = given.flatten(1)
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
+class QuantizedLinear(_Quantized, nn.Linear):  # type: ignore[misc]
+    """Gradients pass through it to its input and its bias."""
 
     def forward(self, input: Any) -> Any:
         x = input.to(torch.get_autocast_dtype(NAME)) if torch.is_autocast_enabled(NAME) else input
@@ -79,7 +105,7 @@ class QuantizedLinear(nn.Linear):  # type: ignore[misc]
         return linear(x, self.weight, self.scales, self.bias)
 
 
-class QuantizedEmbedding(nn.Embedding):  # type: ignore[misc]
+class QuantizedEmbedding(_Quantized, nn.Embedding):  # type: ignore[misc]
     """One that is tied to a QuantizedLinear."""
 
     def forward(self, input: Any) -> Any:
