@@ -120,11 +120,15 @@ Expr Extreme(const Expr& x, const MaybeDims& dim, bool keepdim) {
   return Reduce(combine, x, dims, keepdim);
 }
 
+Expr Truth(const Expr& x) {
+  return TermsOf(x, [](const Expr& v) { return Cast(v, DType::kBool); });
+}
+
 // On bools, the sum is `or` and the product is `and`.
 template <Opcode combine>
 Expr Quantify(const Expr& x, const MaybeDims& dim, bool keepdim) {
   TD_ASSIGN(const DimMask dims, dim ? WrapDims(*dim, x.rank()) : kAllDims);
-  const Expr answer = Reduce(combine, Cast(x, DType::kBool), dims, keepdim);
+  const Expr answer = Reduce(combine, Truth(x), dims, keepdim);
   return x.dtype() == DType::kUInt8 ? Cast(answer, DType::kUInt8) : answer;  // As in PyTorch.
 }
 
@@ -175,7 +179,7 @@ ExprsOr Extremes(const Expr& x, MaybeDim dim, bool keepdim) {
 }
 
 Expr CountNonzero(const Expr& x, const MaybeDims& dim) {
-  return Accumulate<kAdd>(Cast(x, DType::kBool), dim, false, {});
+  return Accumulate<kAdd>(Truth(x), dim, false, {});
 }
 
 }  // namespace
@@ -198,6 +202,7 @@ Expr Sum(const Expr& x, DimMask dims, bool keepdim) { return Reduce(kAdd, x, dim
 Expr Product(const Expr& x, DimMask dims) { return Reduce(kMul, x, dims, false); }
 Expr Min(const Expr& x, DimMask dims, bool keepdim) { return Reduce(kMinimum, x, dims, keepdim); }
 Expr All(const Expr& x) { return Reduce(kMul, x, kAllDims, false); }
+Expr CountTrue(const Expr& x) { return CountNonzero(x, {}); }
 Expr Argmax(const Expr& x, int64_t dim) { return x.ok() ? ArgExtreme<kMaximum>(x, dim, true) : x; }
 Expr Max(const Expr& x, DimMask dims, bool keepdim) { return Reduce(kMaximum, x, dims, keepdim); }
 
@@ -206,6 +211,15 @@ Expr Mean(const Expr& x, DimMask dims, bool keepdim) {
   if (!IsInexact(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
   return InFullPrecision(
       x, [&](const Expr& wide) { return Sum(wide, dims, keepdim) / Extent(x.shape(), dims); });
+}
+
+Expr TermsOf(const Expr& x, absl::FunctionRef<Expr(const Expr&)> terms) {
+  if (!x.ok() || ShouldRecord(x.context(), x, {x})) return terms(x);
+  Expr distinct = x;
+  for (int d = 0; d < x.rank(); ++d) {
+    if (x->layout().strides[d] == 0 && x.size(d) > 1) distinct = Slice(distinct, d, 0, 1);
+  }
+  return distinct.shape() == x.shape() ? terms(x) : Expand(terms(distinct), x.shape());
 }
 
 Expr SumTo(const Expr& x, const Dims& shape) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "core/ops/expr.h"
 
 namespace tensord {
@@ -29,8 +30,13 @@ Expr Min(const Expr& x, DimMask dims = kAllDims, bool keepdim = false);
 Expr Product(const Expr& x, DimMask dims);
 // Of a bool tensor.
 Expr All(const Expr& x);
+Expr CountTrue(const Expr& x);
 // The dimension stays.
 Expr Argmax(const Expr& x, int64_t dim);
+
+// `terms(x)`, to be reduced. Off the tape, slices that `x` only repeats are computed once, and stay
+// repeated.
+Expr TermsOf(const Expr& x, absl::FunctionRef<Expr(const Expr&)> terms);
 
 // Undoes the broadcasting of `shape` to the shape of `x`, by adding up.
 Expr SumTo(const Expr& x, const Dims& shape);

@@ -32,8 +32,11 @@ Expr Variance(const Expr& x, const MaybeDims& dim, bool unbiased, bool keepdim,
   if (!IsInexact(x.dtype())) return Invalid("needs a floating-point dtype, not ", x.dtype());
   const double freedom = Extent(x.shape(), dims) - correction.value_or(unbiased).As<double>();
   return InFullPrecision(x, [&](const Expr& wide) {
-    const Expr deviation = wide - Mean(wide, dims, true);
-    return Sum(Real(deviation * Conj(deviation)), dims, keepdim) / std::max(freedom, 0.0);
+    const Expr squares = TermsOf(wide, [&](const Expr& v) {
+      const Expr deviation = v - Mean(v, dims, true);
+      return Real(deviation * Conj(deviation));
+    });
+    return Sum(squares, dims, keepdim) / std::max(freedom, 0.0);
   });
 }
 
@@ -65,7 +68,10 @@ Expr LogSumExp(const Expr& input, const Dims& dim, bool keepdim) {
 
 Expr NanSum(const Expr& x, const MaybeDims& dim, bool keepdim, MaybeDType dtype) {
   TD_ASSIGN(const DimMask dims, Chosen(x, dim));
-  return Sum(Cast(Where(IsNan(x), false, x), dtype.value_or(SumTypeOf(x.dtype()))), dims, keepdim);
+  auto numbers = [&](const Expr& v) {
+    return Cast(Where(IsNan(v), false, v), dtype.value_or(SumTypeOf(v.dtype())));
+  };
+  return Sum(TermsOf(x, numbers), dims, keepdim);
 }
 
 Expr NanMean(const Expr& x, const MaybeDims& dim, bool keepdim, MaybeDType dtype) {
