@@ -1,8 +1,10 @@
 #include "core/ops/indexing/selection.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 
+#include "core/ops/apply.h"
 #include "core/ops/copy/assign.h"
 #include "core/ops/copy/placement.h"
 #include "core/ops/copy/transfer.h"
@@ -13,6 +15,7 @@
 #include "core/ops/indexing/sort.h"
 #include "core/ops/reduce/reduction.h"
 #include "core/ops/reduce/scan.h"
+#include "core/ops/shape/blocks.h"
 #include "core/ops/shape/view.h"
 
 namespace tensord {
@@ -34,6 +37,13 @@ absl::Status CheckMask(const Expr& mask, const Expr& x, int dim) {
     return absl::OkStatus();
   return OutOfRange("a mask of shape ", Show(mask.shape()), " does not match shape ",
                     Show(x.shape()), " at dimension ", dim);
+}
+
+// Counts negative indices from the end. A gather of zeros makes one that is out of bounds fail.
+Expr Wrapped(const Expr& index, int64_t size) {
+  const Expr zeros =
+      Gather(Expand(Positions(index, {}), {size}), 0, Flatten(index), /*wraps=*/true);
+  return Where(index < 0, index + size, index) + Reshape(zeros, index.shape());
 }
 
 absl::StatusOr<Selection> Resolve(const Expr& x, const Exprs& indices,
@@ -63,7 +73,7 @@ absl::StatusOr<Selection> Resolve(const Expr& x, const Exprs& indices,
     const int64_t size = sizes[i];
     // Among several, each index is first checked against its own dimension.
     if (picks_any && flat.size() > 1 && indices[i].dtype() != DType::kBool)
-      index = Reshape(Gather(Iota(x, size), 0, Flatten(index), true), index.shape());
+      index = Wrapped(index, size);
     TD_PROPAGATE(index);
     if (!BroadcastShapes(s.index.shape(), index.shape()).ok())
       return OutOfRange("indices of shapes ", Show(s.index.shape()), " and ", Show(index.shape()),
@@ -88,10 +98,51 @@ absl::StatusOr<Selection> Resolve(const Expr& x, const Exprs& indices,
   return s;
 }
 
+// The operands of the gather or the scatter that reaches a selection.
+struct Access {
+  Expr target;
+  int dim;
+  Expr index;
+};
+
+// Indexes the span of storage that `x` lies in, by each element's position there.
+Access ByPosition(const Expr& x, const Selection& s) {
+  const Layout moved = Permute(x, s.order)->layout();
+  const int64_t begin = moved.begin(), last = s.dim + moved.rank() - std::ssize(s.merged);
+  Expr rest = Wrapped(s.index, s.merged[s.dim]), offsets = 0;
+  for (int64_t d = last; d >= s.dim; rest = FloorDivide(rest, moved.shape[d--]))
+    offsets = offsets + Remainder(rest, moved.shape[d]) * moved.strides[d];
+  Layout others = {s.merged, moved.strides, moved.offset - begin};
+  others.strides.erase(others.strides.begin() + s.dim, others.strides.begin() + last);
+  others.shape[s.dim] = s.index.numel();
+  others.strides[s.dim] = 0;
+  const Expr positions = Positions(x, others);
+  return {AsStrided(x, {{moved.end() - begin}, {1}, begin}), 0,
+          Flatten(positions + ForSlices(positions, s.dim, offsets))};
+}
+
+// Where no view merges the indexed dimensions, the target is a copy of `x`. For a small part of
+// it, positions cost less. But a span has elements that are not in `x`, so the tape cannot take
+// one.
+Access AccessTo(const Expr& x, const Selection& s, bool is_recorded) {
+  constexpr int64_t kSmallPart = 8;
+  const Expr moved = std::ranges::is_sorted(s.order) ? x : Permute(x, s.order);
+  if (!is_recorded && Numel(s.shape) < x.numel() / kSmallPart &&
+      !Reshaped(moved->layout(), s.merged))
+    return ByPosition(x, s);
+  const Expr target = moved.shape() == s.merged ? moved : Reshape(moved, s.merged);
+  return {target, s.dim, ForSlices(target, s.dim, s.index)};
+}
+
+Expr Pick(const Expr& x, const Selection& s) {
+  TD_RETURN_IF_ERROR(CheckShape(s.shape));
+  const auto [target, dim, index] = AccessTo(x, s, ShouldRecord(x.context(), x, {x}));
+  return Reshape(Gather(target, dim, index, /*wraps=*/true), s.shape);
+}
+
 Expr Index(const Expr& x, const Exprs& indices, const std::optional<Dims>& dims) {
   TD_ASSIGN(const Selection s, Resolve(x, indices, dims));
-  return Reshape(
-      IndexSelect(Reshape(Permute(x, s.order), s.merged), s.dim, s.index, /*wraps=*/true), s.shape);
+  return Pick(x, s);
 }
 
 Expr IndexPutInto(const Expr& x, const Exprs& indices, const Expr& given, bool accumulate,
@@ -118,14 +169,15 @@ Expr IndexPutInto(const Expr& x, const Exprs& indices, const Expr& given, bool a
   if (!BroadcastsTo(values.shape(), s.shape))
     return Invalid("cannot write a value of shape ", Show(values.shape()), " into shape ",
                    Show(s.shape));
-  const Expr moved = Permute(x, s.order), target = Reshape(moved, s.merged);
-  TD_PROPAGATE(target);
-  const Expr index = ForSlices(target, s.dim, s.index);
-  TD_PROPAGATE(index);
+  TD_RETURN_IF_ERROR(CheckShape(s.shape));
+  const auto [target, dim, index] = AccessTo(x, s, ShouldRecord(x.context(), x, {x, values}));
   Expr written =
-      ScatterInto(target, s.dim, index, Reshape(Expand(values, s.shape), index.shape()),
+      ScatterInto(target, dim, index, Reshape(Expand(values, s.shape), index.shape()),
                   accumulate ? std::optional(Opcode::kAdd) : std::nullopt, /*wraps=*/true);
-  if (target->storage() != x->storage()) written = Assign(moved, Reshape(written, moved.shape()));
+  if (target->storage() != x->storage()) {
+    const Expr moved = Permute(x, s.order);
+    written = Assign(moved, Reshape(written, moved.shape()));
+  }
   return written.ok() ? x : written;
 }
 
@@ -153,7 +205,7 @@ absl::StatusOr<Dims> ShapeUnder(const Expr& x, const Expr& mask) {
 
 Expr MaskedSelect(const Expr& x, const Expr& mask) {
   TD_ASSIGN(const Dims shape, ShapeUnder(x, mask));
-  return Gather(Flatten(Expand(x, shape)), 0, FlatNonzero(Expand(mask, shape)));
+  return Take(Expand(x, shape), FlatNonzero(Expand(mask, shape)));
 }
 
 Expr MaskedScatter(const Expr& x, const Expr& mask, const Expr& source) {
@@ -210,12 +262,28 @@ Expr FlatNonzero(const Expr& x) {
   if (x.numel() == 0) return Iota(x, 0);
   // A mask that is the same for all examples has one count.
   const Override<VmapDims> own(x.context().vmap_dims, x->vmap_dims());
-  const Expr mask = Flatten(Cast(Detached(x), DType::kBool)),
-             ranks = Scan(Opcode::kAdd, Cast(mask, DType::kInt64), 0);
-  TD_ASSIGN(const int64_t count, ReadCount(Select(ranks, 0, -1)));
-  const Expr slots = ScatterInto(NewFull(ranks, {count + 1}, 0), 0, Where(mask, ranks - 1, count),
-                                 Iota(x, x.numel()));
+  const Expr mask = Cast(Detached(x), DType::kBool);
+  TD_ASSIGN(const int64_t count, ReadCount(CountTrue(mask)));
+  if (count == 0) return Iota(x, 0);
+  const Expr slots = Iota(x, count + 1);
+  Expr last = -1;  // The slot that was filled last.
+  int64_t first = 0;
+  TD_RETURN_IF_ERROR(ForEachBlock(x.shape(), BlockElements(x), [&](const Block& block) {
+    const Expr part = Flatten(Within(mask, block)),
+               ranks = Scan(Opcode::kAdd, Cast(part, DType::kInt64), 0);
+    const Expr written = ScatterInto(slots, 0, Where(part, last + ranks, count),
+                                     Positions(x, {{part.numel()}, {1}, first}));
+    last = last + Select(ranks, 0, -1);
+    first += part.numel();
+    return written.status();
+  }));
   return Slice(slots, 0, 0, count);
+}
+
+Expr Take(const Expr& x, const Expr& index) {
+  Dims order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  return Pick(x, {order, {x.numel()}, 0, AsIndices(Flatten(index), x), index.shape()});
 }
 
 void AddSelectionOps(OpList& ops) {
