@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <variant>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -48,12 +49,31 @@ class Saved {
 // The gradient of each output of a call, or none for one that nothing has used.
 using Cotangents = absl::Span<const std::optional<Expr>>;
 
+// An input's gradient, as an edit in place of a few elements. An op that reads or writes a small
+// part of a large tensor delivers one, so that a loop over the parts costs what the parts do.
+struct Patch {
+  enum class Of : uint8_t {
+    kZeros,  // The edit adds `grad` in, so it serves a sum of other gradients as well.
+    // The edit takes over `grad`, and may be null. So this patch is delivered last, and the other
+    // gradients neither view nor save `grad`.
+    kGrad,
+  };
+
+  Of of;
+  Expr grad;  // The output's.
+  std::function<Expr(const Expr& gradient)> edit;
+  std::optional<Layout> layout;  // The dense one that the edit needs, if it goes by strides.
+};
+
+// What one use of a tensor adds to its gradient.
+using Share = std::variant<Expr, Patch>;
+
 // What a node of the tape keeps of its call.
 class BackwardRule {
  public:
   // Takes the gradient of an input. It may be left broadcast, and in the dtype of the output: the
   // backward pass sums and casts it.
-  using Deliver = absl::FunctionRef<absl::Status(int input, Expr gradient)>;
+  using Deliver = absl::FunctionRef<absl::Status(int input, Share gradient)>;
 
   virtual ~BackwardRule() = default;
 

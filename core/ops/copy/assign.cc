@@ -9,6 +9,7 @@
 
 #include "core/ops/apply.h"
 #include "core/ops/creation/creation.h"
+#include "core/ops/elementwise/elementwise.h"
 #include "core/ops/families.h"
 #include "core/ops/launcher.h"
 #include "core/ops/shape/restride.h"
@@ -38,17 +39,23 @@ class CopyPrimitive final : public Primitive {
 
 // Its inputs are the value and the base as it was. Its output is the base with the value in
 // `region`.
-class AssignPrimitive final : public Primitive {
+class AssignRule final : public BackwardRule {
  public:
-  AssignPrimitive(Region base, Region region)
-      : base_(std::move(base)), region_(std::move(region)) {}
+  AssignRule(Region base, Region region) : base_(std::move(base)), region_(std::move(region)) {}
 
-  // The write is not made here, because it must come after the last step that can fail.
-  Expr Forward(Context& /*context*/, Inputs inputs) const override { return inputs[1]; }
-
-  Expr Pullback(const Saved& /*saved*/, const Expr& grad, int input) const override {
-    if (input == 0) return Restride(grad, base_, region_);
-    return region_ == base_ ? FullLike(grad, 0) : ZeroRegion(grad, base_, region_);
+  absl::Status PullbackAll(const Saved& /*saved*/, Cotangents grads, absl::Span<const int> wanted,
+                           Deliver deliver) const override {
+    const Expr& grad = *grads[0];
+    const bool wants_value = wanted.front() == 0, wants_base = wanted.back() == 1;
+    if (region_ == base_) {
+      if (wants_base) TD_RETURN_IF_ERROR(deliver(1, FullLike(grad, 0)));
+      return wants_value ? deliver(0, Patch{Patch::Of::kGrad, grad}) : absl::OkStatus();
+    }
+    if (wants_value) {
+      const Expr part = Restride(grad, base_, region_);
+      TD_RETURN_IF_ERROR(deliver(0, wants_base ? Clone(part) : part));
+    }
+    return wants_base ? deliver(1, ZeroRegion(grad, base_, region_)) : absl::OkStatus();
   }
 
  private:
@@ -80,7 +87,7 @@ Expr Write(const Expr& destination, const Expr& value, bool derived) {
     const bool replaced = derived && region == root.region() && RequiresGrad(value.tensor());
     const Expr inputs[] = {value, base};
     TD_ASSIGN(std::shared_ptr<Node> node,
-              Record(std::make_shared<AssignPrimitive>(root.region(), region),
+              Record(std::make_shared<AssignRule>(root.region(), region),
                      Inputs(inputs, replaced ? 1 : 2), {base}));
     Rebase(root, std::move(node));
   }
@@ -200,6 +207,10 @@ Expr Assign(const Expr& destination, const Expr& value) {
   const Expr moved = ToDevice(value, destination->device());
   TD_PROPAGATE(moved);
   return Write(destination, moved, /*derived=*/false);
+}
+
+Expr AddInto(const Expr& destination, const Expr& value) {
+  return Update(destination, [&] { return destination + value; });
 }
 
 Expr WithWritten(const Expr& base, const Expr& view, const Expr& value) {

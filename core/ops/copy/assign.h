@@ -34,6 +34,9 @@ Expr Detached(const Expr& x);
 // rewritten.
 Expr Assign(const Expr& destination, const Expr& value);
 
+// Adds `value` to `destination` in place.
+Expr AddInto(const Expr& destination, const Expr& value);
+
 // Assigns each of `values`, which have the right shapes and lie elsewhere, or none if one cannot
 // be.
 absl::Status AssignAll(const Exprs& destinations, const Exprs& values);

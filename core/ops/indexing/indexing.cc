@@ -10,6 +10,7 @@
 #include "core/ops/elementwise/complex.h"
 #include "core/ops/elementwise/elementwise.h"
 #include "core/ops/families.h"
+#include "core/ops/indexing/selection.h"
 #include "core/ops/launcher.h"
 #include "core/ops/reduce/reduction.h"
 #include "core/ops/shape/view.h"
@@ -45,11 +46,11 @@ absl::Status CheckFits(const Expr& index, const Expr& x, int free) {
   return absl::OkStatus();
 }
 
-class GatherPrimitive final : public Primitive {
+class GatherPrimitive final : public BackwardRule {
  public:
   explicit GatherPrimitive(IndexedDim along) : along_(along) {}
 
-  Expr Forward(Context& context, Inputs inputs) const override {
+  Expr Forward(Context& context, Inputs inputs) const {
     const Expr &x = inputs[0], &index = inputs[1];
     TD_RETURN_IF_ERROR(CheckFits(index, x, along_.dim));
     Expr output = Allocate(context, x->device(), x.dtype(), index.shape());
@@ -63,9 +64,12 @@ class GatherPrimitive final : public Primitive {
 
   Needs NeedsFor(int /*input*/) const override { return kSecond; }
 
-  Expr Pullback(const Saved& saved, const Expr& grad, int /*input*/) const override {
-    return Scatter(Expand(NewFull(grad, {}, 0), saved.shape(0)), along_.dim, saved.input(1), grad,
-                   kAdd, along_.wraps);
+  absl::Status PullbackAll(const Saved& saved, Cotangents grads, absl::Span<const int> /*wanted*/,
+                           Deliver deliver) const override {
+    auto add = [along = along_, index = saved.input(1), grad = *grads[0]](const Expr& sum) {
+      return ScatterInto(sum, along.dim, index, grad, kAdd, along.wraps);
+    };
+    return deliver(0, Patch{Patch::Of::kZeros, *grads[0], add});
   }
 
  private:
@@ -82,11 +86,14 @@ void LaunchScatter(const ScatterKernel& kernel, const Expr& output, const Expr& 
 }
 
 // The source has the shape of the indices.
-class ScatterPrimitive final : public Primitive {
+class ScatterPrimitive final : public BackwardRule {
  public:
-  explicit ScatterPrimitive(ScatterKernel kernel) : kernel_(kernel) {}
+  // With `in_place`, the result is the input, which the caller writes once the call is recorded.
+  explicit ScatterPrimitive(ScatterKernel kernel, bool in_place = false)
+      : kernel_(kernel), in_place_(in_place) {}
 
-  Expr Forward(Context& /*context*/, Inputs inputs) const override {
+  Expr Forward(Context& /*context*/, Inputs inputs) const {
+    if (in_place_) return Detached(inputs[0]);
     Expr output = Packed(inputs[0]);
     if (output.ok()) LaunchScatter(kernel_, output, inputs[1], inputs[2]);
     return output;
@@ -97,8 +104,17 @@ class ScatterPrimitive final : public Primitive {
     return kernel_.combine ? kBoth | kThird | kOutput : kSecond;
   }
 
-  Expr Pullback(const Saved& saved, const Expr& grad, int input) const override {
-    if (kernel_.combine == kAdd && input == 0) return grad;
+  // The input comes last, as its patch takes over the gradient.
+  absl::Status PullbackAll(const Saved& saved, Cotangents grads, absl::Span<const int> wanted,
+                           Deliver deliver) const override {
+    for (auto input = wanted.rbegin(); input != wanted.rend(); ++input)
+      TD_RETURN_IF_ERROR(deliver(*input, Pullback(saved, *grads[0], *input)));
+    return absl::OkStatus();
+  }
+
+ private:
+  Share Pullback(const Saved& saved, const Expr& grad, int input) const {
+    if (kernel_.combine == kAdd && input == 0) return Patch{Patch::Of::kGrad, grad};
     const Expr index = saved.input(1);
     auto scatter = [&](const Expr& x, const Expr& source, Combine combine) {
       return Scatter(x, kernel_.dim, index, source, combine, kernel_.wraps);
@@ -107,7 +123,11 @@ class ScatterPrimitive final : public Primitive {
     auto own = [&](const Expr& x) {
       return input == 0 ? x : Gather(x, kernel_.dim, index, kernel_.wraps);
     };
-    if (!kernel_.combine && input == 0) return scatter(grad, 0, {});
+    if (!kernel_.combine && input == 0) {
+      return Patch{Patch::Of::kGrad, grad, [along = kernel_, index](const Expr& gradient) {
+                     return ScatterInto(gradient, along.dim, index, 0, {}, along.wraps);
+                   }};
+    }
     if (!kernel_.combine || kernel_.combine == kAdd) return own(grad);
 
     const Expr first = saved.input(0), source = saved.input(2), x = saved.input(input);
@@ -133,8 +153,8 @@ class ScatterPrimitive final : public Primitive {
            (input == 0 ? first_wins : source_wins);
   }
 
- private:
   ScatterKernel kernel_;
+  bool in_place_;
 };
 
 // The checked operands of a scatter.
@@ -164,6 +184,14 @@ absl::StatusOr<Scattering> PrepareScatter(const Expr& x, int64_t dim, const Expr
   TD_PROPAGATE(source);
   TD_RETURN_IF_ERROR(CheckSameDevice({x, index, source}));
   return Scattering{{{d, x.size(d), wraps}, combine}, index, source};
+}
+
+// Whether a scatter into `x` needs a copy of it: to read it, to round once, or for a derivative.
+bool NeedsCopy(const Expr& x, const Scattering& s) {
+  const Combine combine = s.kernel.combine;
+  if (s.index->storage() == x->storage() || s.source->storage() == x->storage()) return true;
+  return combine && (Widened(x.dtype()) != x.dtype() ||
+                     (combine != kAdd && ShouldRecord(x.context(), x, {x, s.source})));
 }
 
 // The ops below take Scatter or ScatterInto, and so serve both the plain and the in-place form.
@@ -220,37 +248,58 @@ Expr IndexFill(const Expr& x, int64_t dim, const Expr& index, const Expr& value)
   return Where(ForSlices(x, d, chosen), Cast(value, x.dtype()), x);
 }
 
+Expr IndexFillInto(const Expr& x, int64_t dim, const Expr& index, const Expr& value) {
+  if (x.numel() == 0 || ShouldRecord(x.context(), x, {value}))
+    return Update(x, [&] { return IndexFill(x, dim, index, value); });
+  TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
+  TD_RETURN_IF_ERROR(CheckFillValue(value));
+  const Expr spread = ForSlices(x, d, index),
+             fill = Cast(MoveImplicitly(value, x->device()), x.dtype());
+  return ScatterInto(x, d, spread, fill->is_number() ? fill : Expand(Clone(fill), spread.shape()),
+                     {},
+                     /*wraps=*/true);
+}
+
+absl::StatusOr<Opcode> CombineFor(std::string_view reduce) {
+  if (reduce == "sum" || reduce == "mean") return kAdd;
+  if (reduce == "prod") return kMul;
+  if (reduce == "amax") return kMaximum;
+  if (reduce == "amin") return kMinimum;
+  return Invalid("reduce must be 'sum', 'prod', 'mean', 'amax' or 'amin'");
+}
+
+template <Scatterer scatter>
 Expr ScatterReduce(const Expr& x, int64_t dim, const Expr& index, const Expr& source,
                    std::string_view reduce, bool include_self) {
-  const bool mean = reduce == "mean", extreme = reduce == "amax" || reduce == "amin";
-  if (!mean && !extreme && reduce != "sum" && reduce != "prod")
-    return Invalid("reduce must be 'sum', 'prod', 'mean', 'amax' or 'amin'");
-  const Opcode combine = reduce == "prod"   ? kMul
-                         : !extreme         ? kAdd
-                         : reduce == "amax" ? kMaximum
-                                            : kMinimum;
+  TD_ASSIGN(const Opcode combine, CombineFor(reduce));
   // Integers have no infinity, and no gradient for which any of their own elements would make a
   // tie.
-  Expr start = include_self || extreme ? x : Scatter(x, dim, index, combine == kMul);
-  if (!include_self && extreme) {
-    start = IsFloat(x.dtype())
-                ? Scatter(x, dim, index, combine == kMaximum ? -kInfinity : kInfinity)
-                : Scatter(x, dim, index, source);
-  }
-  Expr total = Scatter(start, dim, index, source, combine);
-  if (!mean) return total;
+  const Expr neutral = combine == kAdd || combine == kMul ? Expr(combine == kMul)
+                       : !IsFloat(x.dtype())              ? source
+                       : combine == kMaximum              ? Expr(-kInfinity)
+                                                          : Expr(kInfinity);
+  const Expr start = include_self ? x : scatter(x, dim, index, neutral, {}, false);
+  Expr total = scatter(start, dim, index, source, combine, false);
+  if (reduce != "mean") return total;
   const Expr count = Maximum(
       Scatter(Positions(x, Broadcast({}, x.shape())) + include_self, dim, index, 1, kAdd), 1);
   return IsInexact(x.dtype()) ? total / count : Cast(FloorDivide(total, count), x.dtype());
 }
 
+// This may write twice, so the operands are checked before the first.
+Expr ScatterReduceInto(const Expr& x, int64_t dim, const Expr& index, const Expr& source,
+                       std::string_view reduce, bool include_self) {
+  TD_ASSIGN(const Opcode combine, CombineFor(reduce));
+  TD_ASSIGN(const Scattering s, PrepareScatter(x, dim, index, source, combine, false));
+  if (reduce != "mean" && !NeedsCopy(x, s))
+    return ScatterReduce<ScatterInto>(x, dim, s.index, s.source, reduce, include_self);
+  return Update(
+      x, [&] { return ScatterReduce<Scatter>(x, dim, index, source, reduce, include_self); });
+}
+
 Expr GatherOp(const Expr& x, int64_t dim, const Expr& index) { return Gather(x, dim, index); }
 Expr IndexSelectOp(const Expr& x, int64_t dim, const Expr& index) {
   return IndexSelect(x, dim, index);
-}
-
-Expr Take(const Expr& x, const Expr& index) {
-  return Reshape(Gather(Flatten(x), 0, Flatten(index), /*wraps=*/true), index.shape());
 }
 
 Expr TakeAlongDim(const Expr& x, const Expr& index, MaybeDim dim) {
@@ -322,12 +371,12 @@ Expr ScatterInto(const Expr& x, int64_t dim, const Expr& index, const Expr& sour
                  bool wraps) {
   TD_RETURN_IF_ERROR(CheckWritable(x));
   TD_ASSIGN(const Scattering s, PrepareScatter(x, dim, index, source, combine, wraps));
-  if (ShouldRecord(x.context(), x, {x, s.source}) || (combine && Widened(x.dtype()) != x.dtype()) ||
-      s.index->storage() == x->storage() || s.source->storage() == x->storage()) {
+  if (NeedsCopy(x, s))
     return Update(x, [&] { return Scatter(x, dim, s.index, s.source, combine, wraps); });
-  }
+  TD_PROPAGATE(Update(x, [&] {
+    return Apply(ScatterPrimitive(s.kernel, /*in_place=*/true), {x, s.index, s.source});
+  }));
   LaunchScatter(s.kernel, x, s.index, s.source);
-  x->storage()->BumpVersion();
   return x;
 }
 
@@ -339,10 +388,10 @@ void AddIndexingOps(OpList& ops) {
   ops.Add("index_select(input, dim, index)", &IndexSelectOp, "Picks whole slices along a dimension.");
   ops.Add("scatter(input, dim, index, src: Operand, *, reduce=None)", &ScatterOp<Scatter>, "Puts each element of src at its index along a dimension.").AndInPlace(&ScatterOp<ScatterInto>);
   ops.Add("scatter_add(input, dim, index, src)", &ScatterAdd<Scatter>, "Adds each element of src at its index along a dimension.").AndInPlace(&ScatterAdd<ScatterInto>);
-  ops.Add("scatter_reduce(input, dim, index, src, reduce, *, include_self=True)", &ScatterReduce, "Combines the elements at each index by 'sum', 'prod', 'mean', 'amax' or 'amin'.").AndInPlace();
+  ops.Add("scatter_reduce(input, dim, index, src, reduce, *, include_self=True)", &ScatterReduce<Scatter>, "Combines the elements at each index by 'sum', 'prod', 'mean', 'amax' or 'amin'.").AndInPlace(&ScatterReduceInto);
   ops.Add("index_add(input, dim, index, source, *, alpha=None)", &IndexAdd<Scatter>, "Adds whole slices at their indices.").AndInPlace(&IndexAdd<ScatterInto>);
   ops.Add("index_copy(input, dim, index, source)", &IndexCopy<Scatter>, "Puts whole slices at their indices.").AndInPlace(&IndexCopy<ScatterInto>);
-  ops.Add("index_fill(input, dim, index, value: Operand)", &IndexFill, "Sets the slices at some indices to a value.").AndInPlace();
+  ops.Add("index_fill(input, dim, index, value: Operand)", &IndexFill, "Sets the slices at some indices to a value.").AndInPlace(&IndexFillInto);
   ops.Add("one_hot(tensor, num_classes=-1)", &OneHot, "A 1 at each label's index along a new last dimension.").DependsOnData();
   // clang-format on
 }

@@ -17,7 +17,7 @@ Expr IndexSelect(const Expr& x, int64_t dim, const Expr& index, bool wraps = fal
 // number.
 Expr Scatter(const Expr& x, int64_t dim, const Expr& index, const Expr& source,
              std::optional<Opcode> combine = {}, bool wraps = false);
-// The same in place. Off the tape, it touches only the elements that are indexed.
+// The same in place. Where it can, it touches only the elements that are indexed.
 Expr ScatterInto(const Expr& x, int64_t dim, const Expr& index, const Expr& source,
                  std::optional<Opcode> combine = {}, bool wraps = false);
 

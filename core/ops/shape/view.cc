@@ -7,7 +7,6 @@
 
 #include "core/ops/apply.h"
 #include "core/ops/copy/assign.h"
-#include "core/ops/creation/creation.h"
 #include "core/ops/elementwise/complex.h"
 #include "core/ops/families.h"
 #include "core/ops/shape/restride.h"
@@ -32,12 +31,12 @@ absl::StatusOr<Tensor> AliasAt(const Context& context, const Tensor& input, cons
 
 // `Inverse` turns the view's gradient into that of its input, given the input's shape.
 template <typename Inverse>
-class ViewPrimitive final : public Primitive {
+class ViewPrimitive final : public BackwardRule {
  public:
   ViewPrimitive(Region region, Inverse inverse)
       : region_(std::move(region)), inverse_(std::move(inverse)) {}
 
-  Expr Forward(Context& context, Inputs inputs) const override {
+  Expr Forward(Context& context, Inputs inputs) const {
     const Tensor& input = inputs[0].tensor();
     TD_ASSIGN(Tensor view, AliasAt(context, input, region_));
     if (context.grad_enabled) {
@@ -47,8 +46,9 @@ class ViewPrimitive final : public Primitive {
     return {context, std::move(view)};
   }
 
-  Expr Pullback(const Saved& saved, const Expr& grad, int /*input*/) const override {
-    return inverse_(grad, saved.shape(0));
+  absl::Status PullbackAll(const Saved& saved, Cotangents grads, absl::Span<const int> /*wanted*/,
+                           Deliver deliver) const override {
+    return deliver(0, inverse_(*grads[0], saved.shape(0)));
   }
 
  private:
@@ -61,19 +61,19 @@ Expr View(const Expr& x, Layout layout, Inverse inverse) {
   return Apply(ViewPrimitive(Region{x.dtype(), std::move(layout)}, std::move(inverse)), {x});
 }
 
-// The inverse that serves any view, at the price of a pass over all the storage between the two.
+// The inverse that serves any view. At worst it takes a pass over all the storage between the two.
 auto ThroughStorage(const Region& view, const Region& input) {
   return [view, input](const Expr& grad, const Dims& /*shape*/) {
-    return Restride(grad, view, input);
+    return ShareOfView(grad, view, input);
   };
 }
 
-// The inverse of a view that picks some elements: `pick` takes the same view of a tensor of zeros.
+// The inverse of a view that picks some elements: `pick` takes the same view of the gradient.
 template <typename Pick>
 auto AmongZeros(Pick pick) {
-  return [pick](const Expr& grad, const Dims& shape) {
-    const Expr zeros = NewFull(grad, shape, 0);
-    return WithWritten(zeros, pick(zeros), grad);
+  return [pick](const Expr& grad, const Dims& /*shape*/) {
+    return Patch{Patch::Of::kZeros, grad,
+                 [=](const Expr& sum) { return AddInto(pick(sum), grad); }};
   };
 }
 
@@ -152,14 +152,19 @@ Expr Unfold(const Expr& x, int64_t dim, int64_t size, int64_t step) {
   if (size < 0 || size > x.size(d) || step <= 0)
     return Invalid("windows of ", size, " in steps of ", step,
                    " do not fit in a dimension of size ", x.size(d));
-  Layout layout = x->layout();
-  layout.shape.push_back(size);
-  layout.strides.push_back(x.rank() == 0 ? 1 : layout.strides[d]);
-  if (x.rank() > 0) {
-    layout.shape[d] = (x.size(d) - size) / step + 1;
-    layout.strides[d] *= std::min(step, x.size(d));
-  }
-  return AsStrided(x, std::move(layout));
+  auto windows_of = [&](Layout layout) {
+    layout.shape.push_back(size);
+    layout.strides.push_back(x.rank() == 0 ? 1 : layout.strides[d]);
+    if (x.rank() > 0) {
+      layout.shape[d] = (x.size(d) - size) / step + 1;
+      layout.strides[d] *= std::min(step, x.size(d));
+    }
+    return layout;
+  };
+  // The gradient is that of a packed `x`, however far apart its elements lie.
+  const Layout packed = ContiguousLayout(x.shape());
+  return View(x, windows_of(x->layout()),
+              ThroughStorage({x.dtype(), windows_of(packed)}, {x.dtype(), packed}));
 }
 
 Expr SqueezeOp(const Expr& x, const std::optional<Dims>& dims) {

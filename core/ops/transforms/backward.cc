@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <variant>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -14,6 +15,7 @@
 #include "core/ops/elementwise/elementwise.h"
 #include "core/ops/reduce/reduction.h"
 #include "core/ops/shape/view.h"
+#include "core/ops/transforms/gradient_sum.h"
 #include "core/ops/transforms/vmap.h"
 
 namespace tensord {
@@ -56,7 +58,7 @@ class Traversal {
   // None if the outputs do not depend on `input`.
   Tensor GradientOf(const Expr& input) const {
     const auto state = states_.find(input->history().node.get());
-    return state == states_.end() ? Tensor() : state->second.gradient;
+    return state == states_.end() ? Tensor() : state->second.gradient.total();
   }
 
   // Returns `gradient` laid out like `input`, in a storage that nothing else views.
@@ -87,8 +89,8 @@ class Traversal {
   struct State {
     bool wanted = false;  // Whether a target is at or behind this node.
     bool propagated = false;
-    Tensor gradient;
-    std::vector<Tensor> selected;  // For a joint node, the gradient of each output.
+    GradientSum gradient;
+    std::vector<GradientSum> selected;  // For a joint node, the gradient of each output.
   };
 
   bool IsTarget(const Node& node) const {
@@ -117,8 +119,7 @@ class Traversal {
     TD_RETURN_IF_ERROR(CheckSameDevice({output, seed}));
     const std::shared_ptr<Node>& node = NodeOf(output.tensor());
     Discover(node);
-    return Deposit(
-        states_[node.get()].gradient,
+    return states_[node.get()].gradient.Add(
         Cast(seed->vmap_dims().size() < open_.size() ? Clone(seed) : seed, output.dtype()));
   }
 
@@ -150,10 +151,17 @@ class Traversal {
     for (int i = 0; i < std::ssize(node->inputs); ++i) {
       if (IsWanted(node->inputs[i])) wanted.push_back(i);
     }
-    if (wanted.empty()) return absl::OkStatus();
     State& state = states_[node.get()];
-    const Tensor gradient = IsTarget(*node) ? state.gradient : std::exchange(state.gradient, {});
-    if (node->selects) return DepositSelected(*node->inputs[0].node, *node->selects, gradient);
+    TD_RETURN_IF_ERROR(state.gradient.Settle());
+    if (wanted.empty()) return absl::OkStatus();
+    GradientSum gradient =
+        IsTarget(*node) ? state.gradient.Shared() : std::exchange(state.gradient, {});
+    if (node->selects) {
+      const Node& joint = *node->inputs[0].node;
+      std::vector<GradientSum>& selected = states_[&joint].selected;
+      selected.resize(joint.outputs.size());
+      return selected[*node->selects].Add({context_, gradient.total()});
+    }
 
     state.propagated = true;
     const Saved saved(context_, node);
@@ -166,40 +174,50 @@ class Traversal {
       if (grad && !grad.vmap_dims().empty())
         context_.vmap_dims = Joined(context_.vmap_dims, grad.vmap_dims());
     };
-    if (gradient) add(gradient);
-    std::ranges::for_each(std::exchange(state.selected, {}), add);
-    return node->rule->PullbackAll(saved, grads, wanted, [&](int i, Expr share) {
+    if (gradient.total()) add(gradient.total());
+    for (const GradientSum& selected : std::exchange(state.selected, {})) add(selected.total());
+    return node->rule->PullbackAll(saved, grads, wanted, [&](int i, Share share) {
       const Override<VmapDims> own(context_.vmap_dims, context_.vmap_dims);
       const Node::Input& input = node->inputs[i];
-      share = SumToInput(std::move(share), input);
-      return Deposit(states_[input.node.get()].gradient, share);
+      if (Patch* patch = std::get_if<Patch>(&share))
+        return Deposit(std::move(*patch), gradient, input);
+      return Deposit(std::get<Expr>(std::move(share)), input);
     });
   }
 
-  absl::Status DepositSelected(const Node& joint, int output, const Tensor& gradient) {
-    std::vector<Tensor>& selected = states_[&joint].selected;
-    selected.resize(joint.outputs.size());
-    const Override<VmapDims> own(context_.vmap_dims, gradient.vmap_dims());
-    return Deposit(selected[output], {context_, gradient});
+  absl::Status Deposit(Expr share, const Node::Input& input) {
+    return states_[input.node.get()].gradient.Add(SumToInput(std::move(share), input));
+  }
+
+  // A patch that needs summing or casting is made apart, and then deposited as any other share.
+  absl::Status Deposit(Patch patch, GradientSum& of_output, const Node::Input& input) {
+    const bool of_zeros = patch.of == Patch::Of::kZeros;
+    const bool fits =
+        patch.grad.dtype() == input.dtype && (of_zeros || patch.grad.shape() == input.shape) &&
+        std::ranges::none_of(patch.grad->vmap_dims(),
+                             [&](const VmapLevel& level) { return IsSummed(level, input); });
+    GradientSum apart;
+    GradientSum& sum = fits ? states_[input.node.get()].gradient : apart;
+    TD_RETURN_IF_ERROR(of_zeros ? sum.Add(std::move(patch), input.shape)
+                                : sum.Add(patch, std::move(of_output)));
+    if (fits) return absl::OkStatus();
+    TD_RETURN_IF_ERROR(apart.Settle());
+    return Deposit(Expr(context_, apart.total()), input);
   }
 
   // An input that all examples of a finished vmap shared gets the sum of their gradients.
+  bool IsSummed(const VmapLevel& level, const Node::Input& input) const {
+    return Find(input.vmap_dims, level) == nullptr && Find(open_, level) == nullptr;
+  }
+
   Expr SumToInput(Expr share, const Node::Input& input) {
     TD_PROPAGATE(share);
     for (const VmapLevel& level : VmapDims(share->vmap_dims())) {
-      if (Find(input.vmap_dims, level) == nullptr && Find(open_, level) == nullptr)
-        share = SumOverLevel(share, level);
+      if (IsSummed(level, input)) share = SumOverLevel(share, level);
       TD_PROPAGATE(share);
     }
     context_.vmap_dims = share->vmap_dims();
     return Cast(SumTo(share, input.shape), input.dtype);
-  }
-
-  absl::Status Deposit(Tensor& total, const Expr& share) {
-    if (total) context_.vmap_dims = Joined(context_.vmap_dims, total.vmap_dims());
-    const Expr sum = total ? Expr(context_, total) + share : share;
-    total = sum.tensor();
-    return sum.status();
   }
 
   const BackwardPass& pass_;
