@@ -10,6 +10,7 @@
 #include "core/ops/elementwise/elementwise.h"
 #include "core/ops/elementwise/transcendental.h"
 #include "core/ops/families.h"
+#include "core/ops/linalg/distance.h"
 #include "core/ops/linalg/factorization.h"
 #include "core/ops/reduce/reduction.h"
 #include "core/ops/shape/view.h"
@@ -62,14 +63,6 @@ Expr Distance(const Expr& a, const Expr& b, Scalar order) {
   return VectorNorm(a - b, order.As<double>(), kAllDims);
 }
 
-Expr PairwiseDistances(const Expr& a, const Expr& b, Scalar order) {
-  if (a.rank() < 2 || b.rank() < 2 || a.size(-1) != b.size(-1))
-    return Invalid("shapes ", Show(a.shape()), " and ", Show(b.shape()),
-                   " are not rows of one length");
-  const Expr gaps = Unsqueeze(a, -2) - Unsqueeze(b, -3);
-  return gaps.ok() ? VectorNorm(gaps, order.As<double>(), Bit(gaps.rank() - 1)) : gaps;
-}
-
 }  // namespace
 
 // Where the slope would be infinite, at zeros, the gradient is 0.
@@ -78,8 +71,9 @@ Expr VectorNorm(const Expr& input, double order, DimMask dims, bool keepdim) {
   if (!IsInexact(input.dtype()))
     return Invalid("needs a floating-point dtype, not ", input.dtype());
   return InFullPrecision(input, [&](const Expr& x) -> Expr {
-    if (order == 2) return SafeSqrt(Sum(Real(x * Conj(x)), dims, keepdim));
-    const Expr size = Abs(x);
+    auto square = [](const Expr& v) { return Real(v * Conj(v)); };
+    if (order == 2) return SafeSqrt(Sum(TermsOf(x, square), dims, keepdim));
+    const Expr size = TermsOf(x, Abs);
     TD_PROPAGATE(size);
     if (order == 1) return Sum(size, dims, keepdim);
     if (std::isinf(order)) return order > 0 ? Max(size, dims, keepdim) : Min(size, dims, keepdim);
@@ -87,7 +81,8 @@ Expr VectorNorm(const Expr& input, double order, DimMask dims, bool keepdim) {
       const Expr zero = Equal(base, 0);
       return Where(zero, exponent < 0 ? kInfinity : 0, Pow(Where(zero, 1, base), exponent));
     };
-    const Expr total = Sum(power(size, order), dims, keepdim);
+    const Expr total =
+        Sum(TermsOf(size, [&](const Expr& v) { return power(v, order); }), dims, keepdim);
     return order == 0 ? total : power(total, 1 / order);
   });
 }
