@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -10,7 +11,7 @@
 #include "core/ops/launcher.h"
 #include "core/ops/linalg/matmul.h"
 #include "core/ops/nn/im2col.h"
-#include "core/ops/reduce/reduction.h"
+#include "core/ops/shape/blocks.h"
 #include "core/ops/shape/view.h"
 #include "core/ops/tuned.h"
 
@@ -48,7 +49,7 @@ class ConvolutionPrimitive final : public Primitive {
     auto dense = [](const Expr& x) { return x->layout().IsDense() ? x : Clone(x); };
     if (const auto tuned = RunTuned(form_, {dense(a), dense(b)}, {{a.dtype(), layout}}))
       return tuned->front();
-    const Expr result = Reshape(AsProducts(a, b), shape);
+    const Expr result = InBlocks(a, b);
     TD_PROPAGATE(result);
     return {context, AsRows(result, a.dtype())->Alias()};
   }
@@ -56,32 +57,82 @@ class ConvolutionPrimitive final : public Primitive {
   Needs NeedsFor(int input) const override { return input == 0 ? kSecond : kFirst; }
 
   Expr Pullback(const Saved& saved, const Expr& grad, int input) const override {
-    auto role = [&](int operand) { return operand + (operand >= static_cast<int>(form_.unknown)); };
     Convolution form = form_;
-    form.unknown = static_cast<Convolution::Unknown>(role(input));
+    form.unknown = static_cast<Convolution::Unknown>(RoleOf(input));
     const Expr other = saved.input(1 - input);
-    const bool other_leads = role(1 - input) < static_cast<int>(form_.unknown);
+    const bool other_leads = RoleOf(1 - input) < static_cast<int>(form_.unknown);
     return Apply(ConvolutionPrimitive(std::move(form)),
                  {other_leads ? other : grad, other_leads ? grad : other});
   }
 
  private:
+  // im2col has a column for each window of each example, so it is made for a block of them at a
+  // time. A block may be as large as the weight, which each has to go through.
+  Expr InBlocks(const Expr& a, const Expr& b) const {
+    const auto& [input, weight, output] = form_.shapes;
+    const Dims& shape = form_.shapes[static_cast<int>(form_.unknown)];
+    const Dims windows = Concatenated({{output[0]}, form_.stencil.output});
+    const int64_t limit =
+        std::max(BlockElements(a), Numel(weight)) / (input[1] * form_.stencil.taps());
+    if (Numel(windows) <= limit) return Reshape(AsProducts(a, b, form_.stencil), shape);
+
+    Expr total = Wide(NewFull(a, shape, 0));
+    TD_RETURN_IF_ERROR(ForEachBlock(windows, limit, [&](const Block& block) {
+      const Excerpt excerpt = ExcerptFor(block);
+      if (Numel(excerpt.stencil.input) == 0) return absl::OkStatus();  // It is all padding.
+      auto part = [&](const Expr& x, int role) { return Within(x, excerpt.blocks[role]); };
+      const Expr place = part(total, static_cast<int>(form_.unknown)),
+                 product = AsProducts(part(a, RoleOf(0)), part(b, RoleOf(1)), excerpt.stencil);
+      return AddInto(place, Reshape(product, place.shape())).status();
+    }));
+    return total;
+  }
+
+  // The smaller convolution that has only some windows of some examples.
+  struct Excerpt {
+    Stencil stencil;
+    std::array<Block, 3> blocks;  // Of the input, the weight and the output.
+  };
+
+  Excerpt ExcerptFor(const Block& windows) const {
+    Stencil s = form_.stencil;
+    const Dims first = Trailing(windows.start, s.rank());
+    s.output = Trailing(windows.shape, s.rank());
+    Dims start(s.rank());
+    for (int d = 0; d < s.rank(); ++d) {
+      const int64_t begin = first[d] * s.stride[d] - s.padding[d];
+      start[d] = std::clamp<int64_t>(begin, 0, s.input[d]);
+      s.input[d] = std::clamp<int64_t>(begin + s.Reach(d), 0, s.input[d]) - start[d];
+      s.padding[d] = start[d] - begin;
+    }
+    auto block = [&](int64_t channels, const Dims& corner, const Dims& size) {
+      return Block{Concatenated({{windows.start[0], 0}, corner}),
+                   Concatenated({{windows.shape[0], channels}, size})};
+    };
+    return {s,
+            {block(form_.shapes[0][1], start, s.input), Block{},
+             block(form_.shapes[2][1], first, s.output)}};
+  }
+
   // For each example and group, the output is a matrix of weights times a matrix of taps.
-  Expr AsProducts(const Expr& a, const Expr& b) const {
-    const Stencil& stencil = form_.stencil;
+  Expr AsProducts(const Expr& a, const Expr& b, const Stencil& stencil) const {
     const int64_t groups = form_.groups, places = Numel(stencil.output);
     auto of_weight = [&](const Expr& w) { return Reshape(w, {groups, w.size(0) / groups, -1}); };
-    auto of_output = [&](const Expr& y) { return Reshape(y, {y.size(0), groups, -1, places}); };
-    auto of_input = [&](const Expr& x) {
-      return Reshape(Unfolded(x, stencil), {x.size(0), groups, -1, places});
+    auto by_example = [&](const Expr& x) { return Reshape(x, {x.size(0), groups, -1, places}); };
+    // The examples side by side, so that the product sums over them.
+    auto joined = [&](const Expr& x) {
+      return Reshape(MoveDim(x, 0, -1 - stencil.rank()), {groups, -1, x.size(0) * places});
     };
-    if (form_.unknown == kOutputOf) return Matmul(of_weight(b), of_input(a));
+    if (form_.unknown == kOutputOf) return Matmul(of_weight(b), by_example(Unfolded(a, stencil)));
     if (form_.unknown == kWeightOf)
-      return Sum(Matmul(of_output(b), Transpose(of_input(a), -2, -1)), Bit(0));
-    const Expr taps = Matmul(Transpose(of_weight(a), -2, -1), of_output(b));
+      return Matmul(joined(b), Transpose(joined(Unfolded(a, stencil)), -2, -1));
+    const Expr taps = Matmul(Transpose(of_weight(a), -2, -1), by_example(b));
     return Folded(Reshape(taps, Concatenated({{b.size(0), -1}, stencil.kernel, stencil.output})),
                   stencil);
   }
+
+  // Whether an operand is the input, the weight or the output.
+  int RoleOf(int operand) const { return operand + (operand >= static_cast<int>(form_.unknown)); }
 
   Convolution form_;
 };
