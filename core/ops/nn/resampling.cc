@@ -15,6 +15,7 @@
 #include "core/ops/elementwise/transcendental.h"
 #include "core/ops/families.h"
 #include "core/ops/indexing/indexing.h"
+#include "core/ops/launcher.h"
 #include "core/ops/nn/im2col.h"
 #include "core/ops/nn/interpolation.h"
 #include "core/ops/reduce/reduction.h"
@@ -64,12 +65,26 @@ Expr PlacesOfMaxima(const Expr& unfolded, const Expr& maxima, const Stencil& s) 
     }
     return Where(IsNan(maxima), last, first);
   }
-  TD_PROPAGATE(unfolded);
+  // One reduction finds the least key. That of a NaN is negative, and falls as its place rises.
+  using enum Opcode;
   const DimMask taps = (Bit(s.rank()) - 1) << (unfolded.rank() - 2 * s.rank());
-  const Expr wins =
-      Equal(unfolded, Reshape(maxima, ReducedShape(unfolded.shape(), taps, true))) & (places >= 0);
-  return Where(IsNan(maxima), Max(Where(IsNan(unfolded), places, -1), taps),
-               Min(Where(wins, places, Numel(s.input) - 1), taps));
+  const Dims kept = ReducedShape(unfolded.shape(), taps, true);
+  const Expr best = Reshape(maxima, kept),
+             keys = Allocate(maxima.context(), maxima->device(), DType::kInt64, maxima.shape());
+  Launcher launcher(keys, Broadcast(ContiguousLayout(kept), unfolded.shape()));
+  MapProgram& program = launcher.program();
+  const DType wide = Widened(maxima.dtype());
+  const Register value = launcher.Load(unfolded.tensor(), wide),
+                 place = launcher.Load(places.tensor(), DType::kInt64);
+  const Register wins =
+      program.Emit(kAnd, {program.Emit(kEqual, {value, launcher.Load(best.tensor(), wide)}),
+                          program.Emit(kLessEqual, {program.Constant(0, DType::kInt64), place})});
+  const Register of_number =
+      program.Emit(kWhere, {wins, place, program.Constant(Numel(s.input) - 1, DType::kInt64)});
+  program.Emit(kWhere,
+               {program.Emit(kNotEqual, {value, value}), program.Emit(kNot, {place}), of_number});
+  launcher.Reduce(kMinimum, taps);
+  return Where(keys < 0, ~keys, keys);
 }
 
 template <int kRank>
