@@ -155,6 +155,14 @@ Expr MatrixRank(const Expr& a, const MaybeTensor& atol, const MaybeTensor& rtol,
   return Sum(counted, Bit(counted.rank() - 1));
 }
 
+// For a tall `x` with the pseudoinverse `p`. No product is a square of the longer side.
+Expr PseudoInversePullback(const Expr& x, const Expr& p, const Expr& g) {
+  const Expr ph = Adjoint(p), gh = Adjoint(g);
+  const Expr left = Matmul(gh, Matmul(p, ph)), right = Matmul(ph, Matmul(p, gh));
+  return left - Matmul(x, Matmul(p, left)) + right - Matmul(right, Matmul(p, x)) -
+         Matmul(ph, Matmul(g, ph));
+}
+
 // Its own derivative stays finite where singular values are equal, as that of the SVD does not.
 Expr PseudoInverse(const Expr& a, const MaybeTensor& atol, const MaybeTensor& rtol,
                    bool hermitian) {
@@ -166,10 +174,10 @@ Expr PseudoInverse(const Expr& a, const MaybeTensor& atol, const MaybeTensor& rt
   };
   return WithDerivative(
       {a}, compute, kFirst | kOutput, [](const Saved& saved, const Expr& g, int /*input*/) {
-        const Expr x = saved.input(0), p = saved.output(), ph = Adjoint(p), gh = Adjoint(g);
-        const Expr left = Matmul(gh, Matmul(p, ph)), right = Matmul(ph, Matmul(p, gh));
-        return left - Matmul(x, Matmul(p, left)) + right - Matmul(Matmul(right, p), x) -
-               Matmul(ph, Matmul(g, ph));
+        const Expr x = saved.input(0), p = saved.output();
+        return x.size(-2) >= x.size(-1)
+                   ? PseudoInversePullback(x, p, g)
+                   : Adjoint(PseudoInversePullback(Adjoint(x), Adjoint(p), Adjoint(g)));
       });
 }
 
