@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from support.compare import assert_same
+from support.compare import assert_same, wave
 
 import tensord as td
 
@@ -128,6 +128,23 @@ CASES = [
 def test_case_agrees_with_pytorch(case):
     for _ in range(2):  # The second time, the client predicts the results.
         assert_same(case(td), case(torch))
+
+
+def test_transforms_pass_through_reads_and_writes_in_a_loop():
+    def loss(t, x):
+        out = x * 1
+        for i in range(3):
+            out[i] = (out[i - 1] * 2).sin() * x[i]
+            out[t.tensor([i])] = out[t.tensor([i - 1])] + out[i]
+        return (out * out).sum()
+
+    ours, theirs = (lambda x: loss(td, x)), (lambda x: loss(torch, x))
+    xs, ys = wave(td, 2, 3, 2).double(), wave(torch, 2, 3, 2).double()
+    reference = torch.autograd.functional
+    slopes = torch.stack([reference.jacobian(theirs, y) for y in ys])
+    assert_same(td.vmap(td.grad(ours))(xs), slopes)
+    assert_same(td.hessian(ours)(xs[0]), reference.hessian(theirs, ys[0]))
+    assert_same(td.jvp(ours, (xs[0],), (xs[1],)), reference.jvp(theirs, ys[0], ys[1]))
 
 
 def test_an_in_place_op_keeps_the_operand_that_it_overwrites():
