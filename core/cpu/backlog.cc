@@ -4,33 +4,14 @@
 #include <utility>
 #include <variant>
 
-#include "absl/container/inlined_vector.h"
 #include "core/cpu/plan.h"
 
 namespace tensord::cpu {
 namespace {
 
-// The memory that some tasks use. Blocks never overlap, so each is known by its address.
-class Footprint {
- public:
-  // Returns false, and adds nothing, if the order of `task` and the others would matter.
-  bool TryAdd(const Task& task) {
-    if (Meets(task.inputs, written_) || Meets(task.outputs, written_) || Meets(task.outputs, read_))
-      return false;
-    for (const Strided& input : task.inputs) read_.push_back(input.base);
-    for (const Strided& output : task.outputs) written_.push_back(output.base);
-    return true;
-  }
-
- private:
-  using Blocks = absl::InlinedVector<const std::byte*, 16>;
-
-  static bool Meets(const auto& operands, const Blocks& blocks) {
-    return std::ranges::find_first_of(operands, blocks, {}, &Strided::base) != operands.end();
-  }
-
-  Blocks read_, written_;
-};
+bool Meets(const auto& operands, const auto& blocks) {
+  return std::ranges::find_first_of(operands, blocks, {}, &Strided::base) != operands.end();
+}
 
 // A clock writes nothing that others use, but it has to be read between them.
 bool CanShareWave(const Task& task) {
@@ -48,6 +29,19 @@ double CostOf(const Task& task) {
   return elements * task.inputs[0].layout.shape.back() / kMultiplyAddsPerElement;
 }
 
+bool WaveFormer::TryAdd(const Task& task) {
+  if (is_closed_) return false;
+  const bool can_share = CanShareWave(task);
+  if (count_ > 0 && (!can_share || Meets(task.inputs, written_) || Meets(task.outputs, written_) ||
+                     Meets(task.outputs, read_))) {
+    return false;
+  }
+  for (const Strided& input : task.inputs) read_.push_back(input.base);
+  for (const Strided& output : task.outputs) written_.push_back(output.base);
+  is_closed_ = ++count_ == Backlog::kMaxTasks || !can_share;
+  return true;
+}
+
 void Backlog::Add(uint64_t ticket, Task&& task) {
   absl::MutexLock lock(mutex_);
   entries_.emplace_back(ticket, std::move(task));
@@ -55,14 +49,10 @@ void Backlog::Add(uint64_t ticket, Task&& task) {
 
 std::vector<Task> Backlog::TakeWave(uint64_t ticket) {
   absl::MutexLock lock(mutex_);
-  Footprint footprint;
+  WaveFormer former;
   size_t count = 0;
-  while (count < std::min(entries_.size(), kMaxTasks) && entries_[count].ticket == ticket + count) {
-    const Task& task = entries_[count].task;
-    if (!CanShareWave(task) || !footprint.TryAdd(task)) {
-      count = std::max<size_t>(count, 1);
-      break;
-    }
+  while (count < entries_.size() && entries_[count].ticket == ticket + count &&
+         former.TryAdd(entries_[count].task)) {
     ++count;
   }
   std::vector<Task> wave;

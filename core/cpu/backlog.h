@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/synchronization/mutex.h"
 #include "core/device/task.h"
 
@@ -15,8 +16,21 @@ namespace tensord::cpu {
 // Roughly how many elements a plain loop does in the time of a task. Infinite if that is unknown.
 double CostOf(const Task& task);
 
-// The tasks that wait in a stream. It hands them out in waves: runs of short tasks, none of which
-// writes what another reads or writes, and which may therefore run at the same time. Thread-safe.
+// Finds where a wave ends: a run of short tasks, none of which writes what another reads or writes,
+// and which may therefore run at the same time.
+class WaveFormer {
+ public:
+  // Returns whether the next task belongs to the wave, as the first always does.
+  bool TryAdd(const Task& task);
+
+ private:
+  // Blocks never overlap, so each is known by its address.
+  absl::InlinedVector<const std::byte*, 16> read_, written_;
+  size_t count_ = 0;
+  bool is_closed_ = false;
+};
+
+// The tasks that wait in a stream. It hands them out in waves. Thread-safe.
 class Backlog {
  public:
   // These bound how long a wave keeps a worker from other sessions, and its first result waiting.

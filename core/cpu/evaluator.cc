@@ -51,28 +51,43 @@ Evaluator::Evaluator(const Task& task, const MapKernel& kernel, const Tiling& ti
   AssignBuffers();
   for (size_t r = 0; r < steps_.size(); ++r) {
     const Instruction& instruction = program_[r];
-    const int64_t copies = steps_[r].needs_block ? tiling.tile_size() : 1;
-    if (instruction.opcode == Opcode::kConstant) {
-      VisitStoredType(instruction.dtype, [&]<typename T>(T) {
-        std::fill_n(static_cast<T*>(steps_[r].buffer), copies,
-                    program_.constants()[instruction.args[0]].As<T>());
-      });
-    } else if (steps_[r].is_uniform) {
-      const Strided& input = task_.inputs[instruction.args[0]];
-      FillRows(input.dtype, input.address(), 0, steps_[r].buffer, 1, copies);
-    } else if (ArityOf(instruction.opcode) > 0) {
-      if (!steps_[r].is_chained()) {
-        steps_[r].loop =
-            FindLoop(instruction.opcode, program_.OperandType(instruction), instruction.dtype);
-      }
-      ++operations_;
-      passes_ += steps_[r].next < 0;
+    if (ArityOf(instruction.opcode) == 0) continue;
+    if (!steps_[r].is_chained()) {
+      steps_[r].loop =
+          FindLoop(instruction.opcode, program_.OperandType(instruction), instruction.dtype);
     }
+    ++operations_;
+    passes_ += steps_[r].next < 0;
   }
 }
 
-Evaluator::~Evaluator() {
-  if (!streamed_.empty()) EndStreaming();
+Evaluator::Workspace::Workspace(Evaluator& evaluator)
+    : streams_(!evaluator.streamed_.empty()), lines_(evaluator.buffers_ * evaluator.buffer_lines_) {
+  evaluator.Start(reinterpret_cast<std::byte*>(lines_.data()));
+}
+
+Evaluator::Workspace::~Workspace() {
+  if (streams_) EndStreaming();
+}
+
+// Gives each step its buffer, and writes the values that are the same in all tiles.
+void Evaluator::Start(std::byte* buffers) {
+  for (size_t r = 0; r < steps_.size(); ++r) {
+    Step& step = steps_[r];
+    step.result = step.buffer = buffers + step.place * buffer_lines_ * kLineBytes;
+    if (!step.is_uniform) continue;
+    const Instruction& instruction = program_[r];
+    const int64_t copies = step.needs_block ? tiling_.tile_size() : 1;
+    if (instruction.opcode == Opcode::kConstant) {
+      VisitStoredType(instruction.dtype, [&]<typename T>(T) {
+        std::fill_n(static_cast<T*>(step.buffer), copies,
+                    program_.constants()[instruction.args[0]].As<T>());
+      });
+    } else {
+      const Strided& input = task_.inputs[instruction.args[0]];
+      FillRows(input.dtype, input.address(), 0, step.buffer, 1, copies);
+    }
+  }
 }
 
 // The lines of an output that is also an input are in the cache anyway.
@@ -143,27 +158,23 @@ void Evaluator::ChooseOutputs() {
 // A buffer is used again once its value is dead, so that long programs stay in the L1 cache.
 void Evaluator::AssignBuffers() {
   const Register end = steps_.size();
-  absl::InlinedVector<Register, 16> buffer_of(end), free;
-  Register count = 0;
+  absl::InlinedVector<Register, 16> free;
   bool in_chain = false;  // Then a source is written before the earlier links have read.
   for (Register r = 0; r < end; ++r) {
     const auto& [opcode, dtype, args] = program_[r];
     const int arity = ArityOf(opcode);
     const bool fresh = free.empty() || steps_[r].is_uniform || (arity == 0 && in_chain);
-    buffer_of[r] = fresh ? count++ : free.back();
+    steps_[r].place = fresh ? buffers_++ : free.back();
     if (!fresh) free.pop_back();
     if (arity > 0) in_chain = steps_[r].next >= 0;
     for (int a = 0; a < arity; ++a) {
       const Step& operand = steps_[args[a]];
       if (operand.last_use == r && !operand.is_uniform &&
-          std::ranges::count(free, buffer_of[args[a]]) == 0)
-        free.push_back(buffer_of[args[a]]);
+          std::ranges::count(free, operand.place) == 0)
+        free.push_back(operand.place);
     }
   }
-  const int64_t lines = CeilDiv(tiling_.tile_size() * WidestElement(program_), sizeof(CacheLine));
-  buffers_.emplace(lines * count);
-  for (Register r = 0; r < end; ++r)
-    steps_[r].result = steps_[r].buffer = &(*buffers_)[buffer_of[r] * lines];
+  buffer_lines_ = CeilDiv(tiling_.tile_size() * WidestElement(program_), kLineBytes);
 }
 
 void Evaluator::Lookahead::Advance() {

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
@@ -19,12 +18,28 @@ namespace tensord::cpu {
 // per opcode and dtype serves every layout.
 class Evaluator {
  public:
-  // The operands of `tiling` are the task's inputs, then its outputs.
-  Evaluator(const Task& task, const MapKernel& kernel, const Tiling& tiling);
-  ~Evaluator();
+  // The memory in which an evaluator works, from its first tile to its last. Other threads may
+  // read the outputs once this is gone.
+  class Workspace {
+   public:
+    explicit Workspace(Evaluator& evaluator);
+    ~Workspace();
 
-  // Writes the outputs, but for one that is reduced. Other threads may read them once this object
-  // is gone. Returns the results for output 0 as a block, which is valid until the next call.
+   private:
+    struct alignas(kLineBytes) CacheLine {
+      CacheLine() {}  // Left uninitialized.
+      std::byte bytes[kLineBytes];
+    };
+
+    const bool streams_;
+    absl::FixedArray<CacheLine, 1024> lines_;
+  };
+
+  // The operands of `tiling` are the task's inputs, then its outputs. This touches none of them.
+  Evaluator(const Task& task, const MapKernel& kernel, const Tiling& tiling);
+
+  // Needs a Workspace. Writes the outputs, but for one that is reduced. Returns the results for
+  // output 0 as a block, which is valid until the next call.
   const void* Run(const Tile& tile);
 
   Patch OutputPatch(const Tile& tile, int output = 0) const {
@@ -40,6 +55,7 @@ class Evaluator {
     bool copies = false;           // Whether a load must not be left in its input.
     bool is_uniform = false;       // It has one value, which is written once for all tiles.
     bool needs_block = false;      // Chains read only the first element of such a value.
+    Register place = 0;            // That of `buffer`, among the workspace's.
     Register last_use = 0;         // One past the program, for an output.
     int previous = -1, next = -1;  // Its neighbours in a chain.
 
@@ -53,10 +69,6 @@ class Evaluator {
     void Advance();
   };
   using Lookaheads = absl::InlinedVector<Lookahead, 8>;
-  struct alignas(kLineBytes) CacheLine {
-    CacheLine() {}  // Left uninitialized.
-    std::byte bytes[kLineBytes];
-  };
 
   Register ResultFor(int output) const {
     return output == 0 ? program_.result() : program_.side_results()[output - 1];
@@ -67,6 +79,7 @@ class Evaluator {
   void FindUses();
   void ChooseOutputs();
   void AssignBuffers();
+  void Start(std::byte* buffers);
   Link LinkFor(Register r, void* out) const;
   Lookaheads LookAhead(const Tile& tile) const;
   static void Stream(const std::byte* block, const Patch& patch, Lookaheads& ahead);
@@ -79,7 +92,7 @@ class Evaluator {
   const int first_stored_;
   int64_t operations_ = 0, passes_ = 0;
   absl::InlinedVector<int, 4> streamed_;  // The outputs that are written past the caches.
-  std::optional<absl::FixedArray<CacheLine, 1024>> buffers_;
+  int64_t buffers_ = 0, buffer_lines_ = 0;
   absl::InlinedVector<Step, 8> steps_;
   absl::InlinedVector<Link, 16> links_;  // Of the chain that Run has reached.
 };

@@ -1,15 +1,17 @@
 // Elementwise programs, with or without a final reduction.
+#include "core/cpu/map.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
 #include <memory>
+#include <utility>
+#include <variant>
 #include <vector>
 
-#include "core/cpu/evaluator.h"
 #include "core/cpu/kernels.h"
 #include "core/cpu/loops.h"
-#include "core/cpu/tiling.h"
 
 namespace tensord::cpu {
 namespace {
@@ -17,6 +19,8 @@ namespace {
 // A reduction with few results is split into about this many jobs at most.
 constexpr int64_t kMaxPartialResults = 128;
 constexpr int64_t kTilesPerFold = 64;
+// Up to this size, a map is one job however its tiles are filled.
+constexpr int64_t kMaxSmallElements = kElementsPerJob / 8;
 
 // Whether the blocks of a full tile would not all fit in the L1 cache. Chains need few.
 bool IsLong(const MapProgram& program) {
@@ -26,15 +30,28 @@ bool IsLong(const MapProgram& program) {
          }) > 2;
 }
 
+Tiling TilingFor(const MapKernel& kernel, const Task& task) {
+  absl::InlinedVector<const Layout*, 4> layouts;
+  for (const Strided& input : task.inputs) layouts.push_back(&input.layout);
+  for (const Strided& output : task.outputs) layouts.push_back(&output.layout);
+  // A reduction's tiles set its order, so they are the same whatever has been fused with it.
+  const bool is_long = !kernel.combine && IsLong(kernel.program);
+  return Tiling(layouts, kernel.reduced, is_long ? kTileElements / 4 : kTileElements);
+}
+
 int64_t TilesPerJob(const Tiling& tiling) { return kElementsPerJob / tiling.tile_size(); }
+
+void RunTiles(Evaluator& evaluator, const Tiling& tiling, int64_t begin, int64_t end) {
+  const Evaluator::Workspace workspace(evaluator);
+  for (int64_t t = begin; t < end; ++t) evaluator.Run(tiling.At(t));
+}
 
 void RunElementwise(const Task& task, const MapKernel& kernel, const Tiling& tiling,
                     const Workers& workers) {
   const int64_t tiles = tiling.kept_count(), per_job = TilesPerJob(tiling);
   workers.ForEach(CeilDiv(tiles, per_job), [&](int64_t job) {
     Evaluator evaluator(task, kernel, tiling);
-    for (int64_t t = job * per_job; t < std::min(tiles, (job + 1) * per_job); ++t)
-      evaluator.Run(tiling.At(t));
+    RunTiles(evaluator, tiling, job * per_job, std::min(tiles, (job + 1) * per_job));
   });
 }
 
@@ -105,11 +122,17 @@ class Reduction {
     const int64_t per_job = CeilDiv(TilesPerJob(tiling_), length);
     workers_.ForEach(CeilDiv(kept, per_job), [&](int64_t job) {
       Evaluator evaluator(task_, kernel_, tiling_);
-      PairwiseCombiner cascade = NewCascade(length);
-      for (int64_t k = job * per_job; k < std::min(kept, (job + 1) * per_job); ++k) {
-        Results(evaluator, k).CopyFromBlock(Reduce(evaluator, cascade, k, 0, length));
-      }
+      RunWhole(evaluator, job * per_job, std::min(kept, (job + 1) * per_job));
     });
+  }
+
+  // Computes the results at some of the kept coordinates, from start to end.
+  void RunWhole(Evaluator& evaluator, int64_t begin, int64_t end) const {
+    const Evaluator::Workspace workspace(evaluator);
+    const int64_t length = tiling_.reduced_count();
+    PairwiseCombiner cascade = NewCascade(length);
+    for (int64_t k = begin; k < end; ++k)
+      Results(evaluator, k).CopyFromBlock(Reduce(evaluator, cascade, k, 0, length));
   }
 
  private:
@@ -120,6 +143,7 @@ class Reduction {
     workers_.ForEach(kept * segments, [&](int64_t job) {
       const int64_t k = job / segments, begin = job % segments * segment;
       Evaluator evaluator(task_, kernel_, tiling_);
+      const Evaluator::Workspace workspace(evaluator);
       PairwiseCombiner cascade = NewCascade(segment);
       std::memcpy(&partial[job * stride],
                   Reduce(evaluator, cascade, k, begin, std::min(length, begin + segment)),
@@ -212,16 +236,30 @@ class Reduction {
 }  // namespace
 
 void Run(const MapKernel& kernel, const Task& task, const Workers& workers) {
-  absl::InlinedVector<const Layout*, 4> layouts;
-  for (const Strided& input : task.inputs) layouts.push_back(&input.layout);
-  for (const Strided& output : task.outputs) layouts.push_back(&output.layout);
-  // A reduction's tiles set its order, so they are the same whatever has been fused with it.
-  const bool is_long = !kernel.combine && IsLong(kernel.program);
-  const Tiling tiling(layouts, kernel.reduced, is_long ? kTileElements / 4 : kTileElements);
+  const Tiling tiling = TilingFor(kernel, task);
   if (kernel.combine) {
     Reduction(task, kernel, tiling, workers).Run();
   } else {
     RunElementwise(task, kernel, tiling, workers);
+  }
+}
+
+bool SmallMap::Suits(const Task& task) {
+  return std::holds_alternative<MapKernel>(task.kernel) &&
+         task.output().layout.numel() <= kMaxSmallElements;
+}
+
+SmallMap::SmallMap(Task task)
+    : task_(std::move(task)),
+      tiling_(TilingFor(std::get<MapKernel>(task_.kernel), task_)),
+      evaluator_(task_, std::get<MapKernel>(task_.kernel), tiling_) {}
+
+void SmallMap::Run(const Workers& workers) {
+  const auto& kernel = std::get<MapKernel>(task_.kernel);
+  if (kernel.combine) {
+    Reduction(task_, kernel, tiling_, workers).RunWhole(evaluator_, 0, tiling_.kept_count());
+  } else {
+    RunTiles(evaluator_, tiling_, 0, tiling_.kept_count());
   }
 }
 

@@ -8,6 +8,7 @@ cc_library(
         "allocator.cc",
         "loop_nest.cc",
         "map_program.cc",
+        "sequence.cc",
     ],
     hdrs = [
         "account.h",
@@ -17,6 +18,7 @@ cc_library(
         "loop_nest.h",
         "map_program.h",
         "matrix_batch.h",
+        "sequence.h",
         "stream.h",
         "task.h",
         "tuned_op.h",

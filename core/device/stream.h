@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
@@ -13,6 +14,8 @@
 
 namespace tensord {
 
+class Sequence;
+struct SequenceStep;
 class Stream;
 
 // A point in a stream's work. The default one has always been reached.
@@ -40,6 +43,8 @@ class Stream {
   // back, to start them as one, so call EndCollection before anything waits for them.
   virtual Event Collect(Task&& task) { return Run(std::move(task), /*awaited=*/false); }
   virtual void EndCollection() {}
+  // Prepares tasks that will run many times. By default, each run collects them.
+  virtual std::shared_ptr<Sequence> NewSequence(std::vector<SequenceStep>&& steps);
   virtual Event Upload(std::string bytes, std::byte* destination) = 0;
   // `destination` must stay valid until the event is reached.
   virtual Event Download(const std::byte* source, absl::Span<char> destination) = 0;

@@ -32,8 +32,8 @@ struct Context;
 class Callable {
  public:
   virtual ~Callable() = default;
-  virtual absl::StatusOr<std::vector<Tensor>> Run(Context& context,
-                                                  absl::Span<const Tensor> inputs) const = 0;
+  virtual absl::StatusOr<std::vector<Tensor>> Run(Context& context, absl::Span<const Tensor> inputs,
+                                                  absl::Span<const int64_t> numbers) const = 0;
 };
 
 // All the state that ops depend on. Each session has its own.

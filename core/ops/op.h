@@ -68,6 +68,8 @@ struct Op {
   bool is_random = false;  // It draws from the session's random stream.
   // Two equal calls may differ, or be told apart, in some other way than by writing in place.
   bool has_effect = false;
+  // That effect is on what no launch shows: a setting of the session, the tape or vmap's levels.
+  bool uses_state = false;
   bool data_dependent = false;  // The shapes of its results depend on elements.
   bool runs_backward = false;   // It runs a backward pass, and so uses the tensors on the tape.
   bool frees_graph = false;     // That pass may free those tensors.
@@ -179,8 +181,9 @@ class OpList {
   OpList& View() { return Set(&Op::is_view); }
   OpList& Random() { return Set(&Op::is_random).HasEffect(); }
   OpList& HasEffect() { return Set(&Op::has_effect); }
+  OpList& UsesState() { return Set(&Op::uses_state).HasEffect(); }
   OpList& DependsOnData() { return Set(&Op::data_dependent); }
-  OpList& RunsBackward() { return Set(&Op::runs_backward).HasEffect(); }
+  OpList& RunsBackward() { return Set(&Op::runs_backward).UsesState(); }
   OpList& FreesGraph() { return Set(&Op::frees_graph); }
   OpList& RunsProgram() { return Set(&Op::runs_program); }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <vector>
 
 #include "absl/base/no_destructor.h"
@@ -17,20 +18,21 @@ namespace {
 
 using Values = absl::InlinedVector<Value, 6>;
 
-ExprsOr CallProgram(Context& context, int64_t id, const std::optional<Exprs>& inputs) {
+ExprsOr CallProgram(Context& context, int64_t id, const std::optional<Exprs>& inputs,
+                    const std::optional<Dims>& numbers) {
   const auto found = context.programs.find(id);
   if (found == context.programs.end())
     return absl::NotFoundError(absl::StrCat("there is no program ", id, " in this session"));
   std::vector<Tensor> tensors;
-  for (const Expr& input : inputs.value_or(Exprs())) tensors.push_back(input.tensor());
-  TD_ASSIGN(tensors, found->second->Run(context, tensors));
+  if (inputs) std::ranges::transform(*inputs, std::back_inserter(tensors), &Expr::tensor);
+  TD_ASSIGN(tensors, found->second->Run(context, tensors, numbers.value_or(Dims())));
   Exprs outputs;
   for (const Tensor& tensor : tensors) outputs.emplace_back(context, tensor);
   return outputs;
 }
 
 void AddProgramOps(OpList& ops) {
-  ops.Add("call_program(program, inputs=None) -> *", &CallProgram,
+  ops.Add("call_program(program, inputs=None, numbers=None) -> *", &CallProgram,
           "Runs a program that `define` has registered.")
       .RunsProgram();
 }

@@ -3,7 +3,15 @@ package(default_visibility = ["//core:users"])
 
 cc_library(
     name = "program",
-    srcs = ["program.cc"],
-    hdrs = ["program.h"],
+    srcs = [
+        "placeholders.cc",
+        "program.cc",
+        "replay_key.cc",
+    ],
+    hdrs = [
+        "placeholders.h",
+        "program.h",
+        "replay_key.h",
+    ],
     deps = ["//core/ops"],
 )

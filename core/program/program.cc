@@ -11,7 +11,10 @@
 #include "absl/functional/overload.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/autograd/tape.h"
 #include "core/ops/copy/assign.h"
+#include "core/program/replay_key.h"
+#include "core/runtime/recording.h"
 
 namespace tensord {
 namespace {
@@ -67,12 +70,14 @@ absl::Status UsesNone() {
 }
 
 absl::StatusOr<Value> ValueOf(Context& context, const Program::Step& step,
-                              const Program::Operand& operand, const std::vector<Tensor>& values) {
+                              const Program::Operand& operand, const std::vector<Tensor>& values,
+                              const Substitution& substitution) {
   auto named = [&](size_t i) -> absl::StatusOr<Tensor> {
     const Tensor& tensor = values[operand.names[i]];
     if (!tensor) return UsesNone();
     if (operand.views.empty()) return tensor;
-    return ViewOfStorage(tensor, operand.views[i].value_or(tensor.region()));
+    const std::optional<Region>& view = operand.views[i];
+    return ViewOfStorage(tensor, view ? substitution.In(*view) : tensor.region());
   };
   if (std::holds_alternative<std::string_view>(operand.value))
     return std::string_view(operand.text);
@@ -85,7 +90,8 @@ absl::StatusOr<Value> ValueOf(Context& context, const Program::Step& step,
   }
   if (!operand.names.empty()) return named(0);
   const Tensor* literal = std::get_if<Tensor>(&operand.value);
-  if (literal == nullptr || step.op->name == "tensor") return operand.value;
+  if (literal == nullptr) return substitution.In(operand.value);
+  if (step.op->name == "tensor") return operand.value;
   // A literal is copied, so that no run can change it for the next.
   const Expr copy = Clone({context, *literal});
   TD_PROPAGATE(copy);
@@ -119,6 +125,7 @@ absl::Status Program::Finish(absl::Span<const uint64_t> outputs) {
   places_ = {};
   EliminateCommonSubexpressions();
   FindLastUses();
+  FindWhatReplayNeeds();
   return absl::OkStatus();
 }
 
@@ -201,10 +208,64 @@ void Program::FindLastUses() {
   }
 }
 
-absl::StatusOr<std::vector<Tensor>> Program::Run(Context& context,
-                                                 absl::Span<const Tensor> inputs) const {
+void Program::FindWhatReplayNeeds() {
+  for (const Step& step : steps_) {
+    uses_state_ |= step.op->uses_state || step.options.random_state;
+    may_use_tape_ |= step.grad_enabled;
+    for (const Operand& operand : step.operands) {
+      const Tensor* literal = std::get_if<Tensor>(&operand.value);
+      if (literal != nullptr && *literal) literals_.push_back(*literal);
+    }
+  }
+}
+
+bool Program::MayReplay(absl::Span<const Tensor> inputs) const {
+  return !uses_state_ && std::ranges::all_of(inputs, [&](const Tensor& input) {
+    return input.vmap_dims().empty() && input.storage()->examples() == 1 &&
+           !(may_use_tape_ && RequiresGrad(input));
+  });
+}
+
+absl::StatusOr<std::vector<Tensor>> Program::Run(Context& context, absl::Span<const Tensor> inputs,
+                                                 absl::Span<const int64_t> numbers) const {
   if (inputs.size() != inputs_)
     return WrongType("the program takes ", inputs_, " tensors, and ", inputs.size(), " were given");
+  if (numbers.size() != placeholders_.count) {
+    return WrongType("the program takes ", placeholders_.count, " numbers, and ", numbers.size(),
+                     " were given");
+  }
+  // Starting with an empty window gives a program the same fusion plans on every call.
+  scheduler_.Flush();
+  if (!MayReplay(inputs)) return Interpret(context, inputs, numbers);
+
+  std::vector<Tensor> given(inputs.begin(), inputs.end());
+  given.insert(given.end(), literals_.begin(), literals_.end());
+  const ReplayKey key(context, inputs, numbers);
+  RecordingCache& cache = scheduler_.recordings();
+  const auto known = cache.Find(this, key.bytes());
+  if (known && *known) {
+    if (auto outputs = scheduler_.Replay(*known, given)) return *std::move(outputs);
+  }
+  if (known || !cache.Recurs(this, key.bytes())) return Interpret(context, inputs, numbers);
+
+  Recorder recorder(given);
+  const uint64_t flushes = scheduler_.flushes();
+  const int64_t drawn = context.generator.drawn;
+  TD_ASSIGN(std::vector<Tensor> outputs, Interpret(context, inputs, numbers));
+  // A replay would not wait for a value, draw random numbers, or add to the tape.
+  if (scheduler_.flushes() != flushes || context.generator.drawn != drawn ||
+      std::ranges::any_of(outputs, RequiresGrad) || !MayReplay(inputs)) {
+    cache.Keep(this, key.bytes(), nullptr);
+  } else if (scheduler_.IsWorthRecording()) {
+    cache.Keep(this, key.bytes(), scheduler_.Record(std::move(recorder), outputs));
+  }
+  return outputs;
+}
+
+absl::StatusOr<std::vector<Tensor>> Program::Interpret(Context& context,
+                                                       absl::Span<const Tensor> inputs,
+                                                       absl::Span<const int64_t> numbers) const {
+  const Substitution substitution(placeholders_.first, numbers);
   std::vector<Tensor> values(inputs.begin(), inputs.end());
   values.resize(values_);
   auto fail = [&](const absl::Status& error) {
@@ -219,15 +280,17 @@ absl::StatusOr<std::vector<Tensor>> Program::Run(Context& context,
     const Step& step = steps_[s];
     absl::InlinedVector<Argument, 6> arguments;
     for (const Operand& operand : step.operands) {
-      absl::StatusOr<Value> value = ValueOf(context, step, operand, values);
+      absl::StatusOr<Value> value = ValueOf(context, step, operand, values, substitution);
       if (!value.ok()) return fail(value.status());
       arguments.push_back({operand.name, *std::move(value), operand.role});
     }
     const Override<bool> mode(context.grad_enabled, step.grad_enabled);
     context.default_dtype = step.default_dtype;
     context.origin.site = step.site;
+    std::optional<CallOptions> filled;
+    if (!numbers.empty()) filled = substitution.In(step.options);
     absl::StatusOr<Results> results =
-        Invoke(context, *step.op, absl::MakeSpan(arguments), step.options);
+        Invoke(context, *step.op, absl::MakeSpan(arguments), filled ? *filled : step.options);
     if (!results.ok()) return fail(results.status());
     for (size_t r = 0; r < std::min(results->size(), step.results.size()); ++r)
       values[step.results[r]] = std::move((*results)[r]);

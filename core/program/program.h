@@ -13,12 +13,14 @@
 #include "absl/types/span.h"
 #include "core/ops/context.h"
 #include "core/ops/invoke.h"
+#include "core/program/placeholders.h"
 
 namespace tensord {
 
 // A registered program: calls of ops, kept to be run again on other tensors. They go through the
-// same table as any others, so autograd, vmap, random numbers and fusion need nothing more. Values
-// are named by the numbers that the client gave them.
+// same table as any others, so autograd, vmap, random numbers and fusion need nothing more. A run
+// that only launches kernels is recorded, and later ones like it replay those launches. Values are
+// named by the numbers that the client gave them.
 class Program final : public Callable {
  public:
   struct Operand {
@@ -42,10 +44,12 @@ class Program final : public Callable {
   };
 
   // It may have `max_size` steps, and as many values.
-  Program(Scheduler& scheduler, size_t max_size)
+  Program(Scheduler& scheduler, size_t max_size, Placeholders placeholders)
       : scheduler_(scheduler),
         max_size_(max_size),
+        placeholders_(placeholders),
         charge_(scheduler.overhead(), sizeof(Program)) {}
+  ~Program() override { scheduler_.recordings().Forget(this); }
 
   // These build it, in this order.
   absl::Status AddInput(uint64_t name);
@@ -53,8 +57,8 @@ class Program final : public Callable {
   absl::Status Finish(absl::Span<const uint64_t> outputs);
 
   // If a step fails, those before it keep their effects.
-  absl::StatusOr<std::vector<Tensor>> Run(Context& context,
-                                          absl::Span<const Tensor> inputs) const override;
+  absl::StatusOr<std::vector<Tensor>> Run(Context& context, absl::Span<const Tensor> inputs,
+                                          absl::Span<const int64_t> numbers) const override;
 
  private:
   absl::Status Grow(size_t count, std::string_view things, int64_t bytes);
@@ -63,15 +67,24 @@ class Program final : public Callable {
   absl::Status Resolve(uint64_t& name) const;
   void EliminateCommonSubexpressions();
   void FindLastUses();
+  void FindWhatReplayNeeds();
+
+  // Sends each step through the op table.
+  absl::StatusOr<std::vector<Tensor>> Interpret(Context& context, absl::Span<const Tensor> inputs,
+                                                absl::Span<const int64_t> numbers) const;
+  bool MayReplay(absl::Span<const Tensor> inputs) const;
 
   Scheduler& scheduler_;
   const size_t max_size_;
+  const Placeholders placeholders_;
   Overhead::MemoryCharge charge_;
   absl::flat_hash_map<uint64_t, uint64_t> places_;
   size_t inputs_ = 0, values_ = 0;
   std::vector<Step> steps_;
   std::vector<std::vector<uint64_t>> dying_;  // After each step.
   std::vector<uint64_t> outputs_;
+  std::vector<Tensor> literals_;
+  bool uses_state_ = false, may_use_tape_ = false;
 };
 
 }  // namespace tensord

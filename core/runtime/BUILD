@@ -7,12 +7,16 @@ cc_library(
         "fault_log.cc",
         "interruption.cc",
         "profiler.cc",
+        "recording.cc",
+        "recording_cache.cc",
         "scheduler.cc",
     ],
     hdrs = [
         "fault_log.h",
         "interruption.h",
         "profiler.h",
+        "recording.h",
+        "recording_cache.h",
         "scheduler.h",
     ],
     deps = [

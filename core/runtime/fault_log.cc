@@ -4,20 +4,21 @@
 #include <utility>
 #include <variant>
 
+#include "core/runtime/recording.h"
+
 namespace tensord {
 namespace {
 
 constexpr size_t kMaxEntries = 1 << 16;
 
-bool IsPoisoned(const std::shared_ptr<Storage>& storage) {
-  return storage && !storage->poison().ok();
-}
+// Takes any kind of pointer to a storage.
+constexpr auto kIsPoisoned = [](const auto& storage) { return storage && !storage->poison().ok(); };
 
 }  // namespace
 
 void FaultLog::Note(const Launch& launch) {
-  if (entries_.empty() && !launch.task.fault && std::ranges::none_of(launch.writes, IsPoisoned) &&
-      std::ranges::none_of(launch.reads, IsPoisoned)) {
+  if (entries_.empty() && !launch.task.fault && std::ranges::none_of(launch.writes, kIsPoisoned) &&
+      std::ranges::none_of(launch.reads, kIsPoisoned)) {
     return;
   }
   Entry& entry = Append(launch);
@@ -27,6 +28,18 @@ void FaultLog::Note(const Launch& launch) {
 }
 
 void FaultLog::Started(Event event) { entries_.back().event = event; }
+
+void FaultLog::NoteReplay(std::shared_ptr<const Recording> recording,
+                          absl::Span<Storage* const> blocks,
+                          std::vector<std::shared_ptr<Fault>> faults, Event event) {
+  if (entries_.empty() && faults.empty() && std::ranges::none_of(blocks, kIsPoisoned)) return;
+  auto replay = std::make_unique<Replay>(Replay{std::move(recording), {}, std::move(faults)});
+  replay->cells.reserve(blocks.size());
+  for (Storage* storage : blocks)
+    replay->cells.push_back(storage ? storage->poison_cell() : nullptr);
+  replay_bytes_ += replay->bytes();
+  entries_.push_back({.event = event, .replay = std::move(replay)});
+}
 
 void FaultLog::NoteSkipped(const Launch& launch, const absl::Status& error) {
   Append(launch).error = Blame(error, launch.origin);
@@ -43,12 +56,12 @@ void FaultLog::NoteRefusal(const absl::Status& error, Storage* spoiled) {
 
 void FaultLog::Advance() {
   while (!entries_.empty() && (entries_.size() > kMaxEntries || entries_.front().event.Reached())) {
-    ReplayOldest();
+    ResolveOldest();
   }
 }
 
 void FaultLog::Settle() {
-  while (!entries_.empty()) ReplayOldest();
+  while (!entries_.empty()) ResolveOldest();
 }
 
 absl::Status FaultLog::TakeError() { return std::exchange(error_, absl::OkStatus()); }
@@ -66,10 +79,34 @@ FaultLog::Entry& FaultLog::Append(const Launch& launch) {
   return entry;
 }
 
-void FaultLog::ReplayOldest() {
+void FaultLog::ResolveOldest() {
   Entry entry = std::move(entries_.front());
   entries_.pop_front();
   entry.event.Await();
+  if (!entry.replay) return Resolve(entry);
+  replay_bytes_ -= entry.replay->bytes();
+  Resolve(*entry.replay);
+}
+
+// Its launches are looked at one by one only if something has gone wrong.
+void FaultLog::Resolve(const Replay& replay) {
+  if (std::ranges::none_of(replay.faults, &Fault::raised) &&
+      std::ranges::all_of(replay.cells, [](const Cell& cell) { return !cell || cell->ok(); })) {
+    return;
+  }
+  for (const Recording::Flow& flow : replay.recording->flows) {
+    Entry entry = {
+        .requirement_error = flow.requirement_error, .origin = flow.origin, .bound = flow.bound};
+    if (flow.fault != SequenceStep::kNone) entry.fault = replay.faults[flow.fault];
+    for (const int block : flow.reads)
+      entry.reads.push_back(block != SequenceStep::kNone ? replay.cells[block] : nullptr);
+    for (const auto& [block, whole, sources] : flow.writes)
+      entry.writes.push_back({replay.cells[block], whole, sources});
+    Resolve(entry);
+  }
+}
+
+void FaultLog::Resolve(Entry& entry) {
   if (entry.fault && entry.fault->raised) {
     if (entry.bound) {
       entry.requirement_error = OutOfRange(

@@ -7,6 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "core/fusion/cast_forwarding.h"
+#include "core/runtime/recording.h"
 
 namespace tensord {
 namespace {
@@ -22,6 +24,13 @@ constexpr int64_t kBytesWorthWaiting = 4 << 20;
 
 // With its program and the storage of its result.
 constexpr int64_t kLaunchBytes = 2 * sizeof(Launch);
+
+// Recordings may take this much, and this part of the session's quota.
+constexpr int64_t kMaxRecordingBytes = 64 << 20, kQuotaPerRecordingByte = 16;
+
+// Beside kernels that write more than this, the op table's time is little. It then matters more
+// that inputs which the client has released are freed as the program goes.
+constexpr int64_t kMaxMeanBytesToReplay = 256 << 10;
 
 using Donors = absl::InlinedVector<Storage*, 2>;
 
@@ -76,7 +85,8 @@ Scheduler::Scheduler(absl::Span<Device* const> devices, bool fuses, int64_t quot
       streams_(NewStreams(devices)),
       accounts_(NewAccounts(devices, quota)),
       overhead_(accounts_[0]),
-      interruption_(AllStreams()) {
+      interruption_(AllStreams()),
+      recordings_(std::min(kMaxRecordingBytes, accounts_[0].quota() / kQuotaPerRecordingByte)) {
   if (fuses) fuser_.emplace();
 }
 
@@ -108,13 +118,18 @@ std::shared_ptr<Storage> Scheduler::Borrow(Device& device, std::shared_ptr<std::
 absl::Status Scheduler::CheckGrowth() {
   TD_RETURN_IF_ERROR(interruption_.status());
   if (overhead_.Cover(OwnBytes()).ok()) return absl::OkStatus();
-  if (fuser_) fuser_->ForgetPlans();
+  ForgetPlans();
   return overhead_.Cover(OwnBytes());
+}
+
+void Scheduler::ForgetPlans() {
+  if (fuser_) fuser_->ForgetPlans();
+  recordings_.ForgetAll();
 }
 
 int64_t Scheduler::OwnBytes() const {
   return std::ssize(pending_) * kLaunchBytes + std::ssize(borrowed_) * int64_t{sizeof(Storage)} +
-         faults_.bytes() + (fuser_ ? fuser_->bytes() : 0);
+         faults_.bytes() + recordings_.bytes() + (fuser_ ? fuser_->bytes() : 0);
 }
 
 bool Scheduler::IsWorthWaiting() const {
@@ -148,6 +163,7 @@ size_t Scheduler::CutBefore(size_t first, size_t limit) const {
 }
 
 void Scheduler::DispatchPending(size_t count, bool awaited) {
+  ++flushes_;
   for (size_t first = 0, end = 0; first < count; first = end) {
     end = count - first <= Window::kMaxLaunches ? count
                                                 : CutBefore(first, first + Window::kMaxLaunches);
@@ -178,6 +194,84 @@ void Scheduler::TrimOverhead() {
     return storage.use_count() == 1 && storage->IsIdle();
   });
   overhead_.Trim(OwnBytes());
+}
+
+bool Scheduler::IsWorthRecording() const {
+  if (pending_.empty()) return false;
+  const Account& own = account(pending_[0].writes[0]->device());
+  int64_t room = own.quota() - own.live() - own.overhead();
+  int64_t allowance = std::ssize(pending_) * kMaxMeanBytesToReplay;
+  for (const Launch& launch : pending_) {
+    for (const std::shared_ptr<Storage>& output : launch.writes) {
+      if (!LacksMemory(output)) continue;
+      room -= output->bytes();
+      if (!IsWideningCast(launch)) allowance -= output->bytes();  // Fusion drops most of those.
+      if (room < 0 || allowance < 0) return false;
+    }
+  }
+  return true;
+}
+
+std::shared_ptr<const Recording> Scheduler::Record(Recorder recorder,
+                                                   absl::Span<const Tensor> results) {
+  if (pending_.empty()) return nullptr;
+  Device& device = pending_[0].writes[0]->device();
+  Stream& stream = *StreamsOf(device).compute;
+  if (std::ranges::any_of(pending_, [&](const Launch& x) { return &StreamFor(x) != &stream; }))
+    return nullptr;
+  recorder_ = &recorder;
+  Flush();
+  if (std::exchange(recorder_, nullptr) == nullptr) return nullptr;
+  return std::move(recorder).Finish(results, device, stream);
+}
+
+std::optional<std::vector<Tensor>> Scheduler::Replay(
+    const std::shared_ptr<const Recording>& recording, absl::Span<const Tensor> given) {
+  if (profiler_ || !CheckGrowth().ok()) return std::nullopt;
+  Stream& stream = *StreamsOf(*recording->device).compute;
+  std::vector<Storage*> blocks(given.size());
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (!recording->given[i].is_used) continue;
+    if (LacksMemory(given[i].storage())) return std::nullopt;
+    blocks[i] = given[i].storage().get();
+  }
+  Account& account = accounts_[IndexOf(*recording->device)];
+  std::vector<std::shared_ptr<Storage>> made;
+  for (const int64_t bytes : recording->new_bytes) {
+    made.push_back(std::make_shared<Storage>(account, bytes, 1, next_serial_++));
+    if (!made.back()->Bind(stream).ok()) return std::nullopt;
+    blocks.push_back(made.back().get());
+  }
+  if (account.IsOverdrawn()) DrainStreams();
+  auto is_written = [&](size_t b) { return b >= given.size() || recording->given[b].is_written; };
+
+  Sequence::Bindings bindings = {std::vector<std::byte*>(blocks.size())};
+  for (size_t b = 0; b < blocks.size(); ++b) {
+    if (blocks[b] == nullptr) continue;
+    interruption_.PoisonIfLost(*blocks[b]);
+    is_written(b) ? blocks[b]->OrderWrite(stream) : blocks[b]->OrderRead(stream);
+    bindings.blocks[b] = blocks[b]->data();
+  }
+  std::vector<std::shared_ptr<Fault>> faults(recording->faults);
+  std::ranges::generate(faults, [&] { return stream.NewFault(); });
+  bindings.faults = faults;
+  latest_ = recording->sequence->Run(std::move(bindings));
+  faults_.NoteReplay(recording, blocks, std::move(faults), latest_);
+  for (size_t b = 0; b < blocks.size(); ++b) {
+    if (blocks[b] == nullptr) continue;
+    is_written(b) ? blocks[b]->NoteWrite(latest_) : blocks[b]->NoteRead(latest_);
+  }
+  for (size_t i = 0; i < given.size(); ++i)
+    given[i].storage()->BumpVersion(recording->given[i].versions);
+  kernel_launches_.fetch_add(std::ssize(recording->flows), std::memory_order_relaxed);
+  replays_.fetch_add(1, std::memory_order_relaxed);
+
+  std::vector<Tensor> results;
+  for (const auto& [block, region] : recording->results) {
+    const int64_t own = block - std::ssize(given);
+    results.emplace_back(own < 0 ? given[block].storage() : made[own], region.dtype, region.layout);
+  }
+  return results;
 }
 
 absl::StatusOr<Event> Scheduler::Upload(std::string bytes, Storage& storage, int64_t offset) {
@@ -308,6 +402,8 @@ absl::Status Scheduler::Bind(Storage& storage, Stream& stream) {
   }
   // Freed blocks may only be waiting for this session's own work.
   DrainStreams();
+  recordings_.ForgetAll();
+  overhead_.Trim(OwnBytes());
   absl::Status bound = storage.Bind(stream);
   // A device that has failed gives no memory either, and that is then the cause to report.
   return bound.ok() || health().ok() ? bound : health();
@@ -364,8 +460,10 @@ bool Scheduler::Dispatch(Launch& launch, bool awaited, absl::Span<const Launch> 
   for (const std::shared_ptr<Storage>& output : launch.writes) interruption_.PoisonIfLost(*output);
   if (const absl::Status bound = BindOperands(launch, stream, window, members); !bound.ok()) {
     if (members.size() == 1) faults_.NoteSkipped(launch, bound);
+    recorder_ = nullptr;
     return false;
   }
+  if (recorder_ != nullptr) recorder_->Note(launch);
   Task& task = launch.task;
   const bool can_fail = CanFail(launch.task.kernel);
   if (can_fail) task.fault = stream.NewFault();

@@ -20,10 +20,14 @@
 #include "core/runtime/fault_log.h"
 #include "core/runtime/interruption.h"
 #include "core/runtime/profiler.h"
+#include "core/runtime/recording_cache.h"
 #include "core/tensor/launch.h"
 #include "core/tensor/storage.h"
+#include "core/tensor/tensor.h"
 
 namespace tensord {
+
+class Recorder;
 
 // Turns one session's launches into work on streams, ordered by what each reads and writes.
 //
@@ -69,6 +73,20 @@ class Scheduler {
   // Likewise, when the caller will next wait for `storage`.
   void FlushFor(const Storage& storage);
 
+  // Counts the times that the pending list was dispatched, as it is before every wait.
+  uint64_t flushes() const { return flushes_; }
+
+  // Whether a replay of the pending launches would save time, and there is room to record them.
+  bool IsWorthRecording() const;
+  // Like Flush. Returns how to make `results` again from other tensors, or null if that cannot be.
+  std::shared_ptr<const Recording> Record(Recorder recorder, absl::Span<const Tensor> results);
+  // Dispatches a recording's launches as one, and returns its results. `given` must have the forms
+  // and the aliasing of the recorder's tensors, and nothing may be pending. Does nothing if the
+  // launches must go one by one, as for a profile or when memory is short.
+  std::optional<std::vector<Tensor>> Replay(const std::shared_ptr<const Recording>& recording,
+                                            absl::Span<const Tensor> given);
+  RecordingCache& recordings() { return recordings_; }
+
   // Starts to copy `bytes` into a storage that no pending launch uses.
   absl::StatusOr<Event> Upload(std::string bytes, Storage& storage, int64_t offset);
   // Waits for the contents of `storage`, and copies some. Fails if they are poisoned.
@@ -106,6 +124,7 @@ class Scheduler {
   const Account& account(const Device& device) const { return accounts_[IndexOf(device)]; }
   int64_t kernel_launches() const { return kernel_launches_; }
   int64_t fusion_plans() const { return fusion_plans_; }
+  int64_t replays() const { return replays_; }
 
  private:
   // Transfers have streams of their own, so that they overlap computation.
@@ -119,6 +138,7 @@ class Scheduler {
   std::vector<Stream*> AllStreams() const;
   int64_t OwnBytes() const;
   void TrimOverhead();
+  void ForgetPlans();
   absl::Status Settled(Storage& storage);
   size_t IndexOf(const Device& device) const;
   const Streams& StreamsOf(const Device& device) const { return streams_[IndexOf(device)]; }
@@ -146,11 +166,15 @@ class Scheduler {
   std::vector<std::shared_ptr<Storage>> borrowed_;
   std::atomic<int64_t> kernel_launches_ = 0;
   std::atomic<int64_t> fusion_plans_ = 0;
+  std::atomic<int64_t> replays_ = 0;
   uint64_t next_serial_ = 0;
   uint64_t submitted_ = 0;
+  uint64_t flushes_ = 0;
   std::vector<Launch> pending_;
   Event latest_;  // Of the launch that was dispatched last.
   std::optional<Fuser> fuser_;
+  RecordingCache recordings_;
+  Recorder* recorder_ = nullptr;  // Inside Record.
   std::unique_ptr<Profiler> profiler_;
   FaultLog faults_;
 };

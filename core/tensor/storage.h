@@ -35,7 +35,7 @@ class Storage {
 
   // Counts in-place writes, so that autograd notices when a value that it saved has changed.
   uint64_t version() const { return version_; }
-  void BumpVersion() { ++version_; }
+  void BumpVersion(uint64_t writes = 1) { version_ += writes; }
 
   // Null until Bind has succeeded.
   std::byte* data() const { return data_; }

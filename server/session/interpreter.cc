@@ -76,8 +76,7 @@ std::vector<uint64_t> HandlesOf(const v1::Argument& argument) {
 absl::Status Interpreter::Run(const v1::Call& call, Replies& replies) {
   context_.origin = {"call", call.site()};
   TD_ASSIGN(const Op* const op, FindOp(call.op()));
-  // Starting with an empty window gives a program the same fusion plans on every call.
-  op->runs_program ? context_.scheduler.Flush() : context_.scheduler.FlushIfFull();
+  if (!op->runs_program) context_.scheduler.FlushIfFull();
   context_.origin.op = op->name;
   auto refuse = [&](const absl::Status& error) { return Blame(error, context_.origin); };
   if (absl::Status free = handles_.CheckFree(call.result(), ExpectedResults(call)); !free.ok())
@@ -131,10 +130,12 @@ absl::Status Interpreter::Define(const v1::Define& define) {
   auto found = definitions_.find(handle);
   if (found == definitions_.end() || !found->second.draft) {
     TD_RETURN_IF_ERROR(handles_.CheckFree(handle, 1));
-    found = definitions_
-                .try_emplace(handle, handles_, handle,
-                             std::make_unique<Program>(context_.scheduler, max_program_))
-                .first;
+    const Placeholders placeholders = {define.first_placeholder(), define.placeholders()};
+    found =
+        definitions_
+            .try_emplace(handle, handles_, handle,
+                         std::make_unique<Program>(context_.scheduler, max_program_, placeholders))
+            .first;
   }
   absl::Status extended = Extend(found->second.draft, define);
   if (!extended.ok()) definitions_.erase(found);

@@ -144,6 +144,7 @@ void Session::ReportUsage(v1::Usage& usage) const {
   usage.set_live_handles(handles_.bound());
   usage.set_kernel_launches(scheduler_.kernel_launches());
   usage.set_fusion_plans(scheduler_.fusion_plans());
+  usage.set_program_replays(scheduler_.replays());
 }
 
 absl::Status Session::Step(const v1::Command& command, Replies& replies) {

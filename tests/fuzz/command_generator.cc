@@ -16,6 +16,8 @@ constexpr int64_t kMin = std::numeric_limits<int64_t>::min();
 constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+constexpr int kPlaceholders = 3;
+
 constexpr std::array<int64_t, 10> kSmall = {1, 0, 2, -1, 1, 0, 3, -2, 4, 3};
 constexpr std::array<int64_t, 14> kExtreme = {
     17,        64,           65,        300,       -300,      5000, 1 << 20,
@@ -46,6 +48,11 @@ const std::vector<v1::Op>& Ops() {
 }  // namespace
 
 v1::Command CommandGenerator::Next() {
+  if (repeats_ > 0) {
+    --repeats_;
+    repeated_.mutable_call()->set_result(NewHandle());
+    return repeated_;
+  }
   v1::Command command;
   auto call = [&](const char* op) -> v1::Call& {
     command.mutable_call()->set_op(op);
@@ -80,6 +87,9 @@ v1::Command CommandGenerator::Next() {
       break;
     case 16:
       WriteProgramCall(call("call_program"));
+      // The second such call is recorded, and later ones are replayed.
+      repeated_ = command;
+      repeats_ = input_.Below(4);
       break;
     case 17:
       command.mutable_publish()->set_name(input_.Among(kNames));
@@ -264,6 +274,11 @@ void CommandGenerator::WriteProgram(v1::Define& define) {
   }
   define.add_outputs(AnyHandle());
   define.set_more(input_.OneIn(16));
+  // Small sizes, strides and dimensions then become placeholders.
+  if (input_.OneIn(3)) {
+    define.set_placeholders(kPlaceholders);
+    define.set_first_placeholder(input_.OneIn(8) ? kMax : 2);
+  }
   tensors_ = outer;
 }
 
@@ -274,6 +289,9 @@ void CommandGenerator::WriteProgramCall(v1::Call& call) {
   v1::TensorList& inputs = *call.add_args()->mutable_tensors();
   inputs.add_handles(AnyHandle());
   inputs.add_handles(AnyHandle());
+  if (!input_.OneIn(3)) return;
+  v1::IntegerList& numbers = *call.add_args()->mutable_integers();
+  for (int i = 0; i < kPlaceholders; ++i) numbers.add_values(Integer());
 }
 
 }  // namespace tensord::fuzz

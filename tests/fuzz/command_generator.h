@@ -39,6 +39,8 @@ class CommandGenerator {
   FuzzInput& input_;
   uint64_t handles_ = 0;
   std::vector<uint64_t> tensors_, programs_ = {0};
+  v1::Command repeated_;
+  int repeats_ = 0;
 };
 
 }  // namespace tensord::fuzz

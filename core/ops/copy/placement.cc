@@ -95,7 +95,7 @@ void AddPlacementOps(OpList& ops) {
   // clang-format off
   ops.Add("to(input, device=None, dtype=None, copy=False)", &To, "The tensor on a device and with a dtype, copied only if need be.").HasEffect();
   ops.Add("clock(device=None)", &Clock, "The device's time in nanoseconds, once the work before this is done.").HasEffect();
-  ops.Add("set_float32_matmul_precision(precision)", &SetMatmulPrecision, "With other than 'highest', a GPU may multiply float32 matrices in TF32.").HasEffect();
+  ops.Add("set_float32_matmul_precision(precision)", &SetMatmulPrecision, "With other than 'highest', a GPU may multiply float32 matrices in TF32.").UsesState();
   // clang-format on
 }
 

@@ -310,9 +310,9 @@ Expr UniformLike(const Expr& model) {
 
 void AddRandomOps(OpList& ops) {
   // clang-format off
-  ops.Add("manual_seed(seed: Position)", &ManualSeed, "Restarts the session's random stream.").HasEffect();
-  ops.Add("get_rng_state()", &GetState, "The session's seed, and how far its random stream has come.").HasEffect();
-  ops.Add("set_rng_state(new_state)", &SetState, "Returns the random stream to where get_rng_state found it.").HasEffect();
+  ops.Add("manual_seed(seed: Position)", &ManualSeed, "Restarts the session's random stream.").UsesState();
+  ops.Add("get_rng_state()", &GetState, "The session's seed, and how far its random stream has come.").UsesState();
+  ops.Add("set_rng_state(new_state)", &SetState, "Returns the random stream to where get_rng_state found it.").UsesState();
   ops.Add("rand(size, *, dtype=None, device=None)", &Sized<Uniform>, "Uniform samples from [0, 1).").MakesLeaf().Random();
   ops.Add("randn(size, *, dtype=None, device=None)", &Sized<Normal>, "Standard normal samples.").MakesLeaf().Random();
   ops.Add("rand_like(input, *, dtype=None, device=None)", &Like<Uniform>, "Uniform samples, shaped like the input.").MakesLeaf().Random();

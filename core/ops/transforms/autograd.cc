@@ -113,14 +113,14 @@ absl::Status RetainGrad(const Expr& x) {
 
 void AddAutogradOps(OpList& ops) {
   // clang-format off
-  ops.Add("requires_grad_(input, requires_grad=True)", &RequireGrad, "Sets whether gradients flow to this leaf.").InPlace().HasEffect();
+  ops.Add("requires_grad_(input, requires_grad=True)", &RequireGrad, "Sets whether gradients flow to this leaf.").InPlace().UsesState();
   ops.Add("detach(input)", &Detached, "The same elements, cut off from autograd.").View().HasEffect();
   ops.Add("backward(tensors, grad_tensors=None, retain_graph=None, create_graph=False, inputs=None)", &Backward, "Adds the gradients of the tensors to the grad of each leaf.").RunsBackward().FreesGraph();
   ops.Add("grad(outputs, inputs, grad_outputs=None, retain_graph=None, create_graph=False, allow_unused=False)", &Grad, "Returns the gradient of the outputs by each input.").RunsBackward().FreesGraph();
   ops.Add("pullback(outputs, inputs, cotangents, create_graph=False) -> *", &Pullback, "Like grad, with zeros for unused inputs. The graph is kept.").RunsBackward();
-  ops.Add("get_grad(input)", &GetGrad, "The tensor's accumulated gradient, or None.").HasEffect();
-  ops.Add("set_grad(input, grad)", &SetGrad, "Replaces the accumulated gradient, or drops it.").HasEffect();
-  ops.Add("retain_grad(input)", &RetainGrad, "Makes a computed tensor keep its gradient, as a leaf does.").HasEffect();
+  ops.Add("get_grad(input)", &GetGrad, "The tensor's accumulated gradient, or None.").UsesState();
+  ops.Add("set_grad(input, grad)", &SetGrad, "Replaces the accumulated gradient, or drops it.").UsesState();
+  ops.Add("retain_grad(input)", &RetainGrad, "Makes a computed tensor keep its gradient, as a leaf does.").UsesState();
   // clang-format on
 }
 

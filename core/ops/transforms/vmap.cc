@@ -112,9 +112,9 @@ absl::Status CheckUnbatched(const Tensor& tensor) {
 
 void AddVmapOps(OpList& ops) {
   // clang-format off
-  ops.Add("vmap_level(size)", &NewLevel, "Begins a vmap. The result is each example's index, and names the vmap in the next two ops.").HasEffect();
-  ops.Add("vmap_batch(input, dim, level)", &BatchOp, "Hides a dimension, so that ops work on each slice along it.").HasEffect();
-  ops.Add("vmap_unbatch(input, dim, level)", &UnbatchOp, "Stacks each example's result along a dimension. With None for that, they must share it.").HasEffect();
+  ops.Add("vmap_level(size)", &NewLevel, "Begins a vmap. The result is each example's index, and names the vmap in the next two ops.").UsesState();
+  ops.Add("vmap_batch(input, dim, level)", &BatchOp, "Hides a dimension, so that ops work on each slice along it.").UsesState();
+  ops.Add("vmap_unbatch(input, dim, level)", &UnbatchOp, "Stacks each example's result along a dimension. With None for that, they must share it.").UsesState();
   // clang-format on
 }
 
