@@ -8,7 +8,7 @@ import torch
 
 from tensord._transport import sessions
 from tensord._transport.call_sites import classify
-from tensord.torch import _storages
+from tensord.torch import _device, _storages
 from tensord.torch._device import synchronize
 from tensord.torch._memory import live_and_peak, mem_get_info, reset_peak_memory_stats
 from tensord.torch._native import core
@@ -25,6 +25,11 @@ reset_peak = reset_peak_memory_stats
 def allocate(nbytes: int, index: int) -> tuple[sessions.ClientSession, int]:
     handle = _storages.allocate(nbytes, torch.uint8, index)
     return handle.session, handle.disown()
+
+
+def place(index: int) -> tuple[sessions.ClientSession, str]:
+    """The current session, and its name for a device."""
+    return _device.session(), _device.daemon_device(index)
 
 
 def scalar_type(dtype: Any) -> int:

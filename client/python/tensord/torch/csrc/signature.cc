@@ -65,6 +65,7 @@ Signature::Signature(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValu
     if (is_blank && argument.default_value() == arguments[i]) key_.push_back(kDefault);
     Add(arguments[i], is_blank);
   }
+  if (is_plain_ && !has_tensors_) AddPlace();
   key_.append({device_, static_cast<int64_t>(c10::get_default_dtype_as_scalartype())});
   is_plain_ &= words_.size() <= kMaxWords;
 }
@@ -80,18 +81,30 @@ void Signature::Add(const c10::IValue& value, bool is_blank) {
     key_.append({kList, std::ssize(value.toListRef())});
     for (const c10::IValue& item : value.toListRef()) Add(item, /*is_blank=*/false);
   } else if (value.isString()) {
-    key_.append({kText, std::ssize(value.toStringView())});
-    key_.append(value.toStringView().begin(), value.toStringView().end());
+    AddText(value.toStringView());
   } else if (value.isDevice()) {
     const c10::Device device = value.toDevice();
-    key_.append({kDevice, static_cast<int64_t>(device.type()),
-                 device.has_index() ? device.index() : CurrentDevice()});
+    named_device_ = device.has_index() ? device.index() : CurrentDevice();
+    key_.append({kDevice, static_cast<int64_t>(device.type()), *named_device_});
   } else if (value.isGenerator() && value.toGenerator().device().type() == kDeviceType) {
     key_.push_back(kGenerator);
     generator_ = value.toGenerator();
   } else {
     is_plain_ = false;
   }
+}
+
+void Signature::AddText(std::string_view text) {
+  key_.append({kText, std::ssize(text)});
+  key_.append(text.begin(), text.end());
+}
+
+// An op that makes a tensor from nothing runs in the current session.
+void Signature::AddPlace() {
+  device_ = named_device_.value_or(CurrentDevice());
+  const auto [session, name] = Callback<std::pair<py::object, std::string>>("place", int{device_});
+  link_ = Link::To(session);
+  AddText(name);
 }
 
 void Signature::AddNumber(const c10::Scalar& number, bool is_blank) {
@@ -115,6 +128,7 @@ void Signature::AddNumber(const c10::Scalar& number, bool is_blank) {
 
 void Signature::AddTensor(const at::Tensor& tensor) {
   if (!tensor.defined()) return key_.push_back(kNone);
+  has_tensors_ = true;
   if (tensor.is_cpu()) return AddHostTensor(tensor);
   const bool is_ours = tensor.is_privateuseone() && tensor.has_storage();
   const auto [buffer, byte_offset] = is_ours ? Locate(tensor.storage().data()) : Location();

@@ -43,17 +43,20 @@ class Signature {
 
  private:
   void Add(const c10::IValue& value, bool is_blank);
+  void AddText(std::string_view text);
+  void AddPlace();
   void AddNumber(const c10::Scalar& number, bool is_blank);
   void AddTensor(const at::Tensor& tensor);
   void AddHostTensor(const at::Tensor& tensor);
   void AddPattern(c10::IntArrayRef sizes, c10::IntArrayRef strides);
 
   const Traits traits_;
-  bool is_plain_ = true;
+  bool is_plain_ = true, has_tensors_ = false;
   Words key_, words_;
   c10::SmallVector<int64_t, 16> distinct_sizes_ = {0, 1};
   std::shared_ptr<Link> link_;
   c10::DeviceIndex device_ = 0;
+  std::optional<c10::DeviceIndex> named_device_;
   std::optional<at::Generator> generator_;
 };
 
