@@ -35,6 +35,7 @@ DEVICE_TESTS = {
     "pytorch_tables",
     "quantization",
     "random_programs",
+    "replay",
     "transforms",
     "tuned_kernels",
 }

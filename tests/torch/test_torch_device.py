@@ -11,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 import tensord as td
 import tensord.torch
+from tensord.torch._compile.program import Program
 
 nn, F = torch.nn, torch.nn.functional
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -322,9 +323,7 @@ def test_a_compiled_model_trains_as_two_programs(monkeypatch):
             optimizer.step()
         return losses, list(model.state_dict().values())
 
-    replays, run = [], tensord.torch._compile._Program.run
-    monkeypatch.setattr(
-        tensord.torch._compile._Program, "run", lambda *a: replays.append(1) or run(*a)
-    )
+    replays, run = [], Program.run
+    monkeypatch.setattr(Program, "run", lambda *a: replays.append(1) or run(*a))
     on_both(train)
-    assert len(replays) == 2 * 3
+    assert len(replays) == 2 * 4  # A graph's first run for fixed sizes goes op by op.

@@ -5,9 +5,16 @@ from __future__ import annotations
 from tensord._base.interrupts import Finalizer
 from tensord._transport import sessions, wire
 
+# It stands for a program's first number. Few constants are near it, as integers or as floats' bits.
+FIRST_PLACEHOLDER = 0x5EED_5EED << 32
+
 
 def register(
-    session: sessions.ClientSession, commands: list[bytes], inputs: list[int], outputs: list[int]
+    session: sessions.ClientSession,
+    commands: list[bytes],
+    inputs: list[int],
+    outputs: list[int],
+    placeholders: int = 0,
 ) -> tuple[int, Finalizer]:
     """Returns the program's number, and an object that keeps it in the daemon."""
     number = next(session.handles)
@@ -22,5 +29,7 @@ def register(
     for piece in pieces:
         first, last = piece is pieces[0], piece is pieces[-1]
         ends = {"inputs": inputs * first, "outputs": outputs * last, "more": not last}
+        if placeholders:
+            ends.update(placeholders=placeholders, first_placeholder=FIRST_PLACEHOLDER)
         session.request(wire.define(piece, program=number, **ends))
     return number, releaser

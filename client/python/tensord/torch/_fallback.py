@@ -76,7 +76,7 @@ def _through_functional(op: Any, functional: Any, args: Any, kwargs: dict[str, A
     elif "dtype" in names[len(args) :] and kwargs.get("dtype") is None and outs:
         is_norm = "norm" in op.name()  # Its `dtype` is that of a complex input, not of the result.
         kwargs["dtype"] = None if is_norm else outs[0].dtype
-    results = _compute(functional, args, kwargs)
+    results = compute(functional, args, kwargs)
     for target, result in zip(tree_leaves(targets), tree_leaves(results)):
         if target.device != result.device:
             raise RuntimeError(
@@ -121,7 +121,7 @@ def _same_bits(a: Any, b: Any) -> bool:
     return bool(torch.equal(a, b))
 
 
-def _compute(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+def compute(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), "PrivateUse1"):
         return op(*args, **kwargs)
     functional = _functional_form(op)
@@ -153,7 +153,7 @@ def _refuse_layout(op: Any, *args: Any, **kwargs: Any) -> None:
 
 def register() -> Any:
     library = torch.library.Library("_", "IMPL")
-    library.fallback(lambda op, *args, **kwargs: _compute(op, args, kwargs), "PrivateUse1")
+    library.fallback(lambda op, *args, **kwargs: compute(op, args, kwargs), "PrivateUse1")
     for key in ("SparsePrivateUse1", "SparseCsrPrivateUse1", "NestedTensorPrivateUse1"):
         library.fallback(_refuse_layout, key)
     return library

@@ -37,7 +37,7 @@ def _order_of(model: Any) -> list[int]:
     dims = range(model.ndim - 1, -1, -1)
     if (model.is_contiguous() and 1 not in model.shape) or Form.of(model).span() < model.numel():
         return list(dims)
-    return sorted(dims, key=lambda d: (model.stride(d), model.shape[d] > 1))
+    return sorted(dims, key=lambda d: (model.stride(d), bool(model.shape[d] > 1)))
 
 
 class _Binding:
@@ -51,9 +51,9 @@ class _Binding:
 
 class Kernel:
     def __init__(self, op: Any, lowering: Lowering) -> None:
-        self._op, self._lowering = op, lowering
+        self.op, self.lowering = op, lowering
         self._parameters = parameters_of(op, lowering.reads_numbers)
-        self._is_random = torch.Tag.nondeterministic_seeded in op.tags
+        self.is_random = torch.Tag.nondeterministic_seeded in op.tags
         self.site_name = call_sites.named(op.overloadpacket.__name__)
         self._plans: dict[tuple[Any, ...], Plan] = {}
         self._bindings: dict[tuple[Any, ...], _Binding] = {}
@@ -63,10 +63,10 @@ class Kernel:
             return self._run(args, kwargs)
 
     def _run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        detour = self._lowering.detour
-        if detour and (result := detour(self._op, *args, **kwargs)) is not NotImplemented:
+        detour = self.lowering.detour
+        if detour and (result := detour(self.op, *args, **kwargs)) is not NotImplemented:
             return result
-        call = Signature(self._op, self._parameters, args, kwargs)
+        call = Signature(self.op, self._parameters, args, kwargs)
         session, index, place = call.session, call.index, None
         if session is None:  # It makes a tensor from nothing.
             session, index = _device.session(), _device.index_for(kwargs.get("device"))
@@ -81,7 +81,7 @@ class Kernel:
         words += binding.words
         words += range(first, first + plan.handles)
         _commands.submit(session, plan.fill(words))
-        if core and not self._lowering.waits:
+        if core and not self.lowering.waits:
             core.remember(plan)
 
         results = []
@@ -110,46 +110,53 @@ class Kernel:
         if len(self._bindings) >= MAX_SIGNATURES:
             self._bindings.clear()
             self._plans.clear()
-        key = call.general_key() if self._lowering.any_size else tuple(call.key)
+        key = call.general_key() if self.lowering.any_size else tuple(call.key)
         if (plan := self._plans.get(key)) is None:
             plan = self._plans[key] = self._plan(args, kwargs, place)
         binding = self._bindings[tuple(call.key)] = _Binding(plan, call.words)
         return binding
 
-    def _models(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    def models(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """A meta tensor or None for each result."""
-        count = len(self._op._schema.returns)
-        if self._lowering.waits or not count:
+        count = len(self.op._schema.returns)
+        if self.lowering.waits or not count:
             return [None] * count
         args, kwargs = tree_map_only(torch.Tensor, _on_meta, (args, kwargs))
         args, kwargs = tree_map_only(torch.Generator, lambda generator: None, (args, kwargs))
         if any(parameter.name == "device" for parameter in self._parameters):
             kwargs["device"] = torch.device("meta")
-        models = (self._lowering.infer or self._op)(*args, **kwargs)
+        models = (self.lowering.infer or self.op)(*args, **kwargs)
         return [models] if count == 1 else list(models)
 
     def _plan(self, args: tuple[Any, ...], kwargs: dict[str, Any], place: str | None) -> Plan:
-        models = self._models(args, kwargs)
+        models = self.models(args, kwargs)
         steps = _script.start()
-        call = Signature(self._op, self._parameters, args, kwargs, self._lowering.any_size)
+        call = self.signature(args, kwargs, any_size=self.lowering.any_size)
+        return Plan(steps, self.lower(call, models, place), len(call.words), self.is_random)
+
+    def signature(self, args: tuple[Any, ...], kwargs: dict[str, Any], **options: Any) -> Signature:
+        return Signature(self.op, self._parameters, args, kwargs, **options)
+
+    def lower(self, call: Signature, models: list[Any], place: str | None) -> list[Result]:
+        """Adds the op's steps to the script. `place` is the daemon's device, for a factory."""
         named = {name: arg for name, arg in call.kwargs.items() if name not in _DROPPED}
         if place is not None:
             named.update(dtype=models[0].dtype, device=place)
         positional = [x for x, p in zip(call.args, self._parameters) if p.name not in _DROPPED]
-        values = self._lowering.steps(*positional, **named)
+        values = self.lowering.steps(*positional, **named)
         for target, copy, key in call.copied:
             target.copy_(with_signs(copy, key.is_conj, key.is_neg), results=0)
 
         results = []
         values = [values] if len(models) == 1 else values or ()
-        for returned, value, model in zip(self._op._schema.returns, values, models, strict=True):
+        for returned, value, model in zip(self.op._schema.returns, values, models, strict=True):
             if returned.alias_info is not None:
                 results.append(Result(argument=0))
-            elif self._lowering.waits:
+            elif self.lowering.waits:
                 results.append(Result(value=value.contiguous()))
             else:
                 results.append(self._result(call, value, model))
-        return Plan(steps, results, len(call.words), self._is_random)
+        return results
 
     def _result(self, call: Signature, value: Value | None, model: Any) -> Result:
         if model is None or (value is None and model.numel()):
@@ -157,14 +164,17 @@ class Kernel:
         if value is None:
             operand = next(x for x in call.args if isinstance(x, Operand))
             value = _script.filled(operand, (0,))
-        sums = self._lowering.sums(*call.args) if self._lowering.sums else {}
+        sums = self.lowering.sums(*call.args) if self.lowering.sums else {}
         sizes = []
         for d, size in enumerate(model.shape):
-            is_blank = self._lowering.any_size and size > 1 and d not in sums
+            is_blank = call.any_size and size > 1 and d not in sums
             terms = sums.get(d, [Number(int, call.size_words[size]) if is_blank else size])
             words = [term.word for term in terms if isinstance(term, Number)]
-            sizes.append((sum(term for term in terms if isinstance(term, int)), words))
+            sizes.append((sum(term for term in terms if not isinstance(term, Number)), words))
         return Result(None, value, model.dtype, sizes, _order_of(model))
+
+
+KERNELS: dict[Any, Kernel] = {}  # By op.
 
 
 def register(lowerings: dict[Any, Lowering]) -> Any:
@@ -172,7 +182,7 @@ def register(lowerings: dict[Any, Lowering]) -> Any:
     for op, lowering in lowerings.items():
         if op.namespace not in libraries:
             libraries[op.namespace] = torch.library.Library(op.namespace, "IMPL")
-        kernel = Kernel(op, lowering)
+        kernel = KERNELS[op] = Kernel(op, lowering)
         # The core takes the device's own key, and passes what it has no plan for to a spare one.
         libraries[op.namespace].impl(op, kernel, "PrivateUse2" if core else "PrivateUse1")
         if core:

@@ -12,6 +12,7 @@ The words are the site, the seed and the offset, and then these for each argumen
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -71,6 +72,7 @@ class Signature:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         any_size: bool | None = None,
+        locate: Callable[[Any], Any] = _storages.locate,
     ) -> None:
         self.key: list[Any] = [torch.get_default_dtype(), len(args), *kwargs]
         self.words: list[Any] = [0, 0, 0]
@@ -80,7 +82,7 @@ class Signature:
         self.kwargs: dict[str, Any] = {}
         self.size_words: dict[int, int] = {}  # For each size in a stand-in, a word that has it.
         self.copied: list[tuple[Operand, Value, TensorKey]] = []  # Written, but with signs.
-        self._op, self._any_size = op, any_size
+        self._op, self.any_size, self._locate = op, any_size, locate
         for arg, parameter in zip(args, parameters):
             self.args.append(self._add(arg, parameter))
         for parameter in parameters[len(args) :]:
@@ -122,7 +124,7 @@ class Signature:
         return arg
 
     def _add_tensor(self, tensor: Any, parameter: Parameter) -> Value | None:
-        place = _storages.locate(tensor.untyped_storage())
+        place = self._locate(tensor.untyped_storage())
         if place is None:
             return self._add_host_tensor(tensor, parameter)
         session, handle, start = place
@@ -143,12 +145,12 @@ class Signature:
             *key.shape,
             *key.strides,
         )
-        return None if self._any_size is None else self._stand_in(key, word, parameter)
+        return None if self.any_size is None else self._stand_in(key, word, parameter)
 
     def _stand_in(self, key: TensorKey, word: int, parameter: Parameter) -> Value:
         shape = []
         for at, size in enumerate(key.shape, word + 2):
-            is_blank = self._any_size and size > 1
+            is_blank = self.any_size and size > 1
             shape.append(Number(int, at) if is_blank else size)
             if is_blank:
                 self.size_words[size] = at

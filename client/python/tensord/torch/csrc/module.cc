@@ -5,6 +5,7 @@
 #include <string>
 
 #include "allocator.h"
+#include "arguments.h"
 #include "guard.h"
 #include "hooks.h"
 #include "kernel.h"
@@ -12,13 +13,6 @@
 
 namespace tensord::core {
 namespace {
-
-// PyTorch's Python objects are named by their `_cdata`. So the library does not link with
-// PyTorch's Python bindings, and need not have been built with the same pybind11.
-template <typename T>
-T& Implementation(const py::handle& object) {
-  return *static_cast<T*>(PyLong_AsVoidPtr(object.attr("_cdata").ptr()));
-}
 
 void Install(const py::module_& module) {
   callbacks = module.inc_ref();
@@ -49,6 +43,7 @@ void Attach(const py::handle& storage, const py::handle& session, uint64_t handl
 PYBIND11_MODULE(tensord_core, module) {
   module.def("install", &Install);
   module.def("find", &Find);
+  module.def("split_arguments", &SplitArguments);
   module.def("attach", &Attach);
   module.def("current_device", [] { return int{CurrentDevice()}; });
   module.def("set_device_count",

@@ -21,6 +21,14 @@ inline bool PythonIsAlive() {
 #endif
 }
 
+// PyTorch's Python objects are named by their `_cdata`. So the library does not link with
+// PyTorch's Python bindings, and need not have been built with the same pybind11.
+template <typename T>
+T& Implementation(const py::handle& object) {
+  static const py::handle name = PyUnicode_InternFromString("_cdata");
+  return *static_cast<T*>(PyLong_AsVoidPtr(py::getattr(object, name).ptr()));
+}
+
 // Calls a function of `callbacks`. The caller need not hold the GIL, unless T is a Python object.
 template <typename T = void, typename... Args>
 T Callback(const char* name, const Args&... args) {
