@@ -1,5 +1,6 @@
 // The tensord daemon.
 #include <malloc.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -157,7 +158,17 @@ absl::Status Supervise(const Flags& flags, SessionRegistry& registry, const Serv
 }
 
 // Returns the exit status, unless the daemon cannot start.
+// Kernels keep their tiles on the stack. Without a limit on its size, glibc would give only 2 MiB.
+void SetThreadStackSize() {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 8 << 20);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
+
 absl::StatusOr<int> RunDaemon(const Flags& flags) {
+  SetThreadStackSize();
   CatchSignals();
   // glibc trims only the top of its first arena, so each further one would keep its peak for good.
   mallopt(M_ARENA_MAX, 1);

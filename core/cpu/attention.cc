@@ -15,7 +15,7 @@
 namespace tensord::cpu {
 namespace {
 
-constexpr int64_t kTileQueries = 20 * kProductRows, kTileKeys = kProductCols, kMaxHeadSize = 512;
+constexpr int64_t kTileQueries = 22 * kProductRows, kTileKeys = kProductCols, kMaxHeadSize = 512;
 // For so few queries, as in decoding, packing the keys and values would cost more than it saves.
 constexpr int64_t kFewQueries = 8;
 // In multiply-adds: less than this is done sooner by one thread.

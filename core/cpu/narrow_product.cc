@@ -22,93 +22,96 @@ constexpr int64_t kExactDepth = 1 << 10;
 
 class NarrowProduct {
  public:
-  NarrowProduct(const Task& task, const Workers& workers, const Strided& bias)
-      : task_(task), workers_(workers), bias_(bias), sizes_(ProductSizes::Of(task)) {}
+  NarrowProduct(const Task& task, ProductSizes sizes, const Strided& bias, const Workers& workers)
+      : task_(task), output_(task.output()), sizes_(sizes), bias_(bias), workers_(workers) {}
 
-  // For up to kMaxNarrowVectors rows of `a`, which must be row-major.
-  void ByVectors(const StoredMatrix& a, const StoredMatrix& b, ProductSizes sizes,
-                 int64_t batch) const {
-    const auto [batches, m, n, k] = sizes;
+  // One of the batch, for up to kMaxNarrowVectors rows of `a`, which must be row-major.
+  void ByVectors(const StoredMatrix& a, const StoredMatrix& b, int64_t batch) const {
+    const int64_t m = sizes_.m, n = sizes_.n;
     alignas(kLineBytes) std::array<float, kStackSums> room;
-    float* sums = task_.output().dtype == DType::kFloat32
-                      ? task_.output().first<float>() + batch * m * n
-                  : m * n <= kStackSums ? room.data()
-                                        : task_.outputs[1].first<float>();
+    float* const spare = task_.outputs.size() > 1 ? task_.outputs[1].first<float>() : room.data();
+    const Sums sums = SumsFor({batch, 0, 0, m, n}, spare);
     absl::InlinedVector<std::byte*, kMaxNarrowVectors> outputs;
-    for (int64_t v = 0; v < m; ++v) outputs.push_back(reinterpret_cast<std::byte*>(sums + v * n));
+    for (int64_t v = 0; v < m; ++v)
+      outputs.push_back(reinterpret_cast<std::byte*>(sums.From(v, 0).data));
     const StoredMatrix matrix = b.Transposed();
+    const auto multiply = matrix.is_quantized() ? &MultiplyQuantized : &MultiplyVectors;
     auto add = [&](int64_t row, int64_t col, Extent piece, absl::Span<std::byte* const> places) {
       alignas(kLineBytes) std::array<float, kMaxNarrowVectors * kMaxWidenedLength> vectors;
-      WidenLines(a.From(0, col), sizes.m, piece.depth, vectors.data(), piece.depth);
+      WidenLines(a.From(0, col), m, piece.depth, vectors.data(), piece.depth);
       absl::InlinedVector<VectorPair, kMaxNarrowVectors> pairs;
-      for (int64_t v = 0; v < sizes.m; ++v) pairs.push_back({&vectors[v * piece.depth], places[v]});
-      (matrix.is_quantized() ? MultiplyQuantized : MultiplyVectors)(matrix.From(row, col), piece,
-                                                                    pairs);
+      for (int64_t v = 0; v < m; ++v) pairs.push_back({&vectors[v * piece.depth], places[v]});
+      multiply(matrix.From(row, col), piece, pairs);
     };
-    SumPieces({n, k}, matrix.order.column_major, DType::kFloat32, outputs,
-              batches > 1 ? workers_.Alone() : workers_, add);
+    SumPieces({n, sizes_.k}, matrix.order.column_major, DType::kFloat32, outputs,
+              sizes_.batches > 1 ? workers_.Alone() : workers_, add);
     for (int64_t left = 0; left < n; left += kMaxSide)
-      Finish(sums + left, n, (batch * m) * n + left, n, left, m, std::min(kMaxSide, n - left));
+      Finish(sums.From(0, left), {batch, 0, left, m, std::min(kMaxSide, n - left)});
   }
 
-  // `right` gives the right operand of each batch.
+  // `right` gives the right operand of each of the batch.
   void ByTiles(absl::FunctionRef<StoredMatrix(int64_t)> right) const {
     const Product loop = *FindProduct();
     // A narrow left operand is widened again for each tile beside another, so tiles stay wide.
     const Grid grid = TilesForLoop(sizes_, loop, /*by_rows=*/false, workers_.pool.threads());
-    const DType dtype = task_.output().dtype;
-    const int64_t step = dtype == DType::kInt32 ? kExactDepth : kMaxSide, n = sizes_.n;
+    const bool is_whole = output_.dtype == DType::kInt32;
+    const int64_t step = is_whole ? kExactDepth : kMaxSide;
     ForEachTile(sizes_, grid, workers_, [&](const ProductTile& tile) {
-      const auto [batch, top, left, rows, cols] = tile;
-      const StoredMatrix a = StoredMatrixAt(task_.inputs[0], batch), b = right(batch);
-      const int64_t first = (batch * sizes_.m + top) * n + left;
+      const StoredMatrix a = StoredMatrixAt(task_.inputs[0], tile.batch), b = right(tile.batch);
       alignas(kLineBytes) std::array<float, kMaxTileRows * kProductCols> room;
-      Sums sums = dtype == DType::kFloat32 ? Sums{task_.output().first<float>() + first, n, false}
-                                           : Sums{room.data(), cols, false};
-      for (int64_t p = 0; p < sizes_.k && !workers_.cancelled; p += step) {
-        loop.multiply(a.From(top, p), b.From(p, left), sums, rows, cols,
+      Sums sums = SumsFor(tile, room.data());
+      for (int64_t p = 0; p < sizes_.k; p += step, sums.accumulate = !is_whole) {
+        if (workers_.cancelled) return;
+        loop.multiply(a.From(tile.top, p), b.From(p, tile.left), sums, tile.rows, tile.cols,
                       std::min(step, sizes_.k - p));
-        sums.accumulate = dtype != DType::kInt32;
-        if (dtype == DType::kInt32) AddWhole(room.data(), first, rows, cols, /*is_first=*/p == 0);
+        if (is_whole) AddWhole(sums, tile, /*is_first=*/p == 0);
       }
-      if (dtype != DType::kInt32 && !workers_.cancelled)
-        Finish(sums.data, sums.row_stride, first, n, left, rows, cols);
+      if (!is_whole) Finish(sums, tile);
     });
   }
 
  private:
-  // Adds the bias to a block of sums, and writes them to the output from element `first` on.
-  void Finish(float* sums, int64_t sums_stride, int64_t first, int64_t out_stride, int64_t left,
-              int64_t rows, int64_t cols) const {
-    const DType dtype = task_.output().dtype;
-    if (bias_.is_given()) {
-      std::array<float, kMaxSide> bias;
-      WidenLines({.dtype = bias_.dtype, .data = bias_.address(), .place = left}, 1, cols,
-                 bias.data(), 0);
-      const Loop add = FindLoop(Opcode::kAdd, DType::kFloat32, DType::kFloat32);
-      for (int64_t r = 0; r < rows; ++r)
-        add(sums + r * sums_stride, bias.data(), nullptr, sums + r * sums_stride, cols);
-    }
-    if (dtype == DType::kFloat32) return;
-    const Loop round = FindLoop(Opcode::kCast, DType::kFloat32, dtype);
-    for (int64_t r = 0; r < rows; ++r) {
-      round(sums + r * sums_stride, nullptr, nullptr,
-            task_.output().address() + (first + r * out_stride) * SizeOf(dtype), cols);
-    }
+  // Where a row of a tile starts in the output.
+  int64_t PlaceOf(const ProductTile& tile, int64_t row) const {
+    return (tile.batch * sizes_.m + tile.top + row) * sizes_.n + tile.left;
   }
 
-  void AddWhole(const float* sums, int64_t first, int64_t rows, int64_t cols, bool is_first) const {
-    uint32_t* out = task_.output().first<uint32_t>() + first;
-    for (int64_t r = 0; r < rows; ++r, sums += cols, out += sizes_.n) {
-      for (int64_t j = 0; j < cols; ++j)
-        out[j] = (is_first ? 0 : out[j]) + static_cast<int32_t>(sums[j]);
+  // A float32 output holds its own sums.
+  Sums SumsFor(const ProductTile& tile, float* spare) const {
+    if (output_.dtype != DType::kFloat32) return {spare, tile.cols, false};
+    return {output_.first<float>() + PlaceOf(tile, 0), sizes_.n, false};
+  }
+
+  // Adds the bias, and rounds into the output.
+  void Finish(Sums sums, const ProductTile& tile) const {
+    if (bias_.is_given()) {
+      std::array<float, kMaxSide> bias;
+      WidenLines({.dtype = bias_.dtype, .data = bias_.address(), .place = tile.left}, 1, tile.cols,
+                 bias.data(), 0);
+      const Loop add = FindLoop(Opcode::kAdd, DType::kFloat32, DType::kFloat32);
+      for (int64_t r = 0; r < tile.rows; ++r)
+        add(sums.From(r, 0).data, bias.data(), nullptr, sums.From(r, 0).data, tile.cols);
+    }
+    if (output_.dtype == DType::kFloat32) return;
+    const Loop round = FindLoop(Opcode::kCast, DType::kFloat32, output_.dtype);
+    for (int64_t r = 0; r < tile.rows; ++r)
+      round(sums.From(r, 0).data, nullptr, nullptr, output_.first<uint16_t>() + PlaceOf(tile, r),
+            tile.cols);
+  }
+
+  void AddWhole(Sums sums, const ProductTile& tile, bool is_first) const {
+    for (int64_t r = 0; r < tile.rows; ++r) {
+      uint32_t* out = output_.first<uint32_t>() + PlaceOf(tile, r);
+      for (int64_t j = 0; j < tile.cols; ++j)
+        out[j] = (is_first ? 0 : out[j]) + static_cast<int32_t>(*sums.From(r, j).data);
     }
   }
 
   const Task& task_;
-  const Workers& workers_;
-  const Strided& bias_;
+  const Strided& output_;
   const ProductSizes sizes_;
+  const Strided& bias_;
+  const Workers& workers_;
 };
 
 bool HasAdjacentTerms(const Strided& operand, int dim) {
@@ -134,14 +137,14 @@ double CostOf(const ProductSizes& sizes) {
 // The vectors are the rows of the left operand or, if `swapped`, the one column of the right.
 MaybePlan PlanVectors(const Task& task, bool swapped) {
   auto run = [swapped](const Task& task, const Workers& workers) {
-    const NarrowProduct product(task, workers, task.inputs[2]);
     ProductSizes sizes = ProductSizes::Of(task);
     if (swapped) std::swap(sizes.m, sizes.n);
+    const NarrowProduct product(task, sizes, task.inputs[2], workers);
     auto multiply = [&](int64_t batch) {
       StoredMatrix a = StoredMatrixAt(task.inputs[swapped], batch);
       const StoredMatrix b = StoredMatrixAt(task.inputs[!swapped], batch);
       a.order = {false, task.inputs[0].layout.strides.end()[-2]};
-      product.ByVectors(a, swapped ? b.Transposed() : b, sizes, batch);
+      product.ByVectors(a, swapped ? b.Transposed() : b, batch);
     };
     sizes.batches == 1 ? multiply(0) : workers.ForEach(sizes.batches, multiply);
   };
@@ -150,9 +153,8 @@ MaybePlan PlanVectors(const Task& task, bool swapped) {
 
 MaybePlan PlanTiles(const Task& task) {
   auto run = [](const Task& task, const Workers& workers) {
-    NarrowProduct(task, workers, task.inputs[2]).ByTiles([&](int64_t batch) {
-      return StoredMatrixAt(task.inputs[1], batch);
-    });
+    NarrowProduct(task, ProductSizes::Of(task), task.inputs[2], workers)
+        .ByTiles([&](int64_t batch) { return StoredMatrixAt(task.inputs[1], batch); });
   };
   return NewPlan(tuned::Product{}, CostOf(ProductSizes::Of(task)), run);
 }
@@ -212,10 +214,9 @@ MaybePlan PlanFor(const tuned::QuantizedProduct& op, const Task& task, int /*thr
         packed.address(),
         {op.transposed, packed.layout.shape[1]},
         {scales.address(), scales.dtype, scales.layout.shape[1], log_group}};
-    const NarrowProduct product(task, workers, task.inputs[3]);
+    const NarrowProduct product(task, ProductSizes::Of(task), task.inputs[3], workers);
     if (!by_vectors) return product.ByTiles([&](int64_t /*batch*/) { return weight; });
-    product.ByVectors({x.dtype, x.address(), {false, x.layout.strides[0]}}, weight,
-                      ProductSizes::Of(task), 0);
+    product.ByVectors({x.dtype, x.address(), {false, x.layout.strides[0]}}, weight, 0);
   };
   return NewPlan(op, CostOf(sizes), run, by_vectors ? ScratchForVectors(task) : 0);
 }

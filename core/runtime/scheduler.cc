@@ -135,7 +135,9 @@ int64_t Scheduler::OwnBytes() const {
 bool Scheduler::IsWorthWaiting() const {
   if (!fuser_ || pending_.empty()) return false;
   const Launch& last = pending_.back();
-  return (IsMap(last) && last.writes[0]->bytes() >= kBytesWorthWaiting) ||
+  const Launch& last_map = pending_.end()[IsMap(last) || pending_.size() == 1 ? -1 : -2];
+  return IsWideningCast(last_map) ||
+         (IsMap(last) && last.writes[0]->bytes() >= kBytesWorthWaiting) ||
          (latest_.stream == &StreamFor(last) && !latest_.Reached());
 }
 
@@ -154,10 +156,11 @@ void Scheduler::FlushIfFull() {
 }
 
 // Cuts at a launch that is not a map, since few groups span one. Such cuts depend only on the
-// launches, so a steady loop repeats its windows and reuses their plans.
+// launches, so a steady loop repeats its windows and reuses their plans. A cast stays with the
+// product that it may feed.
 size_t Scheduler::CutBefore(size_t first, size_t limit) const {
   for (size_t cut = limit - 1; cut > first + Window::kMaxLaunches / 8; --cut) {
-    if (!IsMap(pending_[cut])) return cut;
+    if (!IsMap(pending_[cut])) return cut - IsWideningCast(pending_[cut - 1]);
   }
   return limit;
 }

@@ -5,9 +5,11 @@ import importlib
 import multiprocessing
 import re
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import headline
+import language_models
 from support.daemon_process import DaemonProcess
 
 
@@ -44,18 +46,40 @@ def cost(name, work, *args):
         return result
 
 
-def in_a_new_process(*args):
+def in_a_new_process(function, *args):
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(cost, *args).result()
+        return pool.submit(function, *args).result()
+
+
+def lora_memory(name):
+    """The MiB by which two steps raise the resident size of the process that holds the model."""
+    t = importlib.import_module(name)
+    with (
+        DaemonProcess() as daemon,
+        t.connect(daemon.address) if name == "tensord" else nullcontext(),
+    ):
+        pid = daemon.process.pid if name == "tensord" else "self"
+        step = language_models.lora_step(t)
+        if name == "tensord":
+            t.synchronize()
+        Path(f"/proc/{pid}/clear_refs").write_text("5")  # Resets the peak.
+        before = mebibytes(pid, "VmRSS")
+        for _ in range(2):
+            step().item()
+        return mebibytes(pid, "VmHWM") - before
 
 
 def report():
     for name in ("tensord", "torch"):
-        _, before, peak = in_a_new_process(name, train)
+        print(
+            f"2 LoRA steps, {name}: {in_a_new_process(lora_memory, name):.0f} MiB beside the model"
+        )
+    for name in ("tensord", "torch"):
+        _, before, peak = in_a_new_process(cost, name, train)
         print(
             f"100 MLP steps, {name}: peak {peak:.0f} MiB, {peak - before:.0f} more than when idle"
         )
     for length in (100_000, 300_000, 1_000_000):
-        seconds, before, peak = in_a_new_process("tensord", long_tape, length)
+        seconds, before, peak = in_a_new_process(cost, "tensord", long_tape, length)
         each = f"{seconds / length * 1e6:.1f} us and {(peak - before) / length * 2**20:.0f} bytes"
         print(f"{length:,} recorded ops and their backward pass: {each} each")

@@ -53,12 +53,16 @@ def smol_decoding(t, dtype="float32", **sizes):
 
 
 def compiled_decoding(t, bits):
+    import transformers
+
     torch, model = causal_model(t, smol_config(), "bfloat16")
     if bits < 16:
         t.torch.quantize(model, bits)
     torch._dynamo.reset()
-    model.forward = torch.compile(model.forward, backend="tensord")
-    return generator(torch, model, LONG_TOKENS, cache_implementation="static")
+    config = transformers.CompileConfig(backend="tensord", fullgraph=True)
+    config._compile_all_devices = True
+    options = {"cache_implementation": "static", "compile_config": config}
+    return generator(torch, model, LONG_TOKENS, **options)
 
 
 def llama_cpp_decoding(llama, bits):

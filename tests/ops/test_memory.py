@@ -187,3 +187,28 @@ def test_overlapping_windows_are_not_copied(check, pool):
 @pytest.mark.parametrize("shape", [(1000, 3), (3, 1000)])
 def test_the_gradient_of_pinv_makes_no_square_of_the_longer_side(check, shape):
     check(lambda t, a: t.linalg.pinv(a), normal(*shape), mebibytes=1)
+
+
+@pytest.mark.parametrize("left", [True, False])
+def test_the_gradient_of_a_shared_matrix_is_not_made_for_each_of_a_batch(check, left):
+    shared, batch = normal(3, 1, 100, 100) / 10, normal(2, 1, 30, 100, 2)
+    check(lambda t, a, b: a @ b if left else b.mT @ a, shared, batch, mebibytes=4)
+
+
+def test_one_matrix_is_not_copied_for_each_of_a_batch_of_systems(check):
+    a = normal(100, 100) + 30 * np.eye(100)
+    check(lambda t, a, b: t.linalg.solve(a, b), a, normal(200, 100, 1), mebibytes=2, grad=False)
+
+
+def test_adding_a_few_rows_does_not_widen_all_of_a_narrow_tensor(check):
+    def work(t, x, i, rows):
+        return x.index_add_(0, i, rows)
+
+    x, rows = np.ones((512, 512), np.int16), np.arange(4 * 512, dtype=np.int16).reshape(4, 512)
+    check(work, x, np.array([7, 500, 7, 7]), rows, mebibytes=0.2, grad=False)
+
+
+def test_rows_of_16_bit_floats_are_added_before_they_are_rounded():
+    x = td.full((64, 2), 256.0).bfloat16()
+    x.index_add_(0, td.tensor([3, 3]), td.ones(2, 2).bfloat16())
+    assert x[2:4].tolist() == [[256, 256], [258, 258]]

@@ -21,6 +21,16 @@ def slow_sum():
     return torch.ones(1, dtype=torch.int64, device="tensord").expand(2**30).sum()
 
 
+def test_distances_do_not_hold_all_differences():
+    x = torch.randn(200, 400)
+    want = torch.autograd.grad(F.pdist(x.requires_grad_(), 3).sum(), x)[0]
+    ours = x.detach().to("tensord").requires_grad_()
+    torch.tensord.reset_peak_memory_stats()
+    got = torch.autograd.grad(F.pdist(ours, 3).sum(), ours)[0].cpu()
+    assert torch.tensord.max_memory_allocated() < 200 * 200 * 400 * 4 / 2
+    torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-4)
+
+
 def test_it_is_the_accelerator():
     assert torch.accelerator.is_available() and torch.accelerator.device_count() == 1
     assert torch.accelerator.current_accelerator().type == "tensord"

@@ -1,6 +1,7 @@
 #include "core/ops/indexing/indexing.h"
 
 #include <algorithm>
+#include <optional>
 #include <string_view>
 
 #include "core/ops/apply.h"
@@ -194,6 +195,30 @@ bool NeedsCopy(const Expr& x, const Scattering& s) {
                      (combine != kAdd && ShouldRecord(x.context(), x, {x, s.source})));
 }
 
+// What a combining scatter leaves at each of its indices, if that is cheaper to find than a widened
+// copy of `x`. The elements that share a place are combined in the place of one of them.
+std::optional<Expr> CombinedAtIndices(const Expr& x, const Scattering& s) {
+  const auto& [dim, bound, wraps] = static_cast<const IndexedDim&>(s.kernel);
+  if (!s.kernel.combine || Widened(x.dtype()) == x.dtype() || !x.context().vmap_dims.empty() ||
+      s.index.rank() == 0 || s.index.numel() == 0 || s.index.numel() > x.numel() / 8 ||
+      ShouldRecord(x.context(), x, {x, s.source}))
+    return std::nullopt;
+  Expr index = s.index;
+  for (int d = 0; d < index.rank(); ++d) {
+    if (d != dim && index->layout().strides[d] == 0) index = Slice(index, d, 0, 1);
+  }
+  Dims places = index.shape(), along(index.rank(), 0);
+  places[dim] = bound;
+  along[dim] = 1;
+  if (Numel(places) > x.numel() / 2) return std::nullopt;
+  const Expr chosen = Scatter(NewFull(index, places, 0), dim, index,
+                              Positions(index, {index.shape(), along}), {}, wraps);
+  const Expr slots = Expand(Gather(chosen, dim, index, wraps), s.index.shape());
+  const Expr combined =
+      Scatter(Wide(Gather(x, dim, s.index, wraps)), dim, slots, Wide(s.source), s.kernel.combine);
+  return Cast(Gather(combined, dim, slots), x.dtype());
+}
+
 // The ops below take Scatter or ScatterInto, and so serve both the plain and the in-place form.
 using Scatterer = decltype(&Scatter);
 
@@ -371,6 +396,8 @@ Expr ScatterInto(const Expr& x, int64_t dim, const Expr& index, const Expr& sour
                  bool wraps) {
   TD_RETURN_IF_ERROR(CheckWritable(x));
   TD_ASSIGN(const Scattering s, PrepareScatter(x, dim, index, source, combine, wraps));
+  if (const std::optional<Expr> combined = CombinedAtIndices(x, s))
+    return ScatterInto(x, dim, s.index, *combined, {}, wraps);
   if (NeedsCopy(x, s))
     return Update(x, [&] { return Scatter(x, dim, s.index, s.source, combine, wraps); });
   TD_PROPAGATE(Update(x, [&] {

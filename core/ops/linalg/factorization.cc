@@ -311,6 +311,13 @@ Expr SolveTriangular(const Expr& a, const Expr& b, bool upper, bool unit) {
     TD_ASSIGN(const Dims shape, BroadcastShapes(WithTail(a, {1, 1}), b.shape()));
     const Expr right = Expand(b, shape);
     if (!right.ok() || right.numel() == 0) return Clone(right);
+    if (a.numel() == a.size(-1) * a.size(-1) && right.rank() > 2) {
+      // One triangle takes all the batch's columns at once, and is not copied for each.
+      const Expr rows = MoveDim(right, -2, 0);
+      const Expr x = SolveTriangular(Reshape(a, Trailing(a.shape(), 2)),
+                                     Reshape(rows, {a.size(-1), -1}), upper, unit);
+      return Transpose(Contiguous(MoveDim(Reshape(x, rows.shape()), 0, -1)), -1, -2);
+    }
     return LapackCall(right).Run({.routine = kSolveTriangular, .upper = upper, .unit = unit},
                                  ColumnMajorCopy(Expand(a, WithTail(right, {-1, -1}))));
   };

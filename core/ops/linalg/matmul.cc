@@ -19,12 +19,36 @@ bool SuitsBlas(const Tensor& x) {
              x.layout().offset;
 }
 
-// Off the tape.
+// Off the tape. A matrix that a batch only repeats is cast or packed once.
 Expr AsFactor(const Expr& x, DType dtype, const Dims& batch) {
-  Expr factor = Cast(x, dtype);
-  if (!SuitsBlas(factor.tensor())) factor = Packed(x, dtype);
-  if (Leading(x.shape(), 2) == batch) return factor;
+  Expr distinct = x;
+  for (int d = 0; d < x.rank() - 2; ++d) {
+    if (x->layout().strides[d] == 0 && x.size(d) > 1) distinct = Slice(distinct, d, 0, 1);
+  }
+  Expr factor = Cast(distinct, dtype);
+  if (!SuitsBlas(factor.tensor())) factor = Packed(distinct, dtype);
+  if (Leading(factor.shape(), 2) == batch) return factor;
   return Expand(factor, Concatenated({batch, Trailing(x.shape(), 2)}));
+}
+
+// a @ b, for an input of this shape, whose gradient it is. Where the batch broadcasts that input,
+// the products can be added up as one, with the batch joined to the inner dimension. That copies
+// the operands, and so is done if they are smaller than all the products.
+Expr SummedProduct(const Expr& a, const Expr& b, const Dims& shape) {
+  TD_ASSIGN(const Dims batch, BroadcastShapes(Leading(a.shape(), 2), Leading(b.shape(), 2)));
+  const int rank = std::ssize(batch);
+  const Dims kept = Concatenated({Dims(rank + 2 - shape.size(), 1), Leading(shape, 2)});
+  const int64_t m = a.size(-2), k = a.size(-1), n = b.size(-1);
+  if (Numel(batch) <= Numel(kept) || 1.0 * m * n <= 1.0 * (m + n) * k) return Matmul(a, b);
+  Dims own, summed;
+  for (int d = 0; d < rank; ++d) (kept[d] == batch[d] ? own : summed).push_back(d);
+  // Takes matrices with the inner dimension last.
+  auto joined = [&](const Expr& x) {
+    const Expr whole = Expand(x, Concatenated({batch, Trailing(x.shape(), 2)}));
+    return Reshape(Permute(whole, Concatenated({own, {rank}, summed, {rank + 1}})),
+                   Concatenated({kept, {x.size(-2), Numel(batch) / Numel(kept) * k}}));
+  };
+  return Matmul(joined(a), Transpose(joined(Transpose(b, -2, -1)), -2, -1));
 }
 
 // Takes matrices, or batches of them that broadcast, and maybe a bias for the columns.
@@ -68,7 +92,8 @@ class MatmulPrimitive final : public Primitive {
   Expr Pullback(const Saved& saved, const Expr& grad, int input) const override {
     if (input == 2) return grad;
     const Expr other = Adjoint(saved.input(1 - input));
-    return input == 0 ? Matmul(grad, other) : Matmul(other, grad);
+    return input == 0 ? SummedProduct(grad, other, saved.shape(0))
+                      : SummedProduct(other, grad, saved.shape(1));
   }
 };
 

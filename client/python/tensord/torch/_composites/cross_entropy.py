@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from tensord.torch._composites import custom_ops
+from tensord.torch._device import NAME
 
 _NONE, _MEAN = 0, 1  # Of at::Reduction.
 
@@ -81,7 +82,7 @@ def _choose(
         losses = losses.sum() / (target != ignore_index).sum()
     elif reduction != _NONE:
         losses = losses.sum()
-    return losses.to(logits.dtype)
+    return losses if torch.is_autocast_enabled(NAME) else losses.to(logits.dtype)
 
 
 DIFFERENTIATED = {"cross_entropy_loss": _choose}

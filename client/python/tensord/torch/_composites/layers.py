@@ -14,15 +14,6 @@ from tensord.torch._composites.precision import rounding_once
 aten = torch.ops.aten
 
 
-def _distances(a: Any, b: Any, p: float, mode: int | None) -> Any:
-    return torch.linalg.vector_norm(a[..., :, None, :] - b[..., None, :, :], p, dim=-1)
-
-
-def _pair_distances(x: Any, p: float = 2.0) -> Any:
-    first, second = torch.triu_indices(len(x), len(x), 1).to(x.device)
-    return torch.linalg.vector_norm(x[first] - x[second], p, dim=-1)
-
-
 def _fractional_max_pool(x: Any, kernel: list[int], size: list[int], samples: Any) -> Any:
     """Pools one dimension at a time, from the last, so that the first maximum wins."""
     rank = len(kernel)
@@ -96,8 +87,6 @@ KERNELS = {
     "rrelu_with_noise_": lambda x, *args: x.copy_(_random_relu(x, *args)),
 }
 DIFFERENTIATED = {
-    "_cdist_forward": rounding_once(_distances),
-    "_pdist_forward": rounding_once(_pair_distances),
     # PyTorch decomposes these two, but not their backward ops.
     "multi_margin_loss": rounding_once(decomposition_table[aten.multi_margin_loss.default]),
     "multilabel_margin_loss_forward": rounding_once(_multilabel_margin_loss),

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from tensord.torch._lowerings.lowering import Lowering, Table, any_size, same
-from tensord.torch._script import Value
+from tensord.torch._script import Value, Varied, vjp
 
 aten = torch.ops.aten
 
@@ -58,6 +58,8 @@ def table() -> Table:
         "linalg_lu_factor_ex": Lowering(same("aten_lu_factor", 3), detour=_checked),
         "linalg_qr": same("linalg_qr", 2),
         "_linalg_svd": _svd,
+        "tensord::distances": same("cdist"),
+        "tensord::distances_backward": lambda g, a, b, p: vjp("cdist", g, Varied(a), Varied(b), p),
         "tensord::quantize_weight": same("quantize_weight", 2),
         "tensord::dequantize_weight": same("dequantize_weight"),
         "tensord::quantized_linear": any_size(same("quantized_linear")),
