@@ -35,13 +35,13 @@ class NarrowProduct {
     for (int64_t v = 0; v < m; ++v)
       outputs.push_back(reinterpret_cast<std::byte*>(sums.From(v, 0).data));
     const StoredMatrix matrix = b.Transposed();
-    const auto multiply = matrix.is_quantized() ? &MultiplyQuantized : &MultiplyVectors;
     auto add = [&](int64_t row, int64_t col, Extent piece, absl::Span<std::byte* const> places) {
       alignas(kLineBytes) std::array<float, kMaxNarrowVectors * kMaxWidenedLength> vectors;
       WidenLines(a.From(0, col), m, piece.depth, vectors.data(), piece.depth);
       absl::InlinedVector<VectorPair, kMaxNarrowVectors> pairs;
       for (int64_t v = 0; v < m; ++v) pairs.push_back({&vectors[v * piece.depth], places[v]});
-      multiply(matrix.From(row, col), piece, pairs);
+      matrix.is_quantized() ? MultiplyQuantized(matrix.From(row, col), piece, a.dtype, pairs)
+                            : MultiplyVectors(matrix.From(row, col), piece, pairs);
     };
     SumPieces({n, sizes_.k}, matrix.order.column_major, DType::kFloat32, outputs,
               sizes_.batches > 1 ? workers_.Alone() : workers_, add);

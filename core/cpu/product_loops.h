@@ -56,8 +56,9 @@ void MultiplyVectors(const StoredMatrix& matrix, Extent extent, absl::Span<const
 inline constexpr int64_t kMaxWidenedLength = 1 << 14;
 inline constexpr int64_t kMaxNarrowVectors = 4;
 
-// Likewise for a quantized, row-major matrix, from the start of a group on. It needs AVX2.
-void MultiplyQuantized(const StoredMatrix& matrix, Extent extent,
+// Likewise for a quantized, row-major matrix, from the start of a group on. `dtype` is the one
+// that the vectors were widened from, which says how precise the sums must be. It needs AVX2.
+void MultiplyQuantized(const StoredMatrix& matrix, Extent extent, DType dtype,
                        absl::Span<const VectorPair> pairs);
 
 // Writes the first `length` elements of `count` lines as rows of float32.

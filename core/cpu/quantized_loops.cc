@@ -1,9 +1,9 @@
-// The product of a quantized matrix with a few vectors. Only the weights are quantized: the vectors
-// stay float32. A group's products are added up first, and then multiplied by its scale.
-#include <algorithm>
+// The product of a quantized matrix with a few vectors. A group's products are added up first, and
+// then multiplied by its scale.
 #include <array>
+#include <bit>
+#include <cmath>
 #include <cstdint>
-#include <type_traits>
 
 #include "core/cpu/product_loops.h"
 
@@ -28,7 +28,7 @@ using RowScales = std::array<float, kMaxWidenedLength / kMinGroup>;
 struct Bytes {
   using Stored = int8_t;
 
-  void Prepare(const float* vector, int64_t /*depth*/) { x = vector; }
+  void Prepare(const float* vector, int64_t /*depth*/, DType /*dtype*/) { x = vector; }
 
   template <int kRows>
   HWY_INLINE std::array<float, kRows> RowSums(const int8_t* row, int64_t apart, int64_t depth,
@@ -56,84 +56,100 @@ struct Bytes {
   const float* x;
 };
 
-// Weights of 4 bits. A step loads 64 of them, eight to a lane. Unpacking them in order would take
-// more instructions than multiplying them, so the vector is rearranged to suit the weights instead:
-// each is masked where it is, and meets an element that has been divided by its place value.
+// Weights of 4 bits. Turning each into a float would take longer than reading it, so the vector
+// becomes int16 instead: each eight of its elements count in a unit of 2^-15 of their largest. That
+// is far finer than a 16-bit result is rounded. For a float32 vector, a second pass takes the rest.
+//
+// A step loads 64 weights, four to an int16, and the vector is rearranged to meet them there.
 struct Nibbles {
   using Stored = uint8_t;
-  static constexpr int kLanes = 8, kPlaces = 8, kStep = kLanes * kPlaces;
+  static constexpr int kLanes = 8, kPlaces = 4, kStep = 2 * kPlaces * kLanes;
+  static constexpr hn::FixedTag<float, kLanes> kTag{};
+  static constexpr hn::FixedTag<int32_t, kLanes> kWords{};
 
   struct alignas(32) Step {
-    float factors[kPlaces][kLanes];
-    float offset[kLanes];  // Takes away the 8 that was added to each weight.
+    int16_t factors[kPlaces][2 * kLanes];
+    int32_t offset[kLanes];  // Takes away the 8 that was added to each weight.
+    float unit[kLanes];
   };
 
-  void Prepare(const float* vector, int64_t depth) {
-    static constexpr std::array kInverse = {1.0F,     0x1p-4F,  0x1p-8F,  0x1p-12F,
-                                            0x1p-16F, 0x1p-20F, 0x1p-24F, 1.0F};
-    if (depth % kStep != 0) steps[depth / kStep] = {};
-    for (int64_t word = 0; word < depth / kPlaces; ++word, vector += kPlaces) {
-      Step& step = steps[word / kLanes];
-      float sum = 0;
-      for (int place = 0; place < kPlaces; ++place) {
-        step.factors[place][word % kLanes] = vector[place] * kInverse[place];
-        sum += vector[place];
-      }
-      step.offset[word % kLanes] = -8 * sum;
+  // Puts eight elements in a lane, and returns what rounding has left of them.
+  static HWY_INLINE hn::Vec<decltype(kTag)> Encode(hn::Vec<decltype(kTag)> x, Step& step,
+                                                   int lane) {
+    const auto exponents = hn::And(hn::BitCast(kWords, x), hn::Set(kWords, 0x7F800000));
+    const auto power = std::bit_cast<float>(hn::ReduceMax(kWords, exponents));
+    // Zeros need no unit, and one that is not finite makes the sum NaN.
+    const float unit = power < 0x1p-100F ? 0 : std::isinf(power) ? NAN : power * 0x1p-14F;
+    const auto whole = hn::Min(hn::NearestInt(hn::Mul(x, hn::Set(kTag, unit > 0 ? 1 / unit : 0))),
+                               hn::Set(kWords, INT16_MAX));
+    alignas(32) std::array<int32_t, kLanes> counts;
+    hn::Store(whole, kWords, counts.data());
+    for (int i = 0; i < kLanes; ++i)
+      step.factors[i % kPlaces][2 * lane + i / kPlaces] = static_cast<int16_t>(counts[i]);
+    step.offset[lane] = -8 * hn::ReduceSum(kWords, whole);
+    step.unit[lane] = unit;
+    return hn::NegMulAdd(hn::ConvertTo(kTag, whole), hn::Set(kTag, unit), x);
+  }
+
+  void Prepare(const float* vector, int64_t depth, DType dtype) {
+    passes = dtype == DType::kFloat32 ? 2 : 1;
+    for (int pass = 0; pass < passes && depth % kStep != 0; ++pass) steps[pass][depth / kStep] = {};
+    for (int64_t p = 0; p < depth; p += kLanes) {
+      auto rest = hn::LoadU(kTag, vector + p);
+      for (int pass = 0; pass < passes; ++pass)
+        rest = Encode(rest, steps[pass][p / kStep], p % kStep / kLanes);
     }
+  }
+
+  // The whole sum of each lane's eight products.
+  static HWY_INLINE hn::Vec<decltype(kWords)> Dot(auto bytes, const Step& step) {
+    constexpr hn::FixedTag<uint16_t, 2 * kLanes> kFields;
+    constexpr hn::RebindToSigned<decltype(kFields)> kShorts;
+    const auto weights = hn::BitCast(kFields, bytes), low = hn::Set(kFields, 15);
+    auto term = [&](auto field, int place) HWY_ATTR {
+      return hn::WidenMulPairwiseAdd(kWords, hn::BitCast(kShorts, field),
+                                     hn::Load(kShorts, step.factors[place]));
+    };
+    return (hn::Load(kWords, step.offset) + term(weights & low, 0) +
+            term(hn::ShiftRight<4>(weights) & low, 1)) +
+           (term(hn::ShiftRight<8>(weights) & low, 2) + term(hn::ShiftRight<12>(weights), 3));
   }
 
   template <int kRows>
   HWY_INLINE std::array<float, kRows> RowSums(const uint8_t* row, int64_t apart, int64_t depth,
                                               const RowScales* scales, int log_group) const {
-    constexpr hn::FixedTag<float, kLanes> kTag;
-    constexpr hn::FixedTag<uint32_t, kLanes> kWords;
     std::array<hn::Vec<decltype(kTag)>, kRows> sums = {};
-    auto add = [&](int64_t p, int64_t last, auto load) __attribute__((always_inline)) HWY_ATTR {
-      const Step& step = steps[p / kStep];
-      std::array<hn::Vec<decltype(kWords)>, kRows> words;
-      std::array<hn::Vec<decltype(kTag)>, kRows> parts;
+    // The lower lanes are in the group of weight `p`, and the upper in that of `last`.
+    auto add = [&](const Step& step, int64_t p, int64_t last,
+                   auto load) __attribute__((always_inline)) HWY_ATTR {
 #pragma GCC unroll 4
       for (int r = 0; r < kRows; ++r) {
-        hwy::Prefetch(row + r * apart + p / 2 + kPrefetchBytes);
-        words[r] = hn::BitCast(kWords, load(row + r * apart + p / 2));
-        parts[r] = hn::Load(kTag, step.offset);
-      }
-#pragma GCC unroll 8
-      for (int place = 0; place < kPlaces; ++place) {
-#pragma GCC unroll 4
-        for (int r = 0; r < kRows; ++r) {
-          // The top one would be a sign where it is.
-          const auto field = place + 1 < kPlaces
-                                 ? hn::And(words[r], hn::Set(kWords, 15U << 4 * place))
-                                 : hn::ShiftRight<28>(words[r]);
-          const auto whole = hn::BitCast(hn::RebindToSigned<decltype(kWords)>(), field);
-          parts[r] =
-              hn::MulAdd(hn::ConvertTo(kTag, whole), hn::Load(kTag, step.factors[place]), parts[r]);
-        }
-      }
-#pragma GCC unroll 4
-      for (int r = 0; r < kRows; ++r) {
+        const uint8_t* weights = row + r * apart + p / 2;
+        hwy::Prefetch(weights + kPrefetchBytes);
         const auto scale = hn::ConcatUpperLower(kTag, hn::Set(kTag, scales[r][last >> log_group]),
                                                 hn::Set(kTag, scales[r][p >> log_group]));
-        sums[r] = hn::MulAdd(parts[r], scale, sums[r]);
+        sums[r] = hn::MulAdd(hn::ConvertTo(kTag, Dot(load(weights), step)),
+                             scale * hn::Load(kTag, step.unit), sums[r]);
       }
     };
     constexpr hn::FixedTag<uint8_t, kStep / 2> kBytes;
-    int64_t p = 0;
-    for (; p + kStep <= depth; p += kStep)
-      add(p, p + kMinGroup, [&](const uint8_t* at) HWY_ATTR { return hn::LoadU(kBytes, at); });
-    if (p < depth) {
-      add(p, p, [&](const uint8_t* at) HWY_ATTR {
-        return hn::ZeroExtendVector(kBytes, hn::LoadU(hn::Half<decltype(kBytes)>(), at));
-      });
+    auto load_whole = [&](const uint8_t* at) HWY_ATTR { return hn::LoadU(kBytes, at); };
+    auto load_half = [&](const uint8_t* at) HWY_ATTR {
+      return hn::ZeroExtendVector(kBytes, hn::LoadU(hn::Half<decltype(kBytes)>(), at));
+    };
+    for (int pass = 0; pass < passes; ++pass) {
+      const Step* step = steps[pass];
+      int64_t p = 0;
+      for (; p + kStep <= depth; p += kStep) add(*step++, p, p + kMinGroup, load_whole);
+      if (p < depth) add(*step, p, p, load_half);
     }
     std::array<float, kRows> totals;
     for (int r = 0; r < kRows; ++r) totals[r] = hn::ReduceSum(kTag, sums[r]);
     return totals;
   }
 
-  Step steps[kMaxWidenedLength / kStep];
+  int passes;
+  Step steps[2][kMaxWidenedLength / kStep];
 };
 
 // Takes the rows from `first` on, `kRows` at a time, and returns where it stopped.
@@ -157,24 +173,24 @@ HWY_INLINE int64_t TakeRows(const StoredMatrix& matrix, Extent extent, int64_t f
 }
 
 template <typename Format>
-HWY_NOINLINE HWY_FLATTEN void MultiplyAs(const StoredMatrix& matrix, Extent extent,
+HWY_NOINLINE HWY_FLATTEN void MultiplyAs(const StoredMatrix& matrix, Extent extent, DType dtype,
                                          absl::Span<const VectorPair> pairs) {
   Format vectors[kMaxNarrowVectors];
   for (size_t v = 0; v < pairs.size(); ++v)
-    vectors[v].Prepare(static_cast<const float*>(pairs[v].in), extent.depth);
+    vectors[v].Prepare(static_cast<const float*>(pairs[v].in), extent.depth, dtype);
   TakeRows<1>(matrix, extent, TakeRows<kStreams>(matrix, extent, 0, vectors, pairs), vectors,
               pairs);
 }
 
-void MultiplyQuantizedForTarget(const StoredMatrix& matrix, Extent extent,
+void MultiplyQuantizedForTarget(const StoredMatrix& matrix, Extent extent, DType dtype,
                                 absl::Span<const VectorPair> pairs) {
-  matrix.dtype == DType::kInt8 ? MultiplyAs<Bytes>(matrix, extent, pairs)
-                               : MultiplyAs<Nibbles>(matrix, extent, pairs);
+  matrix.dtype == DType::kInt8 ? MultiplyAs<Bytes>(matrix, extent, dtype, pairs)
+                               : MultiplyAs<Nibbles>(matrix, extent, dtype, pairs);
 }
 
 #else
 
-void MultiplyQuantizedForTarget(const StoredMatrix& /*matrix*/, Extent /*extent*/,
+void MultiplyQuantizedForTarget(const StoredMatrix& /*matrix*/, Extent /*extent*/, DType /*dtype*/,
                                 absl::Span<const VectorPair> /*pairs*/) {
   HWY_ABORT("no plan is offered for a quantized product below AVX2");
 }
@@ -189,9 +205,9 @@ namespace tensord::cpu {
 
 HWY_EXPORT(MultiplyQuantizedForTarget);
 
-void MultiplyQuantized(const StoredMatrix& matrix, Extent extent,
+void MultiplyQuantized(const StoredMatrix& matrix, Extent extent, DType dtype,
                        absl::Span<const VectorPair> pairs) {
-  HWY_DYNAMIC_DISPATCH(MultiplyQuantizedForTarget)(matrix, extent, pairs);
+  HWY_DYNAMIC_DISPATCH(MultiplyQuantizedForTarget)(matrix, extent, dtype, pairs);
 }
 
 }  // namespace tensord::cpu

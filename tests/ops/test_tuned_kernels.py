@@ -137,6 +137,25 @@ def test_quantized_products(untuned, draws, dtype, bits):
         check(untuned, dtype, function, Operand(rng, dtype, m, k), *bias, floor=1)
 
 
+@pytest.mark.parametrize("bits", [8, 4])
+def test_a_quantized_product_takes_vectors_of_any_size_and_passes_on_nan(bits):
+    rng = random.Random(0)
+    weight = Operand(rng, "float32", 9, 96, grad=False).on(td)
+    parts = td.quantize_weight(weight, bits)
+    exact = dequantized(*(torch.from_dlpack(x.cpu()) for x in parts))
+    x = Operand(rng, "float32", 4, 96, grad=False)
+    x.values *= torch.tensor([[1e-20], [1e30], [1], [1]])
+    x.values[2, 8:] = 0
+    x.values[2, 3], x.values[3, 70] = 2 - 2**-20, math.nan
+    got = torch.from_dlpack(td.quantized_linear(x.on(td), *parts).double().cpu())
+    want = x.on(torch) @ exact.T
+    size = want.abs().amax(1, keepdim=True)
+    torch.testing.assert_close(
+        got / size, want / size, rtol=0, atol=EPSILON["float32"], equal_nan=True
+    )
+    assert got[3].isnan().all()
+
+
 @pytest.mark.parametrize("dtype", EPSILON)
 @pytest.mark.parametrize("kind", ["plain", "causal", "bool mask", "float mask", "cache"])
 def test_attention(untuned, draws, dtype, kind):
