@@ -110,7 +110,7 @@ BAD_FILES = [
     (with_header({"a": entry(0, 4), "b": entry(2, 6)}, b"123456"), "overlaps"),
     (with_header({"a": entry(1, 4)}, b"1234"), "hole"),
     (with_header({"a": entry(0, 4, "F32", [2])}, b"1234"), "do not fit F32"),
-    (with_header({"a": entry(0, 4, "F8_E4M3")}, b"1234"), "cannot hold F8_E4M3"),
+    (with_header({"a": entry(0, 4, "F8_E8M0")}, b"1234"), "cannot hold F8_E8M0"),
     (with_header({"a": 3}, b""), "entry for 'a' is damaged"),
     (with_header(b'{"a": {}, "a": {}}', b""), "repeated"),
     (with_header(b"{nonsense", b""), "header is damaged"),

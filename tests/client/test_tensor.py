@@ -171,7 +171,7 @@ def test_printing(make, text):
         (lambda x: td.zeros(2**50), td.OutOfMemoryError, "out of memory"),
         (lambda x: td.zeros((1,) * 65), RuntimeError, "64 dimensions"),
         # These fail in a later step of the op.
-        (lambda x: x[0, 0].expand(2**50).count_nonzero(), td.OutOfMemoryError, "out of memory"),
+        (lambda x: x[0, 0].expand(2**50).median(), td.OutOfMemoryError, "out of memory"),
         (lambda x: x[0, 0].expand(2**50).nanmean(), td.OutOfMemoryError, "out of memory"),
         (
             lambda x: td.nn.functional.interpolate(

@@ -127,6 +127,10 @@ def test_reductions_of_a_broadcast_do_not_expand_it(check):
     check(work, ROWS[0], mebibytes=0.2, grad=False)
 
 
+def test_a_broadcast_is_counted_at_once():
+    assert td.tensor([3.0, 0, -1]).expand(2**48, 3).count_nonzero().item() == 2**49
+
+
 def test_windows_of_a_column_do_not_pay_for_its_matrix(check):
     def work(t, x):
         column = x[:, 0].detach().requires_grad_()

@@ -13,6 +13,7 @@
 #include "core/ops/nn/im2col.h"
 #include "core/ops/reduce/reduction.h"
 #include "core/ops/shape/view.h"
+#include "core/ops/transforms/vmap.h"
 
 namespace tensord {
 namespace {
@@ -96,7 +97,7 @@ Expr RoiAlign(const Expr& input, const Expr& rois, const Dims& output_size, Scal
   // With no fixed ratio, this waits to learn how many samples the largest region takes.
   auto most_samples = [&](const RegionAxis& a) -> absl::StatusOr<int64_t> {
     if (sampling_ratio > 0 || Numel(shape) == 0) return Numel(shape) == 0 ? 1 : sampling_ratio;
-    return ReadCount(Maximum(Max(Cast(a.samples, DType::kInt64)), 1));
+    return ReadCount(MaxOverExamples(Maximum(Max(Cast(a.samples, DType::kInt64)), 1)));
   };
   TD_ASSIGN(const int64_t down, most_samples(y));
   TD_ASSIGN(const int64_t across, most_samples(x));

@@ -178,8 +178,18 @@ ExprsOr Extremes(const Expr& x, MaybeDim dim, bool keepdim) {
   return Exprs{Extreme<kMinimum>(x, dims, keepdim), Extreme<kMaximum>(x, dims, keepdim)};
 }
 
+// What a broadcast only repeats is counted once.
 Expr CountNonzero(const Expr& x, const MaybeDims& dim) {
-  return Accumulate<kAdd>(Truth(x), dim, false, {});
+  TD_ASSIGN(const DimMask dims, Chosen(x, dim));
+  Expr distinct = Detached(x);
+  int64_t repeats = 1;
+  for (int d = 0; d < x.rank(); ++d) {
+    if (!(dims & Bit(d)) || x->layout().strides[d] != 0 || x.size(d) <= 1) continue;
+    repeats *= x.size(d);
+    distinct = Slice(distinct, d, 0, 1);
+  }
+  const Expr count = Accumulate<kAdd>(Truth(distinct), dim, false, {});
+  return repeats == 1 ? count : count * repeats;
 }
 
 }  // namespace
