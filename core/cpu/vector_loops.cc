@@ -64,7 +64,7 @@ HWY_INLINE void AddRowSums(const Stored* block, int64_t leading, int64_t spacing
   for (; p + 2 * kLanes <= depth; p += 2 * kLanes) {
 #pragma GCC unroll 4
     for (int r = 0; r < kRows; ++r)
-      hwy::Prefetch(block + r * apart + p + kPrefetchBytes / sizeof(Stored));
+      hwy::Prefetch(reinterpret_cast<const std::byte*>(block + r * apart + p) + kPrefetchBytes);
     add(even, p, load_whole);
     add(odd, p + kLanes, load_whole);
   }

@@ -103,7 +103,7 @@ std::optional<Exprs> TunedNormBackward(const Expr& grad, const Expr& input, cons
                {matrix(grad), matrix(input), AsVector(weight), AsVector(mean), Flatten(rstd)},
                {{input.dtype(), ContiguousLayout({rows, length})},
                 {DType::kFloat32, ContiguousLayout({2, parts, length})}});
-  if (!results) return results;
+  if (!results) return std::nullopt;
   auto total = [&](int which) {
     return Cast(Reshape(Sum(Select((*results)[1], 0, which), Bit(0)), shape),
                 weight.value_or(input).dtype());
