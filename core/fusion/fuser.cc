@@ -69,7 +69,7 @@ class RecipeWriter {
     for (const int i : recipe_.members) {
       for (int r = 0; r < std::ssize(window_[i].reads); ++r) {
         if (window_[i].reads[r].storage < 0 || forwarded_.contains({i, r}) ||
-            !LiesAlike(window_.launch(i).task.inputs[r], summed))
+            window_.launch(i).task.inputs[r].layout.strides != summed.layout.strides)
           continue;
         Input(i, r);
         return;

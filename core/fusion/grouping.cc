@@ -49,6 +49,7 @@ class Grouper {
     for (int i = 0; i < window_.size(); ++i) {
       if (live[i]) Add(i);
     }
+    for (int i = 0; i < window_.size(); ++i) JoinPostponed(i);
     for (int i = 0; i < window_.size(); ++i) {
       if (live[i] && NodeOf(i).members.back() == i) Emit(i);
     }
@@ -56,10 +57,11 @@ class Grouper {
   }
 
  private:
-  // All but `group` and `readers` count only in the node that stands for the group.
+  // All but the first three count only in the node that stands for the group.
   struct Node {
     int group = 0;
-    Launches readers;  // Of what this launch wrote.
+    Launches readers;    // Of what this launch wrote.
+    int postponed = -1;  // A producer that it has yet to try to join.
     std::vector<int> members;
     Launches inside, ancestors;
   };
@@ -123,7 +125,28 @@ class Grouper {
       if (!use.whole && accesses.writer >= 0) kept_[accesses.writer] = true;
       accesses = {i};
     }
+    if (producers.size() == 1 && Widens(i)) {
+      node.postponed = producers[0];
+      return;
+    }
     for (const int producer : producers) TryMerge(nodes_[producer].group, nodes_[i].group);
+    for (const int producer : producers) JoinPostponed(producer);
+  }
+
+  // Such a launch, as a cast to a wider dtype, first joins its reader. If that cannot be in one
+  // group with its producer, the narrow value is then the one that is stored.
+  bool Widens(int i) const {
+    const Task& task = window_.launch(i).task;
+    return window_[i].role == kMap && task.inputs.size() == 1 &&
+           !MapOf(window_.launch(i)).combine &&
+           SizeOf(task.output().dtype) > SizeOf(task.inputs[0].dtype);
+  }
+
+  void JoinPostponed(int i) {
+    const int producer = std::exchange(nodes_[i].postponed, -1);
+    if (producer < 0) return;
+    TryMerge(nodes_[producer].group, nodes_[i].group);
+    JoinPostponed(producer);
   }
 
   void TryMerge(int into, int from) {
@@ -195,14 +218,14 @@ class Grouper {
       return false;
     if (reduction == nullptr || !DependsOnOrder(*reduction)) return true;
 
-    // The order of a sum follows its first input, so one input must have the layout of the summed
+    // The order of a sum follows its first input, so one input must have the strides of the summed
     // tensor.
     const Region& summed = reduction->task.inputs[0];
     return summed.layout.IsDense() && summed.layout.offset == 0 &&
            std::ranges::any_of(operands,
                                [&](const Operand& x) {
                                  return x.loaded && x.use.storage >= 0 &&
-                                        LiesAlike(*x.region, summed);
+                                        x.region->layout.strides == summed.layout.strides;
                                }) &&
            std::ranges::all_of(operands, [&](const Operand& x) {
              return x.region == &reduction->task.output() ||

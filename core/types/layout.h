@@ -100,11 +100,6 @@ struct Region {
   bool operator==(const Region&) const = default;
 };
 
-// Whether two regions of one shape have elements of one size at the same strides.
-inline bool LiesAlike(const Region& a, const Region& b) {
-  return SizeOf(a.dtype) == SizeOf(b.dtype) && a.layout.strides == b.layout.strides;
-}
-
 // Whether the ranges of bytes that two regions span have any in common.
 bool RangesIntersect(const Region& a, const Region& b);
 

@@ -129,6 +129,11 @@ def test_a_reduction_joins_the_work_before_it():
     assert cost_of(lambda: ((a - b) ** 2).sum(1)) == 1
 
 
+def test_a_float32_sum_joins_work_on_narrow_operands():
+    a = td.ones(50, 64).bfloat16()
+    assert cost_of(lambda: a.float().square().sum(0)) == 1
+
+
 def test_the_flag_turns_fusion_off(unfused):
     with td.connect(unfused):
         x = td.ones(8)
