@@ -40,6 +40,18 @@ conda_repository(
 )
 
 conda_repository(
+    name = "cudnn",
+    build_file = "//tools/bazel:cudnn.BUILD",
+    variable = "TENSORD_CUDA_PREFIX",
+)
+
+conda_repository(
+    name = "cudnn_frontend",
+    build_file = "//tools/bazel:cudnn_frontend.BUILD",
+    variable = "TENSORD_CUDNN_FRONTEND_PREFIX",
+)
+
+conda_repository(
     name = "conda_test",
     build_file = "//tools/bazel:test.BUILD",
     variable = "TENSORD_TEST_PREFIX",

@@ -9,6 +9,8 @@ package_group(
 cc_binary(
     name = "tensord",
     srcs = [
+        "devices.cc",
+        "devices.h",
         "flags.cc",
         "flags.h",
         "main.cc",
@@ -18,7 +20,9 @@ cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         "//core/cpu",
+        "//core/cpu:machine",
         "//core/cuda",
+        "//core/verify",
         "//server/auth:first_secrets",
         "//server/base:address",
         "//server/base:log",

@@ -28,6 +28,7 @@ ABSL_FLAG(bool, insecure, false, "Listen beyond loopback even without both TLS a
 ABSL_FLAG(uint16_t, threads, 0, "Threads for CPU kernels. 0 means the CPUs that the cgroup and affinity allow.");
 ABSL_FLAG(uint32_t, memory, 0, "MiB of host memory for all sessions. 0 means 90% of the machine's or the cgroup's.");
 ABSL_FLAG(uint32_t, gpu_memory, 0, "MiB of each GPU for all sessions. 0 means all that it can spare.");
+ABSL_FLAG(bool, require_gpu, false, "Refuse to start unless there is a GPU, and every GPU can be used.");
 ABSL_FLAG(uint32_t, session_memory, 0, "MiB of each device for one session. 0 means 90% of what all may have.");
 ABSL_FLAG(uint32_t, resident_memory, 0, "MiB of each device for one user's resident tensors. 0 means half of what all may have.");
 ABSL_FLAG(uint16_t, max_sessions, kDefaults.sessions, "Sessions at once.");
@@ -52,6 +53,7 @@ ABSL_FLAG(bool, verbose, false, "Log each session and each refused call too.");
 ABSL_FLAG(bool, lifeline, false, "Stop when standard input closes, so as not to outlive a parent process.");
 
 ABSL_FLAG(std::string, probe, "", "Do not serve. Ask the health service at this address, and exit with 0 if it is serving.");
+ABSL_FLAG(bool, self_test, false, "Do not serve. Check every kernel and library route of each GPU against the CPU, print their speed, and exit with 3 on a mismatch.");
 ABSL_FLAG(std::string, make_secrets, "", "Do not serve. Write a certificate, its key and a first token to this folder.");
 ABSL_FLAG(std::vector<std::string>, hosts, {}, "The names and IP addresses for that certificate, beside those of loopback.");
 // clang-format on
@@ -107,7 +109,9 @@ absl::StatusOr<Flags> ParseFlags(int argc, char** argv) {
       .cpu = {.threads = absl::GetFlag(FLAGS_threads),
               .memory_bytes = Bytes(FLAGS_memory),
               .tuned_kernels = absl::GetFlag(FLAGS_tuned_kernels)},
-      .cuda = {absl::GetFlag(FLAGS_kernels), Bytes(FLAGS_gpu_memory)},
+      .cuda = {absl::GetFlag(FLAGS_kernels), Bytes(FLAGS_gpu_memory),
+               absl::GetFlag(FLAGS_tuned_kernels)},
+      .require_gpu = absl::GetFlag(FLAGS_require_gpu),
       .limits = {.sessions = absl::GetFlag(FLAGS_max_sessions),
                  .handles = absl::GetFlag(FLAGS_max_handles),
                  .program = absl::GetFlag(FLAGS_max_program),
@@ -119,6 +123,7 @@ absl::StatusOr<Flags> ParseFlags(int argc, char** argv) {
       .cache_dir = absl::GetFlag(FLAGS_cache_dir),
       .cache_bytes = Bytes(FLAGS_cache),
       .lifeline = absl::GetFlag(FLAGS_lifeline),
+      .self_test = absl::GetFlag(FLAGS_self_test),
       .probe = absl::GetFlag(FLAGS_probe),
       .make_secrets = absl::GetFlag(FLAGS_make_secrets),
       .hosts = absl::GetFlag(FLAGS_hosts),

@@ -21,12 +21,13 @@ struct Flags {
   bool insecure, public_metrics;
   cpu::Options cpu;
   cuda::Options cuda;
+  bool require_gpu;
   Limits limits;
   bool fusion;
   std::string data_dir, cache_dir;
   int64_t cache_bytes;
   absl::Duration drain;
-  bool lifeline;
+  bool lifeline, self_test;
   std::string probe, make_secrets;
   std::vector<std::string> hosts;
 };

@@ -4,8 +4,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include <algorithm>
-#include <iterator>
+#include <iostream>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,9 +13,12 @@
 #include <vector>
 
 #include "absl/time/clock.h"
+#include "core/cpu/machine.h"
+#include "core/verify/self_test.h"
 #include "server/auth/first_secrets.h"
 #include "server/base/address.h"
 #include "server/base/log.h"
+#include "server/devices.h"
 #include "server/flags.h"
 #include "server/rpc/metrics.h"
 #include "server/rpc/server.h"
@@ -69,24 +71,6 @@ void RaiseDescriptorLimit() {
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
   }
-}
-
-std::vector<std::unique_ptr<Device>> FindDevices(const Flags& flags,
-                                                 std::vector<std::string>& cuda_notes) {
-  std::vector<std::unique_ptr<Device>> devices;
-  devices.push_back(cpu::NewDevice(flags.cpu));
-  cuda::Discovery gpus = cuda::FindDevices(flags.cuda);
-  std::ranges::move(gpus.devices, std::back_inserter(devices));
-  for (const std::unique_ptr<Device>& device : devices) {
-    Log(Severity::kInfo, absl::StrCat(device->name(), ": ", device->description(), ", ",
-                                      device->allocator().capacity() >> 20, " MiB"));
-  }
-  if (!gpus.driver.empty())
-    cuda_notes.push_back(absl::StrCat("the driver supports CUDA ", gpus.driver));
-  for (const std::string& problem : gpus.problems)
-    cuda_notes.push_back(absl::StrCat("not using CUDA: ", problem));
-  for (const std::string& note : cuda_notes) Log(Severity::kInfo, note);
-  return devices;
 }
 
 // For a part that the daemon can do without.
@@ -157,7 +141,6 @@ absl::Status Supervise(const Flags& flags, SessionRegistry& registry, const Serv
   return absl::OkStatus();
 }
 
-// Returns the exit status, unless the daemon cannot start.
 // Kernels keep their tiles on the stack. Without a limit on its size, glibc would give only 2 MiB.
 void SetThreadStackSize() {
   pthread_attr_t attributes;
@@ -167,6 +150,18 @@ void SetThreadStackSize() {
   pthread_attr_destroy(&attributes);
 }
 
+absl::StatusOr<int> RunSelfTest(const Flags& flags) {
+  SetThreadStackSize();
+  Devices devices(flags);
+  TD_RETURN_IF_ERROR(Failing("test", "the GPUs", devices.RequireGpus()));
+  const int threads = flags.cpu.threads > 0 ? flags.cpu.threads : cpu::UsableCpus();
+  return verify::SelfTest(*devices.all()[0], devices.all().subspan(1), devices.guard(), threads,
+                          std::cout)
+             ? 0
+             : kDeviceFailed;
+}
+
+// Returns the exit status, unless the daemon cannot start.
 absl::StatusOr<int> RunDaemon(const Flags& flags) {
   SetThreadStackSize();
   CatchSignals();
@@ -178,22 +173,22 @@ absl::StatusOr<int> RunDaemon(const Flags& flags) {
   umask(S_IRWXG | S_IRWXO);  // Sockets and files are for their owner alone.
   RaiseDescriptorLimit();
 
-  std::vector<std::string> cuda_notes;
-  const std::vector<std::unique_ptr<Device>> owned_devices = FindDevices(flags, cuda_notes);
-  std::vector<Device*> devices;
-  std::ranges::transform(owned_devices, std::back_inserter(devices), &std::unique_ptr<Device>::get);
+  Devices found(flags);
+  if (flags.require_gpu)
+    TD_RETURN_IF_ERROR(Failing("start", "without a GPU (--require_gpu)", found.RequireGpus()));
+  const absl::Span<Device* const> devices = found.all();
   Residents residents(devices, flags.limits.resident_bytes);
   if (!flags.data_dir.empty())
     TD_RETURN_IF_ERROR(Failing("use", flags.data_dir, residents.KeepIn(flags.data_dir)));
   const std::unique_ptr<FdServer> fd_server = OpenHandover(flags.listen);
   const std::unique_ptr<UploadCache> cache = OpenCache(flags);
-  SharedResources shared = {devices,      residents,    fd_server.get(),      cache.get(),
-                            flags.limits, flags.fusion, std::move(cuda_notes)};
+  SharedResources shared = {devices,      residents,    fd_server.get(),   cache.get(),
+                            flags.limits, flags.fusion, found.cuda_notes()};
   SessionRegistry registry(shared);
 
   absl::StatusOr<std::unique_ptr<MetricsServer>> metrics;
   if (!flags.metrics.empty()) {
-    metrics = MetricsServer::Start(registry, flags.metrics);
+    metrics = MetricsServer::Start(registry, found.guard(), flags.metrics);
     TD_RETURN_IF_ERROR(Failing("serve metrics on", flags.metrics, metrics.status()));
     Log(Severity::kInfo, absl::StrCat("serving metrics on port ", (*metrics)->port()));
   }
@@ -214,6 +209,7 @@ absl::StatusOr<int> Run(const Flags& flags) {
     TD_RETURN_IF_ERROR(Failing("use the daemon at", flags.probe, ProbeHealth(flags.probe)));
     return 0;
   }
+  if (flags.self_test) return RunSelfTest(flags);
   if (flags.make_secrets.empty()) return RunDaemon(flags);
   TD_RETURN_IF_ERROR(Failing("make secrets in", flags.make_secrets,
                              MakeFirstSecrets(flags.make_secrets, flags.hosts)));

@@ -162,6 +162,7 @@ cc_library(
     name = "machine",
     srcs = ["machine.cc"],
     hdrs = ["machine.h"],
+    visibility = ["//core:users"],
     deps = ["@conda//:abseil"],
 )
 

@@ -62,7 +62,7 @@ class CpuStream final : public Stream {
 
   std::shared_ptr<Fault> NewFault() override { return std::make_shared<Fault>(); }
   bool Reached(uint64_t ticket) override { return queue_.Done(ticket); }
-  uint64_t LastReached() override { return queue_.done(); }
+  uint64_t LastCommitted() override { return queue_.done(); }
   void Await(uint64_t ticket) override { queue_.Await(ticket); }
   void Drain() override { queue_.Await(queue_.added()); }
   void Cancel() override { cancelled_ = true; }

@@ -2,75 +2,96 @@ load(":embed.bzl", "embed")
 
 cc_library(
     name = "cuda",
-    srcs = [
-        "backend.cc",
-        "backend.h",
-        "blas.cc",
-        "blas.h",
-        "cuda_device.cc",
-        "cuda_stream.cc",
-        "cuda_stream.h",
-        "fourier.cc",
-        "fourier.h",
-        "gpu.cc",
-        "gpu.h",
-        "graph_cache.cc",
-        "graph_cache.h",
-        "kernel_cache.cc",
-        "kernel_cache.h",
-        "solver.cc",
-        "solver.h",
-        "staging.cc",
-        "staging.h",
-    ],
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["cuda_device.h"],
+    ),
     hdrs = ["cuda_device.h"],
     visibility = ["//core:users"],
     deps = [
-        ":compiler",
-        ":plan",
-        "//core/device",
+        ":tuned",
+        ":vendor",
         "//core/device:work_queue",
     ],
 )
 
 cc_library(
-    name = "compiler",
-    srcs = [
-        "compiler.cc",
-        "libraries.cc",
-    ],
-    hdrs = [
-        "compiler.h",
-        "libraries.h",
-    ],
-    linkopts = ["-ldl"],
+    name = "tuned",
+    srcs = glob(
+        ["tuned/*.cc"],
+        exclude = ["tuned/*_test.cc"],
+    ),
+    hdrs = glob(["tuned/*.h"]),
     deps = [
-        ":disk_cache",
-        ":kernel_text",
-        "//core/types",
+        ":codegen",
+        ":library",
+    ],
+)
+
+cc_library(
+    name = "vendor",
+    srcs = glob(
+        ["vendor/*.cc"],
+        exclude = ["vendor/cudnn.cc"],
+    ),
+    hdrs = glob(["vendor/*.h"]),
+    deps = [
+        ":cudnn",
+        ":driver",
+    ],
+)
+
+cc_library(
+    name = "cudnn",
+    srcs = [
+        "vendor/cudnn.cc",
+        "vendor/pool.h",
+    ],
+    hdrs = ["vendor/cudnn.h"],
+    copts = [
+        # Nearly all of it is the front end's code, which runs once for each plan.
+        "-O1",
+        # Its includes with `..` would otherwise resolve to paths that Bazel does not know.
+        "-fno-canonical-system-headers",
+    ],
+    implementation_deps = ["@cudnn_frontend"],
+    deps = [
+        ":driver",
+        ":library",
+    ],
+)
+
+cc_library(
+    name = "library",
+    hdrs = ["vendor/library.h"],
+    visibility = ["//tests/emulator:__pkg__"],
+    deps = [
+        "//core/device",
         "@conda_cuda//:headers",
     ],
 )
 
 cc_library(
-    name = "disk_cache",
-    srcs = ["disk_cache.cc"],
-    hdrs = ["disk_cache.h"],
-    deps = ["@conda//:abseil"],
+    name = "driver",
+    srcs = glob(
+        ["driver/*.cc"],
+        exclude = ["driver/*_test.cc"],
+    ),
+    hdrs = glob(["driver/*.h"]),
+    linkopts = ["-ldl"],
+    deps = [
+        ":codegen",
+        "@conda_cuda//:headers",
+    ],
 )
 
 cc_library(
-    name = "plan",
-    srcs = [
-        "grid.h",
-        "plan.cc",
-        "plan_rows.cc",
-        "source.cc",
-    ],
-    hdrs = [
-        "plan.h",
-        "source.h",
-    ],
+    name = "codegen",
+    srcs = glob(["codegen/*.cc"]),
+    hdrs = glob(["codegen/*.h"]),
     deps = [
         ":kernel_text",
         "//core/device",
@@ -91,9 +112,9 @@ cc_library(
 cc_test(
     name = "disk_cache_test",
     size = "small",
-    srcs = ["disk_cache_test.cc"],
+    srcs = ["driver/disk_cache_test.cc"],
     deps = [
-        ":disk_cache",
+        ":driver",
         "@conda_test//:gtest",
     ],
 )
@@ -101,10 +122,23 @@ cc_test(
 cc_test(
     name = "nvrtc_test",
     size = "large",
-    srcs = ["nvrtc_test.cc"],
+    srcs = ["tuned/nvrtc_test.cc"],
     deps = [
-        ":compiler",
-        ":plan",
+        ":driver",
+        ":tuned",
+        "@conda_test//:cuda_tools",
+        "@conda_test//:gtest",
+    ],
+)
+
+cc_test(
+    name = "cudnn_test",
+    size = "large",
+    srcs = ["tuned/cudnn_test.cc"],
+    deps = [
+        ":cudnn",
+        ":tuned",
+        "@conda_test//:cuda_tools",
         "@conda_test//:gtest",
     ],
 )

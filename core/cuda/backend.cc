@@ -3,23 +3,51 @@
 #include <new>
 #include <variant>
 
-#include "core/cuda/plan.h"
+#include "core/cuda/codegen/plan.h"
+#include "core/cuda/codegen/plan_lapack.h"
 
 namespace tensord::cuda {
 namespace {
 
 constexpr int kFaultsAtOnce = 4096;
 
+class GpuMemory final : public MemorySource {
+ public:
+  explicit GpuMemory(Gpu& gpu) : gpu_(gpu) {}
+
+  std::byte* Acquire(int64_t bytes) override { return gpu_.Allocate(bytes).value_or(nullptr); }
+  void Release(std::byte* data, int64_t /*bytes*/) override { gpu_.Free(data); }
+  absl::Status Clear(std::byte* data, int64_t bytes, bool /*fresh*/) override {
+    return gpu_.Clear(data, bytes);
+  }
+
+ private:
+  Gpu& gpu_;
+};
+
 }  // namespace
+
+Backend::Backend(std::unique_ptr<Gpu> gpu, const Cublas& cublas,
+                 std::shared_ptr<const Compiler> compiler, int64_t capacity)
+    : gpu_(std::move(gpu)),
+      allocator_(std::make_unique<GpuMemory>(*gpu_), capacity, Allocator::Choice::kBestFit),
+      kernels_(*gpu_, std::move(compiler)),
+      blas_(*gpu_, cublas) {}
 
 absl::StatusOr<int64_t> Backend::ScratchBytes(const Task& task) {
   if (const auto* sort = std::get_if<SortKernel>(&task.kernel))
     return cuda::ScratchBytes(*sort, task);
   if (std::holds_alternative<FourierKernel>(task.kernel)) return fourier_.ScratchBytes(task);
   const auto* matrix = std::get_if<LapackKernel>(&task.kernel);
-  if (matrix == nullptr || matrix->routine == LapackKernel::Routine::kSolveTriangular) return 0;
+  if (matrix == nullptr) return 0;
   absl::MutexLock lock(mutex_);
-  return sizer_.ScratchBytes(*matrix, task);
+  if (!IsBatched(*matrix, task)) {
+    if (matrix->routine == LapackKernel::Routine::kSolveTriangular) return 0;
+    return sizer_.ScratchBytes(*matrix, task);
+  }
+  const BatchedCall call = FirstCall(*matrix, task);
+  TD_ASSIGN(const int64_t work_bytes, call.is_for_cusolver() ? sizer_.WorkBytes(call) : 0);
+  return BatchedScratchBytes(*matrix, task) + work_bytes;
 }
 
 absl::StatusOr<std::unique_ptr<StreamResources>> Backend::TakeResources() {
@@ -29,14 +57,8 @@ absl::StatusOr<std::unique_ptr<StreamResources>> Backend::TakeResources() {
     spare_resources_.pop_back();
     return resources;
   }
-  TD_ASSIGN(std::byte* const scratch, gpu_->Allocate(kScratchBytes));
-  const absl::StatusOr<CUstream> stream = gpu_->NewStream();
-  if (!stream.ok()) {
-    gpu_->Free(scratch);
-    return stream.status();
-  }
-  return std::make_unique<StreamResources>(*stream, scratch, Blas(*gpu_, cublas_, *stream),
-                                           Solver(*gpu_, *stream), Staging(*gpu_, *stream));
+  TD_ASSIGN(CUstream stream, gpu_->NewStream());
+  return std::make_unique<StreamResources>(stream, Solver(*gpu_, stream), Staging(*gpu_, stream));
 }
 
 void Backend::ReturnResources(std::unique_ptr<StreamResources> resources) {

@@ -10,12 +10,14 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "core/cuda/blas.h"
-#include "core/cuda/fourier.h"
-#include "core/cuda/gpu.h"
-#include "core/cuda/kernel_cache.h"
-#include "core/cuda/solver.h"
-#include "core/cuda/staging.h"
+#include "core/cuda/blas_workspaces.h"
+#include "core/cuda/driver/gpu.h"
+#include "core/cuda/driver/kernel_cache.h"
+#include "core/cuda/driver/staging.h"
+#include "core/cuda/vendor/blas.h"
+#include "core/cuda/vendor/fourier.h"
+#include "core/cuda/vendor/library_plans.h"
+#include "core/cuda/vendor/solver.h"
 #include "core/device/device.h"
 
 namespace tensord::cuda {
@@ -23,23 +25,26 @@ namespace tensord::cuda {
 // A CUDA stream with what belongs to it. Creating one is slow, so they are pooled.
 struct StreamResources {
   CUstream stream;
-  std::byte* scratch;  // kScratchBytes of the device's memory.
-  Blas blas;
   Solver solver;
   Staging staging;
+  std::byte* scratch = nullptr;  // kScratchBytes of the device's memory, once it has computed.
 };
 
 // Every Device that is not the host is one of these. Thread-safe.
 class Backend : public Device {
  public:
-  Backend(std::unique_ptr<Gpu> gpu, const Cublas& cublas, std::shared_ptr<const Compiler> compiler)
-      : gpu_(std::move(gpu)), cublas_(cublas), kernels_(*gpu_, std::move(compiler)) {}
+  Backend(std::unique_ptr<Gpu> gpu, const Cublas& cublas, std::shared_ptr<const Compiler> compiler,
+          int64_t capacity);
 
   Gpu& gpu() const { return *gpu_; }
   KernelCache& kernels() { return kernels_; }
+  Blas& blas() { return blas_; }
+  BlasWorkspaces& blas_workspaces() { return blas_workspaces_; }
   Fourier& fourier() { return fourier_; }
+  LibraryPlans& library_plans() { return library_plans_; }
 
   absl::StatusOr<int64_t> ScratchBytes(const Task& task) override;
+  Allocator& allocator() override { return allocator_; }
 
   absl::StatusOr<std::unique_ptr<StreamResources>> TakeResources();
   // Its work must have finished.
@@ -50,8 +55,11 @@ class Backend : public Device {
 
  private:
   const std::unique_ptr<Gpu> gpu_;
-  const Cublas cublas_;
+  Allocator allocator_;
   KernelCache kernels_;
+  Blas blas_;
+  BlasWorkspaces blas_workspaces_{*gpu_, allocator_};
+  LibraryPlans library_plans_{*gpu_};
   Fourier fourier_{*gpu_};
   absl::Mutex mutex_;
   Solver sizer_ ABSL_GUARDED_BY(mutex_){*gpu_, nullptr};  // It is only asked for sizes.

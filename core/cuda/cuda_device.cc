@@ -3,43 +3,30 @@
 #include <algorithm>
 #include <cstdlib>
 #include <utility>
+#include <variant>
 
 #include "core/cuda/backend.h"
 #include "core/cuda/cuda_stream.h"
+#include "core/cuda/tuned/plans.h"
 
 namespace tensord::cuda {
 namespace {
 
 constexpr int kOldestDriver = 13000;
 
-class GpuMemory final : public MemorySource {
- public:
-  explicit GpuMemory(Gpu& gpu) : gpu_(gpu) {}
-
-  std::byte* Acquire(int64_t bytes) override { return gpu_.Allocate(bytes).value_or(nullptr); }
-  void Release(std::byte* data, int64_t /*bytes*/) override { gpu_.Free(data); }
-  absl::Status Clear(std::byte* data, int64_t bytes, bool /*fresh*/) override {
-    return gpu_.Clear(data, bytes);
-  }
-
- private:
-  Gpu& gpu_;
-};
-
-// Tensors leave room for the context, loaded kernels and each stream's workspace, whose lack would
-// end a session.
+// Tensors leave room for loaded kernels, the libraries and each stream's scratch memory, whose lack
+// would end a session.
 int64_t Capacity(const Gpu& gpu, int64_t limit) {
-  const int64_t most = gpu.memory_bytes() - std::min<int64_t>(gpu.memory_bytes() / 8, 3LL << 29);
+  const int64_t most = gpu.free_bytes() - std::min<int64_t>(gpu.free_bytes() / 8, 3LL << 29);
   return limit > 0 ? std::min(limit, most) : most;
 }
 
-class CudaDevice final : public Backend {
+class CudaDevice final : public Backend, private Libraries {
  public:
   CudaDevice(std::unique_ptr<Gpu> opened, const Cublas& cublas,
-             std::shared_ptr<const Compiler> compiler, int64_t memory_bytes)
-      : Backend(std::move(opened), cublas, std::move(compiler)),
-        allocator_(std::make_unique<GpuMemory>(gpu()), Capacity(gpu(), memory_bytes),
-                   Allocator::Choice::kLowest) {}
+             std::shared_ptr<const Compiler> compiler, int64_t capacity, Options options)
+      : Backend(std::move(opened), cublas, std::move(compiler), capacity),
+        options_(std::move(options)) {}
 
   std::string_view name() const override { return gpu().name(); }
   std::string description() const override {
@@ -47,11 +34,20 @@ class CudaDevice final : public Backend {
   }
   bool is_host() const override { return false; }
   absl::Status health() const override { return gpu().health(); }
-  Allocator& allocator() override { return allocator_; }
   std::unique_ptr<Stream> NewStream() override { return cuda::NewStream(*this); }
 
+  std::shared_ptr<const KernelPlan> PlanFor(const TunedOp& op, const Task& task) override {
+    if (!options_.tuned_kernels) return nullptr;
+    return std::visit([&](const auto& each) { return cuda::PlanFor(each, task, *this); }, op);
+  }
+
  private:
-  Allocator allocator_;
+  std::shared_ptr<LibraryPlan> PlanFor(const Problem& problem, const Route& route) override {
+    std::shared_ptr<LibraryPlan> plan = library_plans().Find(problem);
+    return plan && options_.admits && options_.admits(*this, route) ? plan : nullptr;
+  }
+
+  const Options options_;
 };
 
 absl::Status CheckVersion(const Driver& driver, Discovery& found) {
@@ -92,9 +88,11 @@ absl::Status Discover(const Options& options, Discovery& found) {
       peer->EnablePeerAccess(**gpu);
     }
     gpus.push_back(gpu->get());
+    const int64_t capacity = Capacity(**gpu, options.memory_bytes);
     found.devices.push_back(
-        std::make_unique<CudaDevice>(*std::move(gpu), cublas, compiler, options.memory_bytes));
+        std::make_unique<CudaDevice>(*std::move(gpu), cublas, compiler, capacity, options));
   }
+  if (!gpus.empty()) found.cudnn = CheckCudnn();
   return absl::OkStatus();
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/device/device.h"
+#include "core/device/route.h"
 
 namespace tensord::cuda {
 
@@ -15,11 +16,14 @@ struct Discovery {
   std::vector<std::unique_ptr<Device>> devices;
   std::string driver;                 // The latest CUDA that it supports, if there is one.
   std::vector<std::string> problems;  // Why a GPU, or any, cannot be used.
+  absl::Status cudnn;  // Why attention and convolution must do without it, if they must.
 };
 
 struct Options {
-  std::string cache_folder;  // For compiled kernels. With none, they are kept in memory only.
-  int64_t memory_bytes = 0;  // Of each GPU. 0 means all that it can spare.
+  std::string cache_folder;   // For compiled kernels. With none, they are kept in memory only.
+  int64_t memory_bytes = 0;   // Of each GPU. 0 means all that it can spare.
+  bool tuned_kernels = true;  // Without them it offers no plans, so every op is its composite.
+  RouteFilter admits;         // Without one, cuDNN and cuBLASLt are not used.
 };
 
 Discovery FindDevices(const Options& options);

@@ -6,8 +6,12 @@ cc_library(
     srcs = [
         "account.cc",
         "allocator.cc",
+        "events.h",
         "loop_nest.cc",
         "map_program.cc",
+        "route.cc",
+        "segment_pool.cc",
+        "segment_pool.h",
         "sequence.cc",
     ],
     hdrs = [
@@ -18,6 +22,7 @@ cc_library(
         "loop_nest.h",
         "map_program.h",
         "matrix_batch.h",
+        "route.h",
         "sequence.h",
         "stream.h",
         "task.h",

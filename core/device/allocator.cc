@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "core/base/status.h"
+#include "core/device/events.h"
+#include "core/device/segment_pool.h"
 
 namespace tensord {
 namespace {
@@ -12,39 +14,46 @@ namespace {
 // Keeping more of one size in order would make freeing very many slow.
 constexpr ptrdiff_t kSortedBlocks = 256;
 
+// A block that lives long keeps its whole segment from being released. So until memory is short,
+// none is cut from a piece that is more than this many times its size.
+constexpr int64_t kMaxSplitRatio = 16;
+
 // Eight sizes to each doubling, so that a block is at most an eighth too large.
 int64_t BlockSize(int64_t bytes) {
   const int64_t step = std::max<int64_t>(64, std::bit_floor<uint64_t>(bytes) / 8);
   return (std::max<int64_t>(bytes, 1) + step - 1) / step * step;
 }
 
-void DropReached(Events& events) {
-  events.erase(std::remove_if(events.begin(), events.end(), [](Event e) { return e.Reached(); }),
-               events.end());
-}
-
 }  // namespace
 
 Allocator::Allocator(std::unique_ptr<MemorySource> source, int64_t capacity, Choice choice)
-    : source_(std::move(source)), capacity_(capacity), choice_(choice) {}
+    : source_(std::move(source)),
+      capacity_(capacity),
+      choice_(choice),
+      segments_(std::make_unique<SegmentPool>()) {}
 
 Allocator::~Allocator() {
   absl::MutexLock lock(mutex_);
-  ReleaseIf([](Block&) { return true; });
+  ReleaseAll();
 }
 
 absl::StatusOr<Allocator::Grant> Allocator::Allocate(int64_t bytes, Stream& stream, OwnerId owner) {
-  const int64_t size = BlockSize(bytes);
+  const int64_t size = SizeFor(bytes);
+  const bool is_cut = IsCutFromSegment(bytes);
   absl::ReleasableMutexLock lock(mutex_);
-  std::optional<Grant> grant = Reuse(size, stream, owner);
-  const bool fresh = !grant;
-  if (fresh) grant = Grant{Acquire(size)};
-  if (grant->data == nullptr) return OutOfMemory(bytes);
+  segments_idle_ &= !is_cut;
+  std::optional<Grant> grant = is_cut ? segments_->Take(size, kMaxSplitRatio * size, stream, owner)
+                                      : Reuse(size, stream, owner);
+  std::byte* const fresh = grant ? nullptr : Acquire(size);
+  if (fresh != nullptr) grant = Grant{fresh};
+  if (fresh != nullptr && is_cut) segments_->AddInUse(fresh, size);
+  if (!grant && is_cut) grant = segments_->Take(size, capacity_, stream, owner);
+  if (!grant) return OutOfMemory(bytes);
   live_ += bytes;
   lock.Release();
   // Kernels write all of their output, but not one that fails or is cancelled.
   if (absl::Status cleared =
-          grant->recycled ? absl::OkStatus() : source_->Clear(grant->data, size, fresh);
+          grant->recycled ? absl::OkStatus() : source_->Clear(grant->data, size, fresh != nullptr);
       !cleared.ok()) {
     Free(grant->data, bytes, {}, OwnerId::kDaemon);
     return cleared;
@@ -54,20 +63,21 @@ absl::StatusOr<Allocator::Grant> Allocator::Allocate(int64_t bytes, Stream& stre
 
 absl::Status Allocator::OutOfMemory(int64_t bytes) const {
   return Exhausted("out of memory: ", bytes,
-                   " bytes were asked for, and all sessions already take ", reserved_ - cached_,
-                   " of the device's ", capacity_);
+                   " bytes were asked for, and all sessions already take ",
+                   reserved_ - cached_ - segments_->free_bytes(), " of the device's ", capacity_);
 }
 
 void Allocator::Free(std::byte* data, int64_t bytes, Events accesses, OwnerId owner) {
-  const int64_t size = BlockSize(bytes);
+  const int64_t size = SizeFor(bytes);
   absl::MutexLock lock(mutex_);
+  live_ -= bytes;
+  if (IsCutFromSegment(bytes)) return segments_->Return(data, std::move(accesses), owner);
   std::vector<Block>& blocks = cache_[size];
   auto place = blocks.end();
   const auto limit =
-      place - std::min(std::ssize(blocks), choice_ == Choice::kLowest ? kSortedBlocks : 0);
+      place - std::min(std::ssize(blocks), choice_ == Choice::kBestFit ? kSortedBlocks : 0);
   while (place != limit && std::prev(place)->data < data) --place;
   blocks.insert(place, {data, std::move(accesses), owner});
-  live_ -= bytes;
   cached_ += size;
 }
 
@@ -77,7 +87,7 @@ std::shared_ptr<std::byte> Allocator::Keep(std::byte* data, int64_t bytes) {
 
 absl::Status Allocator::Reserve(int64_t bytes) {
   absl::MutexLock lock(mutex_);
-  if (bytes > capacity_ - reserved_) ReleaseIf([](Block&) { return true; });
+  if (bytes > capacity_ - reserved_) ReleaseAll();
   if (bytes > capacity_ - reserved_) return OutOfMemory(bytes);
   reserved_ += bytes;
   return absl::OkStatus();
@@ -109,18 +119,16 @@ void Allocator::ReleaseKeepingCharge(std::byte* data, int64_t bytes) {
 
 int64_t Allocator::ReleaseIdle() {
   absl::MutexLock lock(mutex_);
-  return ReleaseIf([](Block& block) { return std::exchange(block.idle, true); });
+  return ReleaseIf([](Block& block) { return std::exchange(block.idle, true); }) +
+         (std::exchange(segments_idle_, true) ? ReleaseSegments() : 0);
 }
 
 void Allocator::Forget(const Stream& stream) {
   absl::MutexLock lock(mutex_);
   for (auto& [size, blocks] : cache_) {
-    for (Block& block : blocks) {
-      std::replace_if(
-          block.accesses.begin(), block.accesses.end(),
-          [&](Event event) { return event.stream == &stream; }, Event{});
-    }
+    for (Block& block : blocks) DropEventsOf(stream, block.accesses);
   }
+  segments_->Forget(stream);
 }
 
 int64_t Allocator::live_bytes() const {
@@ -133,18 +141,23 @@ int64_t Allocator::reserved_bytes() const {
   return reserved_;
 }
 
+bool Allocator::IsCutFromSegment(int64_t bytes) const {
+  return choice_ == Choice::kBestFit && bytes >= SegmentPool::kMinBytes;
+}
+
+int64_t Allocator::SizeFor(int64_t bytes) const {
+  constexpr int64_t kStep = SegmentPool::kGranule;
+  return IsCutFromSegment(bytes) ? (bytes + kStep - 1) / kStep * kStep : BlockSize(bytes);
+}
+
 std::optional<Allocator::Grant> Allocator::Reuse(int64_t size, Stream& stream, OwnerId owner) {
   const auto found = cache_.find(size);
   if (found == cache_.end()) return std::nullopt;
   std::vector<Block>& blocks = found->second;
-  auto usable = [&](Event event) { return event.stream == &stream || event.Reached(); };
   for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
-    if (!std::all_of(block->accesses.begin(), block->accesses.end(), usable)) continue;
-    Grant grant{.data = block->data, .recycled = block->owner == owner};
-    // The other streams' events have passed, and those streams may be gone before the new owner.
-    for (Event event : block->accesses) {
-      if (event.stream == &stream) grant.accesses.push_back(event);
-    }
+    std::optional<Events> pending = PendingOn(stream, block->accesses);
+    if (!pending) continue;
+    const Grant grant{block->data, *std::move(pending), block->owner == owner};
     blocks.erase(std::next(block).base());
     cached_ -= size;
     return grant;
@@ -153,15 +166,14 @@ std::optional<Allocator::Grant> Allocator::Reuse(int64_t size, Stream& stream, O
 }
 
 std::byte* Allocator::Acquire(int64_t size) {
-  auto release_all = [](Block&) { return true; };
   // Ever-changing sizes would otherwise fill the device with blocks that nobody asks for again.
-  if (cached_ > capacity_ / 4) ReleaseIf(release_all);
+  if (cached_ > capacity_ / 4) ReleaseIf([](Block&) { return true; });
   auto acquire = [&, this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     return size <= capacity_ - reserved_ ? source_->Acquire(size) : nullptr;
   };
   std::byte* data = acquire();
   if (data == nullptr) {
-    ReleaseIf(release_all);
+    ReleaseAll();
     data = acquire();
   }
   if (data != nullptr) reserved_ += size;
@@ -182,6 +194,17 @@ int64_t Allocator::ReleaseIf(absl::FunctionRef<bool(Block&)> wanted) {
   cached_ -= released;
   reserved_ -= released;
   return released;
+}
+
+int64_t Allocator::ReleaseSegments() {
+  const int64_t released = segments_->ReleaseFree(*source_);
+  reserved_ -= released;
+  return released;
+}
+
+void Allocator::ReleaseAll() {
+  ReleaseIf([](Block&) { return true; });
+  ReleaseSegments();
 }
 
 }  // namespace tensord

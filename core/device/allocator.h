@@ -32,9 +32,11 @@ class MemorySource {
 // Identifies the session that a block of memory belongs to.
 enum class OwnerId : uint64_t { kDaemon };
 
+class SegmentPool;
+
 // Keeps freed blocks for reuse, because fresh pages cost more than most kernels do. Reuse is
 // stream-ordered: a block whose last kernels are still queued goes at once to their own stream, and
-// to another only after them. A owner finds only zeros and its own bytes in a block. Thread-safe.
+// to another only after them. An owner finds only zeros and its own bytes in a block. Thread-safe.
 class Allocator {
  public:
   struct Grant {
@@ -43,10 +45,14 @@ class Allocator {
     bool recycled = false;  // Whether the same owner had it last.
   };
 
-  // Which of several free blocks to hand out.
+  // Which free memory to hand out.
   enum class Choice : uint8_t {
-    kLatest,  // It is the likeliest to be in the processor's cache.
-    kLowest,  // A steady loop then gets the same addresses in each turn.
+    // The block of that size that was freed last, as it is likeliest to be in the processor's
+    // cache.
+    kLatest,
+    // The lowest small block, so that a steady loop gets the same addresses in each turn. A large
+    // one is cut from a SegmentPool, so that a loop whose sizes vary settles too.
+    kBestFit,
   };
 
   // Never holds more than `capacity` bytes of `source`.
@@ -69,11 +75,12 @@ class Allocator {
   // Likewise for a tensor's memory that comes from elsewhere.
   absl::Status Charge(int64_t bytes);
   void Refund(int64_t bytes);
-  // Releases a block from Allocate that no work uses. Its bytes stay counted, as by Charge.
+  // Releases a block from Allocate that no work uses. Its bytes stay counted, as by Charge. This
+  // needs Choice::kLatest.
   void ReleaseKeepingCharge(std::byte* data, int64_t bytes);
 
-  // Releases the blocks that have lain unused since the previous call. Call it periodically.
-  // Returns how many bytes that was.
+  // Releases the blocks that have lain unused since the previous call, and free segments if none
+  // has been asked for since. Call it periodically. Returns how many bytes that was.
   int64_t ReleaseIdle();
   // Drops all events of a stream that has drained and is about to be destroyed.
   void Forget(const Stream& stream);
@@ -90,12 +97,16 @@ class Allocator {
     bool idle = false;
   };
 
+  bool IsCutFromSegment(int64_t bytes) const;
+  int64_t SizeFor(int64_t bytes) const;
   std::optional<Grant> Reuse(int64_t size, Stream& stream, OwnerId owner)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::byte* Acquire(int64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status OutOfMemory(int64_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Releases the cached blocks that no stream uses any more and that `wanted` picks.
   int64_t ReleaseIf(absl::FunctionRef<bool(Block&)> wanted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  int64_t ReleaseSegments() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ReleaseAll() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::unique_ptr<MemorySource> source_;
   const int64_t capacity_;
@@ -104,6 +115,8 @@ class Allocator {
 
   mutable absl::Mutex mutex_;
   absl::flat_hash_map<int64_t, std::vector<Block>> cache_ ABSL_GUARDED_BY(mutex_);  // By size.
+  const std::unique_ptr<SegmentPool> segments_ ABSL_PT_GUARDED_BY(mutex_);
+  bool segments_idle_ ABSL_GUARDED_BY(mutex_) = false;
   int64_t live_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t cached_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t reserved_ ABSL_GUARDED_BY(mutex_) = 0;

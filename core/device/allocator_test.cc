@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
+#include <random>
+#include <utility>
+#include <vector>
 
 #include "core/device/fake_device.h"
 #include "gtest/gtest.h"
@@ -68,6 +72,112 @@ TEST_F(AllocatorTest, AnotherTenantGetsAllOfABlockCleared) {
   ASSERT_EQ(allocator_.Allocate(1000, other_, stranger)->data, data);
   EXPECT_EQ(std::count(data, data + 1024, std::byte{0}), 1024);
   allocator_.Free(data, 1000, {}, stranger);
+}
+
+constexpr int64_t kMiB = 1 << 20;
+
+// Addresses with no memory behind them.
+struct CountingSource final : MemorySource {
+  std::byte* Acquire(int64_t bytes) override {
+    ++acquired;
+    return reinterpret_cast<std::byte*>(std::exchange(next, next + bytes));
+  }
+  void Release(std::byte* /*data*/, int64_t /*bytes*/) override {}
+  absl::Status Clear(std::byte* /*data*/, int64_t bytes, bool /*fresh*/) override {
+    cleared += bytes;
+    return absl::OkStatus();
+  }
+
+  int64_t next = kMiB, acquired = 0, cleared = 0;
+};
+
+class BestFitTest : public ::testing::Test {
+ protected:
+  static constexpr int64_t kCapacity = 40'000 * kMiB;
+
+  std::byte* Take(int64_t bytes, OwnerId owner) {
+    return allocator_.Allocate(bytes, mine_, owner).value().data;
+  }
+
+  // A transformer's step: each layer keeps activations until the backward pass, which makes others.
+  // Returns the peak.
+  int64_t Step(int64_t tokens) {
+    std::vector<std::pair<std::byte*, int64_t>> kept;
+    auto take = [&](int64_t bytes) { kept.emplace_back(Take(bytes, me_), bytes); };
+    auto free_last = [&](int count) {
+      for (; count > 0; --count, kept.pop_back())
+        allocator_.Free(kept.back().first, kept.back().second, {mine_.Add([] {})}, me_);
+    };
+    const std::vector<int64_t> widths = {2, 2048, 2048, 512, 512, 2048, 64, 8192, 8192, 8192, 2048};
+    for (int layer = 0; layer < 16; ++layer) {
+      for (const int64_t width : widths) take(2 * tokens * width);
+    }
+    for (const int64_t bytes : {2, 4, 4}) take(bytes * tokens * 128'256);
+    const int64_t peak = allocator_.live_bytes();
+    free_last(3);
+    while (!kept.empty()) {
+      take(kept.back().second);
+      free_last(2);
+    }
+    mine_.Drain();
+    return peak;
+  }
+
+  LazyStream mine_, other_;
+  CountingSource* const source_ = new CountingSource;
+  Allocator allocator_{std::unique_ptr<MemorySource>(source_), kCapacity,
+                       Allocator::Choice::kBestFit};
+  const OwnerId me_ = allocator_.NewOwnerId();
+};
+
+TEST_F(BestFitTest, ItSettlesWhenSequenceLengthsVary) {
+  std::mt19937 random(0);
+  auto steps = [&](int count) {
+    const int64_t before = source_->acquired;
+    for (int i = 0; i < count; ++i) {
+      Step(4 * std::uniform_int_distribution(128, 2048)(random));
+      allocator_.ReleaseIdle();
+    }
+    return source_->acquired - before;
+  };
+  const int64_t peak = Step(4 * 2048);
+  steps(100);
+  EXPECT_LE(steps(200), 20);
+  EXPECT_LE(allocator_.reserved_bytes(), peak * 5 / 4);
+}
+
+TEST_F(BestFitTest, PiecesCoalesceAndAWholeSegmentIsReleased) {
+  std::byte* const whole = Take(8 * kMiB, me_);
+  allocator_.Free(whole, 8 * kMiB, {}, me_);
+  std::byte *const first = Take(3 * kMiB, me_), *const second = Take(4 * kMiB, me_);
+  EXPECT_EQ(first, whole);
+  EXPECT_EQ(second, whole + 3 * kMiB);
+  allocator_.Free(first, 3 * kMiB, {}, me_);
+  EXPECT_EQ(allocator_.ReleaseIdle() + allocator_.ReleaseIdle(), 0);
+  allocator_.Free(second, 4 * kMiB, {}, me_);
+  EXPECT_EQ(allocator_.ReleaseIdle(), 8 * kMiB);
+  EXPECT_EQ(source_->acquired, 1);
+}
+
+TEST_F(BestFitTest, APieceWaitsForOtherStreamsAndIsClearedForAnotherOwner) {
+  std::byte* const whole = Take(8 * kMiB, me_);
+  allocator_.Free(whole, 8 * kMiB, {other_.Add([] {})}, me_);
+  EXPECT_NE(Take(kMiB, me_), whole);
+  other_.Drain();
+  const OwnerId stranger = allocator_.NewOwnerId();
+  source_->cleared = 0;
+  ASSERT_EQ(Take(2 * kMiB, stranger), whole);
+  EXPECT_EQ(source_->cleared, 2 * kMiB);
+  allocator_.Free(whole, 2 * kMiB, {}, stranger);
+  ASSERT_EQ(Take(8 * kMiB, me_), whole);
+  EXPECT_EQ(source_->cleared, 10 * kMiB);
+}
+
+TEST_F(BestFitTest, ASmallBlockPinsALargeSegmentOnlyWhenMemoryIsShort) {
+  std::byte* const whole = Take(kCapacity - kMiB, me_);
+  allocator_.Free(whole, kCapacity - kMiB, {mine_.Add([] {})}, me_);
+  EXPECT_NE(Take(kMiB, me_), whole);
+  EXPECT_EQ(Take(kMiB, me_), whole);
 }
 
 }  // namespace

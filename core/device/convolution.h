@@ -34,6 +34,7 @@ struct Convolution {
   std::array<Dims, 3> shapes;  // Of the input, the weight and the output.
   Stencil stencil;
   int64_t groups;
+  bool allow_tf32 = false;
 };
 
 }  // namespace tensord

@@ -43,7 +43,7 @@ class LazyStream final : public Stream {
     for (; done_ < ticket; ++done_) jobs_[done_]();
   }
   void Drain() override { Await(jobs_.size()); }
-  uint64_t LastReached() override { return done_; }
+  uint64_t LastCommitted() override { return done_; }
   void Cancel() override {}
   void Resume() override {}
 

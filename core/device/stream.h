@@ -55,7 +55,8 @@ class Stream {
   virtual std::shared_ptr<Fault> NewFault() = 0;
 
   virtual bool Reached(uint64_t ticket) = 0;
-  virtual uint64_t LastReached() = 0;
+  // The last ticket up to which Cancel can no longer affect the work.
+  virtual uint64_t LastCommitted() = 0;
   virtual void Await(uint64_t ticket) = 0;
   // Waits for all the work added so far.
   virtual void Drain() = 0;

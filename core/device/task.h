@@ -41,6 +41,7 @@ struct PlannedKernel {
 };
 
 // Softmax or log-softmax along the last dimension. The input and the output are contiguous.
+// Only a GPU is given 16-bit floats.
 struct SoftmaxKernel {
   bool log;
 };

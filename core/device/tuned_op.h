@@ -20,13 +20,16 @@ namespace tuned {
 // `a` or `b` may have a narrower dtype than the output, one that the output's holds exactly. A
 // device that takes it must give the bits that it would give for a cast copy with the same strides,
 // whether by a plan or by MatmulKernel. So fusion can leave that copy out.
-struct Product {};
+struct Product {
+  bool allow_tf32 = false;
+};
 
 // x (m, k), packed, scales, [bias (n)] -> x @ w + bias, which is contiguous.
 //
 // Each row of `packed` is a row of `w`, or with `transposed` a column. Its weights are int8, or
 // two to a uint8: the first in the lower four bits, and each with 8 added. They come in groups of
-// one size, and are multiplied by their group's element of `scales`.
+// one size, and are multiplied by their group's element of `scales`. For more than a few rows of
+// `x`, a GPU first rounds `w` to the dtype of `x`, which its tensor cores need.
 struct QuantizedProduct {
   bool transposed;
 };
@@ -36,8 +39,8 @@ struct QuantizedProduct {
 //
 // Each run of H / G heads shares its keys and values. A mask is bool, or is added to the scores. A
 // query that may see no key gets zeros. The float32 statistics of a query add up to its
-// log-sum-exp. They are kept apart, as the highest score and the rest, so that a large one does not
-// swallow the other.
+// log-sum-exp. They may be kept apart, as the highest score and the rest, so that a large one does
+// not swallow the other.
 struct Attention {
   double scale;
   bool causal;

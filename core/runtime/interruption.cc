@@ -11,7 +11,7 @@ void Interruption::Begin() {
   // Progress is read before any stream is cancelled. Otherwise one stream could finish work that
   // depends on what another has skipped.
   finished_.clear();
-  for (Stream* stream : streams_) finished_.push_back(stream->LastReached());
+  for (Stream* stream : streams_) finished_.push_back(stream->LastCommitted());
   std::ranges::for_each(streams_, &Stream::Cancel);
 }
 
@@ -25,7 +25,7 @@ void Interruption::End() {
   absl::MutexLock lock(mutex_);
   if (state_ != State::kInterrupted) return;
   for (size_t i = 0; i < streams_.size(); ++i) {
-    if (const uint64_t last = streams_[i]->LastReached(); last > finished_[i])
+    if (const uint64_t last = streams_[i]->LastCommitted(); last > finished_[i])
       lost_[streams_[i]].push_back({finished_[i], last});
     streams_[i]->Resume();
   }

@@ -11,6 +11,7 @@ cc_library(
     ],
     hdrs = [
         "bessel_math.h",
+        "channels_last.h",
         "complex_math.h",
         "dtype.h",
         "element.h",

@@ -26,6 +26,7 @@ cc_library(
     srcs = ["metrics.cc"],
     hdrs = ["metrics.h"],
     deps = [
+        "//core/verify",
         "//server/session:registry",
         "@conda//:prometheus",
     ],

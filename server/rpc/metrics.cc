@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "prometheus/collectable.h"
 #include "prometheus/exposer.h"
 #include "prometheus/metric_family.h"
@@ -29,7 +30,8 @@ prometheus::ClientMetric& AddSample(MetricFamily& family, int64_t value) {
 // Reads the figures when it is asked, so that they cost nothing in between.
 class Collector final : public prometheus::Collectable {
  public:
-  explicit Collector(const SessionRegistry& registry) : registry_(registry) {}
+  Collector(const SessionRegistry& registry, const verify::RouteGuard& guard)
+      : registry_(registry), guard_(guard) {}
 
   std::vector<MetricFamily> Collect() const override {
     const SharedResources& shared = registry_.shared();
@@ -38,13 +40,11 @@ class Collector final : public prometheus::Collectable {
     auto add = [&](std::string_view name, int64_t value, std::string_view help) {
       AddSample(families.emplace_back(Family(name, help)), value);
     };
-    auto add_by_device = [&](std::string_view name, int64_t (Allocator::*figure)() const,
+    auto add_by_device = [&](std::string_view name, absl::FunctionRef<int64_t(Device&)> figure,
                              std::string_view help) {
       MetricFamily& family = families.emplace_back(Family(name, help));
-      for (Device* device : shared.devices) {
-        AddSample(family, (device->allocator().*figure)()).label = {
-            {"device", std::string(device->name())}};
-      }
+      for (Device* device : shared.devices)
+        AddSample(family, figure(*device)).label = {{"device", std::string(device->name())}};
     };
     int64_t resident_bytes = 0, damaged = 0;
     const std::vector<Residents::Pointer> residents = shared.residents.All();
@@ -70,21 +70,24 @@ class Collector final : public prometheus::Collectable {
     add("residents", std::ssize(residents), "Published names.");
     add("residents_damaged", damaged, "Published names that could not be loaded.");
     add("resident_bytes", resident_bytes, "The size of the published tensors.");
-    add_by_device("memory_live_bytes", &Allocator::live_bytes, "Memory that tensors take.");
-    add_by_device("memory_reserved_bytes", &Allocator::reserved_bytes, "The same, with overhead and freed blocks.");
-    add_by_device("memory_limit_bytes", &Allocator::capacity, "The most that may be reserved.");
+    add_by_device("memory_live_bytes", [](Device& d) { return d.allocator().live_bytes(); }, "Memory that tensors take.");
+    add_by_device("memory_reserved_bytes", [](Device& d) { return d.allocator().reserved_bytes(); }, "The same, with overhead and freed blocks.");
+    add_by_device("memory_limit_bytes", [](Device& d) { return d.allocator().capacity(); }, "The most that may be reserved.");
+    add_by_device("routes_turned_off", [&](Device& d) { return guard_.turned_off(d); }, "Routes to cuDNN or cuBLASLt that failed their check.");
     // clang-format on
     return families;
   }
 
  private:
   const SessionRegistry& registry_;
+  const verify::RouteGuard& guard_;
 };
 
 class PrometheusServer final : public MetricsServer {
  public:
-  PrometheusServer(const SessionRegistry& registry, const std::string& address)
-      : collector_(std::make_shared<Collector>(registry)), exposer_(address) {
+  PrometheusServer(const SessionRegistry& registry, const verify::RouteGuard& guard,
+                   const std::string& address)
+      : collector_(std::make_shared<Collector>(registry, guard)), exposer_(address) {
     exposer_.RegisterCollectable(collector_);
   }
 
@@ -98,9 +101,10 @@ class PrometheusServer final : public MetricsServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<MetricsServer>> MetricsServer::Start(const SessionRegistry& registry,
+                                                                    const verify::RouteGuard& guard,
                                                                     const std::string& address) {
   try {
-    return std::make_unique<PrometheusServer>(registry, address);
+    return std::make_unique<PrometheusServer>(registry, guard, address);
   } catch (const std::exception&) {
     return absl::UnavailableError("the address could not be bound; it must be IP:PORT");
   }

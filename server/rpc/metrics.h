@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "core/verify/route_guard.h"
 #include "server/session/session_registry.h"
 
 namespace tensord::server {
@@ -13,6 +14,7 @@ namespace tensord::server {
 class MetricsServer {
  public:
   static absl::StatusOr<std::unique_ptr<MetricsServer>> Start(const SessionRegistry& registry,
+                                                              const verify::RouteGuard& guard,
                                                               const std::string& address);
   virtual ~MetricsServer() = default;
 

@@ -22,6 +22,7 @@ struct Abi {
   void (*run_thread)(void** arguments);
   // The emulator sets these.
   void (*pause)(Pause);
+  void (*watch)(const char* address, long bytes, bool writes);
   Coordinates thread, block, grid;
 };
 

@@ -23,6 +23,8 @@ UNARY(acosh) UNARY(atanh) UNARY(erfc) UNARY(lgamma)
 BINARY(fmod) BINARY(pow) BINARY(copysign) BINARY(atan2) BINARY(hypot) BINARY(nextafter) BINARY(fmax)
 BINARY(fmin)
 
+inline float fmaf(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+
 extern "C" double jn(int order, double x);
 extern "C" double yn(int order, double x);
 inline float __int_as_float(int bits) { return __builtin_bit_cast(float, bits); }
@@ -42,8 +44,10 @@ inline long long Nanoseconds() {
 }
 
 template <typename T>
-void atomicAdd(T* sum, T x) {
+T atomicAdd(T* sum, T x) {
+  const T before = *sum;
   *sum += x;
+  return before;
 }
 
 template <typename T>
@@ -55,6 +59,8 @@ T atomicCAS(T* place, T expected, T wanted) {
 
 inline void __syncthreads() { emulated.pause(emulator::Pause::kBlock); }
 
+inline void __syncwarp() { emulated.pause(emulator::Pause::kWarp); }
+
 template <typename T>
 T __shfl_xor_sync(unsigned mask, T value, int distance) {
   static T offered[1024];
@@ -65,6 +71,19 @@ T __shfl_xor_sync(unsigned mask, T value, int distance) {
   emulated.pause(emulator::Pause::kWarp);
   return value;
 }
+
+// With tracing, the compiler calls these before each access.
+#define WATCH(name, size, writes, ...)                                          \
+  extern "C" __attribute__((no_sanitize_address)) void __asan_##name##_noabort( \
+      const char* address __VA_OPT__(, ) __VA_ARGS__) {                         \
+    emulated.watch(address, size, writes);                                      \
+  }
+#define WATCH_BOTH(size) WATCH(load##size, size, false) WATCH(store##size, size, true)
+// clang-format off
+WATCH_BOTH(1) WATCH_BOTH(2) WATCH_BOTH(4) WATCH_BOTH(8) WATCH_BOTH(16)
+WATCH(loadN, bytes, false, long bytes) WATCH(storeN, bytes, true, long bytes)
+extern "C" void __asan_handle_no_return() {}
+// clang-format on
 
 namespace emulator {
 

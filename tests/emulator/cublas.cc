@@ -8,18 +8,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "tests/emulator/handles.h"
 #include "tests/emulator/machine.h"
 #include "tests/emulator/operands.h"
 
 using emulator::Machine;
 using emulator::Use;
-
-struct cublasContext {
-  int device;
-  emulator::Stream* stream = nullptr;
-  Use workspace = {};
-  bool exact_reductions = false;
-};
 
 namespace {
 
@@ -111,11 +105,12 @@ cublasStatus_t Trsm(cudaDataType type, cublasHandle_t handle, cublasSideMode_t s
         lda != m || ldb != m || handle->stream == nullptr)
       return machine.Violation("this call of trsm is wrong, or is not emulated");
     return machine.Enqueue(
-        *handle->stream, {emulator::Reads(a, type, m, m), emulator::Writes(b, type, m, n)}, [=] {
-          tensord::cpu::lapack::Trsm(emulator::OnHost(a), fill == CUBLAS_FILL_MODE_UPPER,
-                                     diagonal == CUBLAS_DIAG_UNIT,
-                                     emulator::MatrixAt(b, type, m, n));
-        });
+        *handle->stream,
+        {"trsm", {emulator::Reads(a, type, m, m), emulator::Writes(b, type, m, n)}, [=] {
+           tensord::cpu::lapack::Trsm(emulator::OnHost(a), fill == CUBLAS_FILL_MODE_UPPER,
+                                      diagonal == CUBLAS_DIAG_UNIT,
+                                      emulator::MatrixAt(b, type, m, n));
+         }});
   });
   return result == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }
@@ -147,7 +142,7 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
 
 cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t bytes) {
   handle->workspace = {reinterpret_cast<uintptr_t>(workspace), static_cast<int64_t>(bytes), true,
-                       handle->device};
+                       handle->device, /*is_workspace=*/true};
   return handle->workspace.address % 256 == 0 ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
 }
 
@@ -194,12 +189,14 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
       return machine.Violation("only alpha = 1 and beta = 0 are emulated");
     const std::vector<Use> uses = {a.Extent(batches, false), b.Extent(batches, false),
                                    c.Extent(batches, true), handle->workspace};
-    return machine.Enqueue(*handle->stream, uses, [=] {
-      const auto multiply =
-          IsComplex(emulator::DTypeOf(type_c)) ? Multiply<Wide> : Multiply<double>;
-      for (int64_t batch = 0; batch < batches; ++batch)
-        multiply(a, b, c, batch, compute == CUBLAS_COMPUTE_32F_FAST_TF32);
-    });
+    return machine.Enqueue(*handle->stream,
+                           {"gemm", uses, [=] {
+                              const auto multiply = IsComplex(emulator::DTypeOf(type_c))
+                                                        ? Multiply<Wide>
+                                                        : Multiply<double>;
+                              for (int64_t batch = 0; batch < batches; ++batch)
+                                multiply(a, b, c, batch, compute == CUBLAS_COMPUTE_32F_FAST_TF32);
+                            }});
   });
   return result == CUDA_SUCCESS ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }

@@ -57,9 +57,10 @@ cufftResult Execute(cufftHandle handle, cufftType type, cudaDataType element, vo
     const std::vector<Use> uses = {Reads(in, element, plan.rows, plan.length),
                                    Writes(out, element, plan.rows, plan.length),
                                    Writes(plan.work, CUDA_R_8U, plan.work_bytes())};
-    return machine.Enqueue(*plan.stream, uses, [=] {
-      Transform(OnHost<std::complex<T>>(in), OnHost<std::complex<T>>(out), plan, sign);
-    }) == CUDA_SUCCESS;
+    return machine.Enqueue(*plan.stream, {"fft", uses, [=] {
+                                            Transform(OnHost<std::complex<T>>(in),
+                                                      OnHost<std::complex<T>>(out), plan, sign);
+                                          }}) == CUDA_SUCCESS;
   });
 }
 

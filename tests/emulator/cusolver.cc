@@ -5,15 +5,12 @@
 #include <functional>
 #include <vector>
 
+#include "tests/emulator/handles.h"
 #include "tests/emulator/machine.h"
 #include "tests/emulator/operands.h"
 
 using namespace emulator;
 namespace lapack = tensord::cpu::lapack;
-
-struct cusolverDnContext {
-  Stream* stream = nullptr;
-};
 
 namespace {
 
@@ -47,9 +44,10 @@ struct Call {
       std::erase_if(uses, [](const Use& use) { return use.address == 0; });
       uses.insert(uses.end(), {Writes(a, type, rows, cols), Writes(work, CUDA_R_8U, work_bytes),
                                Writes(info, CUDA_R_32I, 1)});
-      return machine.Enqueue(*handle->stream, uses, [*this, routine] {
-        *OnHost<int>(info) = routine(MatrixAt(a, type, rows, cols));
-      });
+      return machine.Enqueue(*handle->stream, {"cusolver", uses, [*this, routine] {
+                                                 *OnHost<int>(info) =
+                                                     routine(MatrixAt(a, type, rows, cols));
+                                               }});
     });
     return result == CUDA_SUCCESS ? CUSOLVER_STATUS_SUCCESS : CUSOLVER_STATUS_EXECUTION_FAILED;
   }

@@ -2,6 +2,7 @@
 // back end that needed either would fail to load it.
 #include <cuda.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <optional>
@@ -11,6 +12,7 @@
 
 #include "tests/emulator/host_kernel.h"
 #include "tests/emulator/machine.h"
+#include "tests/emulator/trace.h"
 
 using emulator::Machine;
 using emulator::Role;
@@ -23,12 +25,15 @@ struct CUctx_st {
 
 struct CUevent_st {
   int device;
+  bool sleeps;
+  bool follows_kernel = false;
   emulator::Clock clock;
 };
 
 struct CUfunc_st {
   emulator::HostKernel kernel;
   int device;
+  std::string source, name;
   int queued = 0;
   bool unloaded = false;
 };
@@ -75,11 +80,11 @@ CUresult CopyWithHost(CUstream stream, const Use& device, void* host) {
   return InContext([&](Machine& machine) {
     if (!machine.IsPinned(host, device.bytes))
       return machine.Violation("a copy uses host memory that is not pinned");
-    return machine.Enqueue(Of(stream), {device}, [=] {
-      void* memory = Machine::OnHost(device.address);
-      device.writes ? std::memcpy(memory, host, device.bytes)
-                    : std::memcpy(host, memory, device.bytes);
-    });
+    return machine.Enqueue(Of(stream), {"", {device}, [=] {
+                                          void* memory = Machine::OnHost(device.address);
+                                          device.writes ? std::memcpy(memory, host, device.bytes)
+                                                        : std::memcpy(host, memory, device.bytes);
+                                        }});
   });
 }
 
@@ -119,16 +124,20 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
   if (error == CUDA_ERROR_LAUNCH_FAILED) return Give(name, "CUDA_ERROR_LAUNCH_FAILED");
   if (error == CUDA_ERROR_OUT_OF_MEMORY) return Give(name, "CUDA_ERROR_OUT_OF_MEMORY");
   if (error == CUDA_ERROR_NO_DEVICE) return Give(name, "CUDA_ERROR_NO_DEVICE");
-  return Give(name, "CUDA_ERROR_INVALID_VALUE");
+  return error == CUDA_ERROR_INVALID_VALUE ? Give(name, "CUDA_ERROR_INVALID_VALUE")
+                                           : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuDeviceGetCount(int* count) { return Give(count, emulator::kDevices); }
+CUresult cuDeviceGetCount(int* count) { return Give(count, Setting("GPUS", emulator::kDevices)); }
 CUresult cuDeviceGet(CUdevice* device, int ordinal) { return Give(device, ordinal); }
 CUresult cuDeviceCanAccessPeer(int* possible, CUdevice /*from*/, CUdevice /*to*/) {
   return Give(possible, 1);
 }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return Give(context, &contexts[device]);
+}
+CUresult cuDevicePrimaryCtxSetFlags(CUdevice /*device*/, unsigned /*flags*/) {
+  return CUDA_SUCCESS;
 }
 CUresult cuCtxSetCurrent(CUcontext context) {
   return Give(&Machine::Current(), context ? context->device : -1);
@@ -140,11 +149,16 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
+  if (attribute == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)
+    return Give(value, Setting("POOLS", 1));
   return Give(value, attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0);
 }
 
-CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {
-  return Machine::Call([&](Machine& machine) { return Give(bytes, machine.memory_bytes()); });
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  return InContext([&](Machine& machine) {
+    *total = machine.memory_bytes();
+    return Give(free, machine.free_bytes(Machine::Current()));
+  });
 }
 
 CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice /*device*/) {
@@ -182,16 +196,18 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr fro
   return InContext([&](Machine& machine) {
     return machine.Enqueue(
         Of(stream),
-        {{from, size, false, from_context->device}, {to, size, true, to_context->device}},
-        [=] { std::memcpy(Machine::OnHost(to), Machine::OnHost(from), bytes); });
+        {"",
+         {{from, size, false, from_context->device}, {to, size, true, to_context->device}},
+         [=] { std::memcpy(Machine::OnHost(to), Machine::OnHost(from), bytes); }});
   });
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
   return InContext([&](Machine& machine) {
     return machine.Enqueue(Of(stream),
-                           {{to, static_cast<int64_t>(bytes), true, Machine::Current()}},
-                           [=] { std::memset(Machine::OnHost(to), value, bytes); });
+                           {"", {{to, static_cast<int64_t>(bytes), true, Machine::Current()}}, [=] {
+                              std::memset(Machine::OnHost(to), value, bytes);
+                            }});
   });
 }
 
@@ -217,24 +233,26 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned /*flags*/) {
   });
 }
 
-CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
-  return InContext([&](Machine&) { return Give(event, new CUevent_st{Machine::Current()}); });
-}
-
-CUresult cuEventDestroy(CUevent event) {
-  delete event;
-  return CUDA_SUCCESS;
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  emulator::Trace::Say("event created");
+  return InContext([&](Machine&) {
+    return Give(event, new CUevent_st{Machine::Current(), (flags & CU_EVENT_BLOCKING_SYNC) != 0});
+  });
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
+  emulator::Trace::Say("event recorded");
   return Uncaptured(stream, [&](Machine& machine) {
     if (event->device != Of(stream).device)
       return machine.Violation("an event is recorded in another context");
+    event->follows_kernel = Of(stream).has_kernels;
     return Give(&event->clock, Of(stream).clock);
   });
 }
 
 CUresult cuEventQuery(CUevent event) {
+  static std::atomic<int64_t> queries_to_failure = Setting("FAIL_QUERY");
+  if (event->follows_kernel && --queries_to_failure == 0) return CUDA_ERROR_INVALID_VALUE;
   return InContext([&](Machine& machine) {
     return machine.Reach(event->clock, /*wait=*/false) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
   });
@@ -242,6 +260,7 @@ CUresult cuEventQuery(CUevent event) {
 
 CUresult cuEventSynchronize(CUevent event) {
   return InContext([&](Machine& machine) {
+    if (!event->sleeps) return machine.Violation("a wait would spin on a core");
     machine.Reach(event->clock, /*wait=*/true);
     return CUDA_SUCCESS;
   });
@@ -283,8 +302,7 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph,
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   return Uncaptured(stream, [&](Machine& machine) {
     LogGraph("launched");
-    for (const auto& [uses, run, admit] : executable->nodes)
-      machine.Enqueue(Of(stream), uses, run, admit);
+    for (const emulator::Work& node : executable->nodes) machine.Enqueue(Of(stream), node);
     return CUDA_SUCCESS;
   });
 }
@@ -305,7 +323,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
       emulator::HostKernel::Compile(static_cast<const char*>(image));
   return InContext([&](Machine& machine) {
     if (!kernel) return machine.Violation("a kernel could not be compiled for the host");
-    return Give(module, new CUmod_st{{*kernel, Machine::Current()}});
+    return Give(module,
+                new CUmod_st{{*kernel, Machine::Current(), static_cast<const char*>(image)}});
   });
 }
 
@@ -318,7 +337,10 @@ CUresult cuModuleUnload(CUmodule module) {
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  return std::string(name) == "kernel" ? Give(function, module) : CUDA_ERROR_NOT_FOUND;
+  module->name = name;
+  const bool is_there =
+      module->source.find("#define kernel " + module->name + "\n") != std::string::npos;
+  return is_there ? Give(function, module) : CUDA_ERROR_NOT_FOUND;
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
@@ -335,6 +357,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
       return machine.Violation("this form of launch is not emulated");
     }
 
+    Of(stream).has_kernels = true;
     Captured captured = Capture(machine, *function, arguments);
     if (captured.bytes > kMaxParameterBytes)
       return machine.Violation("a kernel's parameters are too large");
@@ -345,17 +368,19 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                  : CUDA_SUCCESS;
     };
     return machine.Enqueue(
-        Of(stream), captured.uses,
-        [=, &machine, values = std::move(captured.values)]() mutable {
-          --function->queued;
-          if (--launches_to_fault == 0) return machine.Fail(CUDA_ERROR_LAUNCH_FAILED);
-          std::vector<void*> pointers;
-          pointers.reserve(values.size());
-          for (std::vector<char>& value : values) pointers.push_back(value.data());
-          if (!function->kernel.Run({grid_x, grid_y}, block_x, pointers.data(), random)) {
-            machine.Violation("the threads of a block disagree about a barrier or a shuffle");
-          }
-        },
-        admit);
+        Of(stream),
+        {function->name, captured.uses,
+         [=, &machine, values = std::move(captured.values)]() mutable {
+           --function->queued;
+           if (--launches_to_fault == 0)
+             return machine.Fail(static_cast<CUresult>(Setting("FAULT", CUDA_ERROR_LAUNCH_FAILED)));
+           std::vector<void*> pointers;
+           pointers.reserve(values.size());
+           for (std::vector<char>& value : values) pointers.push_back(value.data());
+           if (!function->kernel.Run({grid_x, grid_y}, block_x, pointers.data(), random)) {
+             machine.Violation("the threads of a block disagree about a barrier or a shuffle");
+           }
+         },
+         admit});
   });
 }

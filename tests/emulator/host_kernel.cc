@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "tests/emulator/text.h"
+#include "tests/emulator/trace.h"
 
 // Saves the running fiber's stack pointer in *from, and resumes the fiber that `to` was saved from.
 // swapcontext would make a system call each time.
@@ -37,33 +38,38 @@ namespace fs = std::filesystem;
 namespace text = tensord::cuda::text;
 
 constexpr unsigned kWarp = 32, kMaxThreads = 1024;
-constexpr size_t kStackWords = 4096 + 8;  // Not a power of two, so that stacks share no cache set.
+constexpr size_t kStackWords = 8192 + 8;  // Not a power of two, so that stacks share no cache set.
 
 bool RunCompiler(const std::string& source, const std::string& output) {
   // A misaligned vector access traps, as it faults on a GPU.
-  const char* command[] = {std::getenv("TENSORD_EMULATE_CXX"),
-                           "-std=c++20",
-                           "-O1",
-                           "-w",
-                           "-pipe",
-                           "-shared",
-                           "-fPIC",
-                           "-nostdlib",
-                           "-fno-exceptions",
-                           "-fno-strict-aliasing",
-                           "-fvisibility=hidden",
-                           "-ffp-contract=off",
-                           "-fsanitize=alignment",
-                           "-fsanitize-trap=alignment",
-                           "-o",
-                           output.c_str(),
-                           source.c_str(),
-                           "-lgcc",
-                           nullptr};
+  std::vector<const char*> command = {std::getenv("TENSORD_EMULATE_CXX"),
+                                      "-std=c++20",
+                                      "-O1",
+                                      "-w",
+                                      "-pipe",
+                                      "-shared",
+                                      "-fPIC",
+                                      "-nostdlib",
+                                      "-fno-exceptions",
+                                      "-fno-strict-aliasing",
+                                      "-fvisibility=hidden",
+                                      "-ffp-contract=off",
+                                      "-fsanitize=alignment",
+                                      "-fsanitize-trap=alignment",
+                                      "-o",
+                                      output.c_str(),
+                                      source.c_str(),
+                                      "-lgcc"};
+  if (Trace::IsOn()) {
+    command.insert(command.end(),
+                   {"-fsanitize=kernel-address", "--param=asan-stack=0", "--param=asan-globals=0",
+                    "--param=asan-instrumentation-with-call-threshold=0"});
+  }
+  command.push_back(nullptr);
   pid_t compiler = 0;
   int status = 0;
   return command[0] != nullptr &&
-         posix_spawnp(&compiler, command[0], nullptr, nullptr, const_cast<char**>(command),
+         posix_spawnp(&compiler, command[0], nullptr, nullptr, const_cast<char**>(command.data()),
                       environ) == 0 &&
          waitpid(compiler, &status, 0) == compiler && status == 0;
 }
@@ -130,7 +136,7 @@ std::optional<HostKernel> HostKernel::Compile(std::string source) {
   const std::string include = "#include \"ptx.cuh\"";
   source.replace(source.find(include), include.size(),
                  std::string(text::abi).append(text::builtins));
-  source += "EXPORT_KERNEL\n";
+  source += Trace::IsOn() ? "EXPORT_KERNEL  // Traced.\n" : "EXPORT_KERNEL\n";
 
   const char* folder = std::getenv("TENSORD_EMULATE_CACHE");
   if (folder == nullptr) return std::nullopt;
@@ -153,6 +159,7 @@ bool HostKernel::Run(Coordinates grid, unsigned threads, void** arguments,
   block.abi = abi_;
   block.arguments = arguments;
   abi_->pause = &PauseFiber;
+  abi_->watch = &Trace::Watch;
   abi_->grid = grid;
   // Blocks have no order either, so they start from a random one.
   const uint64_t count = uint64_t{grid.x} * grid.y, start = random();

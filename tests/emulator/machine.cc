@@ -6,11 +6,15 @@
 #include <cstring>
 #include <utility>
 
+#include "tests/emulator/trace.h"
+
 namespace emulator {
 namespace {
 
 constexpr uintptr_t kDeviceBit = uintptr_t{1} << 60;
-constexpr int64_t kGuardBytes = 256;
+constexpr int64_t kGuardBytes = Trace::kGuardBytes;
+// As in core/device/segment_pool.h.
+constexpr int64_t kGranule = 32 << 10, kMinBytesToCut = 8 * kGranule;
 constexpr char kUnwritten = -1;  // NaN, as a float of any size.
 constexpr size_t kMaxBacklog = 200;
 
@@ -63,15 +67,18 @@ CUresult Machine::Allocate(Stream& stream, int64_t bytes, CUdeviceptr& address) 
                                      std::free);
   std::memset(memory.get(), kUnwritten, padded);
   address = reinterpret_cast<uintptr_t>(memory.get() + kGuardBytes) | kDeviceBit;
-  buffers_[address] = {stream.device, bytes, memory};
+  const int64_t granule = bytes >= kMinBytesToCut ? kGranule : bytes;
+  buffers_[address] = {stream.device, bytes, memory, granule,
+                       std::vector<Accesses>((bytes + granule - 1) / granule)};
   // The memory is ready only in stream order.
-  return Enqueue(stream, {{address, bytes, true, stream.device}}, [] {});
+  return Enqueue(stream, {"", {{address, bytes, true, stream.device}}, [] {}});
 }
 
 CUresult Machine::Free(Stream& stream, uintptr_t address) {
   const auto buffer = buffers_.find(address);
   if (buffer == buffers_.end()) return Violation("memory is freed that is not allocated");
-  const CUresult result = Enqueue(stream, {{address, 1, true, stream.device}}, [] {});
+  const CUresult result =
+      Enqueue(stream, {"", {{address, buffer->second.bytes, true, stream.device}}, [] {}});
   used_[stream.device] -= buffer->second.bytes;
   buffers_.erase(buffer);
   return result;
@@ -92,37 +99,28 @@ Stream* Machine::NewStream() {
   return &streams_.emplace_back(Stream{streams_.size(), Current(), Clock(streams_.size() + 1)});
 }
 
-CUresult Machine::Enqueue(Stream& stream, const std::vector<Use>& uses, std::function<void()> run,
-                          const std::function<CUresult()>& admit) {
+CUresult Machine::Enqueue(Stream& stream, Work work) {
   if (stream.device != Current()) return Violation("a stream is used outside its context");
   if (stream.captured) {
-    stream.captured->push_back({uses, std::move(run), admit});
+    stream.captured->push_back(std::move(work));
     return CUDA_SUCCESS;
   }
-  if (admit && admit() != CUDA_SUCCESS) return sticky_;
+  if (work.admit && work.admit() != CUDA_SUCCESS) return sticky_;
   Merge(stream.clock, host_);
   ++stream.clock[stream.id];
-  Clock now(stream.id + 1);
-  now[stream.id] = stream.clock[stream.id];
-  std::vector<std::pair<std::shared_ptr<char>, int64_t>> touched;
-  for (const Use& use : uses) {
-    auto found = buffers_.upper_bound(use.address);
-    if (found == buffers_.begin() ||
-        use.address + use.bytes > std::prev(found)->first + std::prev(found)->second.bytes) {
+  std::vector<Trace::Buffer> touched;
+  for (const Use& use : work.uses) {
+    if (!IsAllocated(use.address, use.bytes))
       return Violation("an access is outside any allocation, or after its memory was freed");
-    }
-    Buffer& buffer = std::prev(found)->second;
-    if (buffer.device != use.device)
-      return Violation("memory is used as if it were on another device");
-    if (!Covers(stream.clock, buffer.written))
-      return Violation("an access is not ordered after an earlier write");
-    if (use.writes && !Covers(stream.clock, buffer.read))
-      return Violation("a write is not ordered after an earlier read");
-    Merge(use.writes ? buffer.written : buffer.read, now);
-    touched.emplace_back(buffer.memory, buffer.bytes);
+    auto& [start, buffer] = *std::prev(buffers_.upper_bound(use.address));
+    if (const char* rule = Note(use, use.address - start, stream, buffer)) return Violation(rule);
+    touched.push_back({buffer.memory, buffer.bytes});
   }
-  stream.queue.push_back({[this, touched = std::move(touched), run = std::move(run)] {
-    run();
+  stream.queue.push_back({[this, touched = std::move(touched), work = std::move(work)] {
+    Trace trace(touched);
+    work.run();
+    if (trace.has_strayed()) Violation("a kernel reached outside its buffer");
+    trace.Log(work);
     for (const auto& [memory, bytes] : touched) {
       if (!GuardsAreIntact(memory.get(), bytes)) Violation("a kernel wrote outside its buffer");
     }
@@ -130,6 +128,26 @@ CUresult Machine::Enqueue(Stream& stream, const std::vector<Use>& uses, std::fun
   while (stream.queue.size() > kMaxBacklog && RunOne()) {
   }
   return CUDA_SUCCESS;
+}
+
+const char* Machine::Note(const Use& use, int64_t offset, const Stream& stream, Buffer& buffer) {
+  if (buffer.device != use.device) return "memory is used as if it were on another device";
+  for (int64_t g = offset / buffer.granule; g * buffer.granule < offset + use.bytes; ++g) {
+    auto& [written, read] = buffer.accesses[g];
+    if (!Covers(stream.clock, written)) return "an access is not ordered after an earlier write";
+    if (use.writes && !Covers(stream.clock, read))
+      return "a write is not ordered after an earlier read";
+    Clock& own = use.writes ? written : read;
+    own.resize(std::max(own.size(), stream.id + 1));
+    own[stream.id] = stream.clock[stream.id];
+  }
+  return nullptr;
+}
+
+bool Machine::IsAllocated(uintptr_t address, int64_t bytes) const {
+  const auto after = buffers_.upper_bound(address);
+  return after != buffers_.begin() &&
+         address + bytes <= std::prev(after)->first + std::prev(after)->second.bytes;
 }
 
 void Machine::Order(Stream& stream, const Clock& after) {

@@ -35,10 +35,12 @@ struct Use {
   int64_t bytes;
   bool writes;
   int device;  // Where they must be.
+  bool is_workspace = false;
 };
 
 // Work as the program hands it over. `admit`, if set, is called each time that it is queued.
 struct Work {
+  std::string name;  // For the trace.
   std::vector<Use> uses;
   std::function<void()> run;
   std::function<CUresult()> admit;
@@ -54,6 +56,7 @@ struct Stream {
   int device;
   Clock clock;
   uint64_t done = 0;
+  bool has_kernels = false;
   std::deque<Step> queue;
   std::optional<std::vector<Work>> captured;  // While it is being captured, work goes here.
 };
@@ -70,29 +73,41 @@ class Machine {
   static char* OnHost(uintptr_t address);
 
   int64_t memory_bytes() const { return memory_bytes_; }
+  int64_t free_bytes(int device) const { return memory_bytes_ - used_[device]; }
   CUresult Allocate(Stream& stream, int64_t bytes, CUdeviceptr& address);
   CUresult Free(Stream& stream, uintptr_t address);
   void* AllocatePinned(int64_t bytes);
   bool IsPinned(const void* data, int64_t bytes) const;
 
   Stream* NewStream();
-  CUresult Enqueue(Stream& stream, const std::vector<Use>& uses, std::function<void()> run,
-                   const std::function<CUresult()>& admit = {});
+  CUresult Enqueue(Stream& stream, Work work);
   void Order(Stream& stream, const Clock& after);
   // Returns whether everything in `clock` has run. If not `wait`, only a little more work is done.
   bool Reach(const Clock& clock, bool wait);
+
+  // Whether these bytes are in one allocation.
+  bool IsAllocated(uintptr_t address, int64_t bytes) const;
 
   CUresult Violation(const std::string& rule);
   void Fail(CUresult sticky) { sticky_ = sticky_ == CUDA_SUCCESS ? sticky : sticky_; }
 
  private:
+  struct Accesses {
+    Clock written, read;
+  };
+
+  // The daemon may cut a large buffer into blocks for different streams, so that has clocks for
+  // each granule. An access by a kernel counts for the granule that its pointer is in.
   struct Buffer {
     int device;
     int64_t bytes;
     std::shared_ptr<char> memory;  // With a guard band at each end.
-    Clock written, read;
+    int64_t granule;
+    std::vector<Accesses> accesses;
   };
 
+  // Returns the rule that it breaks, if any.
+  static const char* Note(const Use& use, int64_t offset, const Stream& stream, Buffer& buffer);
   bool HasRun(const Clock& clock) const;
   bool RunOne();
 
@@ -101,7 +116,7 @@ class Machine {
   const int64_t memory_bytes_ = Setting("MIB", 4096) << 20;
   const int64_t fail_every_ = Setting("OUT_OF_MEMORY_EVERY");
   int64_t allocations_ = 0;
-  int64_t used_[kDevices] = {};
+  int64_t used_[kDevices] = {Setting("TAKEN_MIB") << 20, Setting("TAKEN_MIB") << 20};
   CUresult sticky_ = CUDA_SUCCESS;
   Clock host_;  // What the host has waited for.
   std::deque<Stream> streams_;

@@ -164,6 +164,30 @@ def test_products_that_share_a_matrix_see_each_change_to_it(dtype):
     np.testing.assert_array_equal(td.stack(results(td.tensor)).cpu().numpy(), results(np.array))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "bool"])
+@pytest.mark.parametrize(("length", "k"), [(300, 1), (4097, 50), (21_000, 1024)])
+def test_the_top_of_long_rows_with_ties_is_that_of_a_stable_sort(dtype, length, k):
+    array = (normal(2, length) * 3).round()
+    if "float" in dtype:
+        array[0, ::97], array[1, 5::89], array[1, ::7] = np.nan, -np.inf, -0.0
+    array = array.astype(dtype)
+    for largest in (True, False):
+        want = torch.tensor(array).sort(descending=largest, stable=True).indices[:, :k]
+        assert td.tensor(array).topk(k, largest=largest).indices.tolist() == want.tolist()
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "int8"])
+@pytest.mark.parametrize("shape", [(3000, 16), (2, 700, 3, 48), (5, 2064)])
+def test_reductions_down_columns_that_fill_whole_vectors(dtype, shape):
+    array, dim = (normal(*shape) * 3).round().astype(np.float32), int(len(shape) > 2)
+
+    def reduced(t, x):
+        x = x.to(getattr(t, dtype))
+        return x.float().sum(dim), x.amax(dim).float(), x.transpose(0, -1).float().sum(-1)
+
+    assert_same(*both(reduced, array))
+
+
 def test_gather_and_scatter_across_tiles():
     def scattered(t, x, index):
         return (

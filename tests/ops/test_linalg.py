@@ -36,6 +36,20 @@ def test_factors_multiply_back_in_single_precision(dtype):
     assert_close(a.to(v.dtype) @ v - v * w[:, None], np.zeros(array.shape))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("shape", [(17000, 3, 2), (2, 3, 5, 9)])
+def test_batches_of_small_matrices_multiply_back(dtype, shape):
+    array = sample(dtype, *shape)
+    gram = array @ array.conj().swapaxes(-1, -2) + np.eye(shape[-2], dtype=dtype)
+    a, square, linalg = td.tensor(array), td.tensor(gram), td.linalg
+    (q, r), (u, s, vh) = linalg.qr(a, "complete"), linalg.svd(a, full_matrices=False)
+    for product in (q @ r, u * s[..., None, :] @ vh, square @ linalg.solve(square, a)):
+        assert_close(product, array)
+    low, (values, vectors) = linalg.cholesky(square), linalg.eigh(square)
+    for product in (low @ low.mH, vectors * values[..., None, :] @ vectors.mH):
+        assert_close(product, gram)
+
+
 @pytest.mark.parametrize(
     ("function", "matrix", "cause"),
     [

@@ -82,8 +82,8 @@ def linear(t, *tensors):
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
 def test_narrow_products(untuned, draws, dtype):
     for rng in draws:
-        m, n = rng.choice([1, 1, 2, 4, 5, 50]), rng.choice([1, 7, 65, 300])
-        k = rng.choice([2, 31, 264, 700])
+        m, n = rng.choice([1, 1, 2, 4, 5, 50]), rng.choice([1, 7, 65, 304])
+        k = rng.choice([2, 31, 264, 700, 1072])
         x, weight = Operand(rng, dtype, m, k), Operand(rng, dtype, n, k)
         check(untuned, dtype, linear, x, weight, *[Operand(rng, dtype, n)] * rng.randrange(2))
         batch = Operand(rng, dtype, 2, 1, m, k), Operand(rng, dtype, 3, k, n)
@@ -183,15 +183,39 @@ def test_attention(untuned, draws, dtype, kind):
         }
 
         def function(t, *tensors, options=options):
-            with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
-                return t.nn.functional.scaled_dot_product_attention(*tensors, **options)
+            return attend(t, *tensors, **options)
 
         check(untuned, dtype, function, *operands, slack=4, floor=1)
 
 
-def attend(t, *tensors):
+@pytest.mark.parametrize("queries", [1, 40, 128])
+@pytest.mark.parametrize("kind", ["plain", "causal", "bool mask", "float mask"])
+def test_attention_with_the_heads_of_real_models(untuned, draws, queries, kind):
+    """Their sizes fill whole vectors, which a GPU's own kernel and cuDNN need."""
+    for rng in draws[:40]:
+        dtype = rng.choice(["bfloat16", "float16", *["float32"] * (queries == 1)])
+        batch, shared, group = rng.choice([1, 2]), rng.choice([1, 2]), rng.choice([1, 2, 3, 7, 8])
+        size, keys = rng.choice([8, 40, 128]), rng.choice([7, 128, 1100 if queries == 1 else 150])
+        shapes = [(batch, shared * group, queries, size), *[(batch, shared, keys, size)] * 2]
+        operands = [Operand(rng, dtype, *shape) for shape in shapes]
+        for each in operands if queries == 1 else ():
+            each.margin = 0
+        if kind.endswith("mask"):
+            shape = [rng.choice([1, n]) for n in shapes[0][:3]]
+            mask = Operand(rng, dtype if kind == "float mask" else "bool", *shape, keys, grad=False)
+            hidden = -math.inf if kind == "float mask" else False
+            mask.values[..., rng.randrange(keys) :] = mask.values[:, 1:2, -1] = hidden
+            operands.append(mask)
+
+        def function(t, *tensors):
+            return attend(t, *tensors, is_causal=kind == "causal", enable_gqa=True)
+
+        check(untuned, dtype, function, *operands, slack=4, floor=1)
+
+
+def attend(t, *tensors, **options):
     with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
-        return t.nn.functional.scaled_dot_product_attention(*tensors)
+        return t.nn.functional.scaled_dot_product_attention(*tensors, **options)
 
 
 def test_attention_with_huge_scores_and_nan(untuned):
@@ -225,6 +249,16 @@ def test_norms(untuned, draws, dtype, name):
             return getattr(t.nn.functional, name)(x, shape, *parameters, eps=1e-4)
 
         check(untuned, dtype, function, x, *parameters, slack=2)
+
+
+@pytest.mark.parametrize("dtype", EPSILON)
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+def test_softmax_of_rows_that_start_anywhere(untuned, draws, dtype, name):
+    for rng in draws[:40]:
+        length = rng.choice([3, 64, 1001, 9000, 17003])
+        x = Operand(rng, dtype, rng.choice([1, 5]), length, spread=rng.choice([1, 5]))
+        x.values[:, 1 : rng.randrange(length) if name == "softmax" else 1] = -math.inf
+        check(untuned, dtype, lambda t, x: getattr(x, name)(-1), x, slack=4, floor=1 / 8)
 
 
 def test_layer_norm_keeps_a_small_variance_about_a_large_mean(untuned):

@@ -15,11 +15,11 @@ def unfused():
         yield daemon
 
 
-def operands(stored, wide, rows):
+def operands(stored, wide, rows, depth=531):
     td.manual_seed(0)
     x, weight = (
-        td.randn(rows, 531).to(getattr(td, wide)),
-        (td.randn(300, 531) * 20).to(getattr(td, stored)),
+        td.randn(rows, depth).to(getattr(td, wide)),
+        (td.randn(300, depth) * 20).to(getattr(td, stored)),
     )
     td.synchronize()
     return x, weight
@@ -33,20 +33,34 @@ PRODUCTS = {
 }
 
 
+def assert_forwarded(unfused, product, *sizes):
+    run = td.jit(product)  # Its commands arrive together, whatever the timing.
+    run(*(given := operands(*sizes)))
+    td.synchronize()
+    before = td.stats()["kernel_launches"]
+    got = run(*given)
+    td.synchronize()
+    assert td.stats()["kernel_launches"] - before == 1, sizes
+    with td.connect(unfused.address):
+        want = product(*operands(*sizes)).tolist()
+    assert got.tolist() == want, sizes
+
+
+@pytest.mark.parametrize("name", PRODUCTS)
 @pytest.mark.parametrize(("stored", "wide"), CASTS)
-def test_the_product_reads_the_original(unfused, stored, wide):
+def test_the_product_reads_the_original(unfused, stored, wide, name):
     for rows in (1, 3, 13):
-        for name, product in PRODUCTS.items():
-            run = td.jit(product)  # Its commands arrive together, whatever the timing.
-            run(*(given := operands(stored, wide, rows)))
-            td.synchronize()
-            before = td.stats()["kernel_launches"]
-            got = run(*given)
-            td.synchronize()
-            assert td.stats()["kernel_launches"] - before == 1, (name, rows)
-            with td.connect(unfused.address):
-                want = product(*operands(stored, wide, rows)).tolist()
-            assert got.tolist() == want, (name, rows)
+        assert_forwarded(unfused, PRODUCTS[name], stored, wide, rows)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("stored", "wide"), CASTS)
+def test_a_gpu_reads_the_original_for_a_few_vectors(unfused, stored, wide):
+    def unaligned(x, w):
+        return x[:, 1:-15] @ w.to(x.dtype)[:, 1:-15].T
+
+    for rows, product in ((1, PRODUCTS["linear"]), (3, unaligned)):
+        assert_forwarded(unfused, product, stored, wide, rows, 1072)
 
 
 @pytest.mark.parametrize("overwritten", ["original", "copy"])

@@ -1,10 +1,10 @@
 """What the daemon does when a GPU misbehaves, which only the emulator can be told to do."""
 
-import os
+import contextlib
 import subprocess
 
 import pytest
-from support.daemon_process import DaemonProcess
+from support.emulator import emulated, run_daemon
 from support.hazards import shuffle_between_devices
 from support.processes import eventually
 
@@ -13,16 +13,12 @@ import tensord as td
 pytestmark = [pytest.mark.cuda, pytest.mark.emulator]
 
 
-def emulated(*flags, **settings):
-    variables = {f"TENSORD_EMULATE_{name}": str(value) for name, value in settings.items()}
-    return DaemonProcess(*flags, env={**os.environ, **variables})
-
-
 @pytest.mark.parametrize(
     ("settings", "reason"),
     [
         ({"DRIVER": 12080}, "CUDA 13 needs driver 580"),
         ({"GPUS": 0}, "NO_DEVICE"),
+        ({"POOLS": 0}, "has no stream-ordered memory pools"),
     ],
 )
 def test_without_a_usable_driver_the_cpu_is_served(settings, reason):
@@ -31,6 +27,9 @@ def test_without_a_usable_driver_the_cpu_is_served(settings, reason):
         assert td.ones(3, device="cpu").sum().item() == 3
         with pytest.raises(RuntimeError, match=r"no device 'cuda'; this daemon has cpu$"):
             td.ones(3, device="cuda")
+    for flag in ("--require_gpu", "--self_test"):
+        refused = run_daemon(flag, **settings)
+        assert refused.returncode == 1 and reason in refused.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -59,6 +58,41 @@ def test_a_sticky_error_is_announced_and_ends_the_daemon():
         assert daemon.process.wait(20) == 3 and "LAUNCH_FAILED" in daemon.log
         with pytest.raises(td.SessionError, match=r"cuda:0: .* CUDA_ERROR_LAUNCH_FAILED"):
             idle.synchronize()
+
+
+@pytest.mark.parametrize("code", [226, 721, 810, 911])
+def test_each_sticky_error_makes_the_daemon_unhealthy(code):
+    with emulated("--metrics=127.0.0.1:0", FAULT_AT_LAUNCH=1, FAULT=code) as daemon:
+        with td.connect(daemon.address), pytest.raises(td.SessionError, match="unusable"):
+            td.ones(3).tolist()
+        assert daemon.metrics()["healthy"] == 0
+        daemon.process.kill()
+
+
+def test_a_failed_query_of_an_event_ends_the_session_alone():
+    def adds_up():
+        with td.connect(daemon.address):
+            return all(td.full((3,), n).sum().item() == 3 * n for n in range(20))
+
+    with emulated(FAIL_QUERY=3) as daemon:
+        with pytest.raises(RuntimeError, match="cuEventQuery gave CUDA_ERROR_INVALID_VALUE"):
+            adds_up()
+        assert adds_up()
+
+
+def test_memory_that_another_process_holds_is_not_offered():
+    with emulated(MIB=1000, TAKEN_MIB=600) as daemon:
+        assert "cuda:0: Emulated GPU, sm_90, 350 MiB" in daemon.log
+
+
+def test_many_sessions_multiply_on_a_gpu_that_tensors_have_filled():
+    """The reserve of 200 MiB would hold the workspaces of only six."""
+    with emulated(MIB=1600) as daemon, contextlib.ExitStack() as sessions:
+        kept = []
+        for mebibytes in [690] * 2 + [1] * 8:
+            sessions.enter_context(td.connect(daemon.address))
+            kept.append(td.empty(mebibytes << 18)[:64].fill_(1).view(8, 8))
+            assert (kept[-1] @ kept[-1]).sum().item() == 512
 
 
 def test_a_failed_allocation_is_retried_after_the_cache_is_trimmed():
@@ -122,3 +156,24 @@ def test_a_failed_capture_loses_no_work():
         got, want = jitted_descent(noise=False)
         assert got == want
         assert "graph captured" in daemon.log and "graph launched" not in daemon.log
+
+
+def test_a_bad_index_in_one_replay_of_a_graph_fails_that_call_alone():
+    with emulated(LOG_GRAPHS=1) as daemon, td.connect(daemon.address):
+        table = td.arange(6.0)
+        pick = td.jit(lambda i: (table.gather(0, i) + 1).cumsum(0).sum())
+        results = [pick(td.tensor([6 if call == 17 else 2, 0])) for call in range(20)]
+        with pytest.raises(IndexError, match="index 6"):
+            results[17].item()
+        assert [results[call].item() for call in (16, 18, 19)] == [7, 7, 7]
+        assert "graph launched" in daemon.log
+
+
+def test_kernels_share_events_and_events_are_reused():
+    with emulated("--nofusion", TRACE=1) as daemon, td.connect(daemon.address):
+        x = td.zeros(3)
+        for _ in range(2000):
+            x = x + 1
+        assert x.tolist() == [2000] * 3
+        assert daemon.log.count("ran tensord_map") == 2001
+        assert daemon.log.count("event recorded") < 200 and daemon.log.count("event created") < 40

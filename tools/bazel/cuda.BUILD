@@ -16,5 +16,6 @@ cc_library(
     visibility = [
         "@//core/cuda:__pkg__",
         "@//tests/emulator:__pkg__",
+        "@cudnn//:__pkg__",
     ],
 )

@@ -1,4 +1,4 @@
-"""The libraries that only tests link."""
+"""The libraries and programs that only tests use."""
 
 load(":prefix.bzl", "PREFIX")
 
@@ -18,4 +18,14 @@ cc_library(
         "-lgtest",
     ],
     visibility = ["//visibility:public"],
+)
+
+cc_library(
+    name = "cuda_tools",
+    testonly = True,
+    defines = [
+        "NVDISASM='\"%s/bin/nvdisasm\"'" % PREFIX,
+        "CUDA_DRIVER='\"%s/cuda-compat/libcuda.so.1\"'" % PREFIX,
+    ],
+    visibility = ["@//core/cuda:__pkg__"],
 )

@@ -55,6 +55,9 @@ def stage_daemon(prefix: Path, search: list[str]) -> None:
     ]
     licenses.collect(BUILD_PREFIX, libraries + headers, prefix / "licenses/third_party")
     copy(ROOT / "tools/dist/kissfft.txt", prefix / "licenses/third_party/kissfft/COPYING")
+    frontend = Path(os.environ["TENSORD_CUDNN_FRONTEND_PREFIX"])
+    for text in frontend.glob("*.dist-info/licenses/*"):
+        copy(text, prefix / "licenses/third_party/cudnn-frontend" / text.name)
     copy(ROOT / "LICENSE", prefix / "licenses/LICENSE")
 
 

@@ -75,3 +75,15 @@ python_env() {
   once "$prefix" make_venv "$prefix" "${files[@]}"
   export "$1=$prefix"
 }
+
+# python_package VARIABLE NAME: unpacks the wheels of NAME.pip without their dependencies, and
+# exports the folder as VARIABLE.
+python_package() {
+  local prefix
+  conda_env PYTHON_PREFIX python
+  prefix=$(prefix_for "$2-package" "$PINS/$2.pip")
+  # Without -E it would load the packages of whichever pip is building a wheel.
+  once "$prefix" "$PYTHON_PREFIX/bin/python" -E -m pip install --no-cache-dir --no-deps --no-compile \
+    --target="$prefix" -r "$PINS/$2.pip"
+  export "$1=$prefix"
+}

@@ -2,11 +2,11 @@
 KERNEL(PARAMETERS Result* out, Fault* fault, const Axes axes) {
   for (Index i = FirstOfGrid(); i < axes.count; i += StepOfGrid()) {
     const Offsets at = axes.Locate(i);
-    LOAD(at)
+    Loaded x = LOAD(at);
     Pack<Result> results;
 #pragma unroll
-    for (int lane = 0; lane < kLanes; ++lane) results.lanes[lane] = COMPUTE(lane);
-    STORE(at)
-    *reinterpret_cast<Pack<Result>*>(out + at.of[kOperands - 1]) = results;
+    for (int lane = 0; lane < kLanes; ++lane) results.lanes[lane] = COMPUTE(x, lane);
+    STORE(x, at)
+    Store(out + at.of[kOperands - 1], results);
   }
 }

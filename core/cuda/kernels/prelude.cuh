@@ -1,5 +1,5 @@
 // The start of every kernel. The headers of core/types that it needs come next, then what
-// source.cc writes for the variant, then common.cuh and the kernel itself.
+// source.cc writes for the variant, then floats.cuh, common.cuh and the kernel itself.
 #include "ptx.cuh"
 
 using uint8_t = unsigned char;
@@ -11,6 +11,7 @@ using int32_t = int;
 using int64_t = long long;
 using uint64_t = unsigned long long;
 
+template <int kMantissa>
 struct Float8 {
   uint8_t bits;
 };
@@ -27,7 +28,7 @@ struct Fault {
   int64_t raised, index;
 };
 
-constexpr int kThreads = 256;
+constexpr int kThreads = 256, kWarp = 32;
 
 template <typename T>
 constexpr bool kIsComplex = requires(T z) { z.im; };

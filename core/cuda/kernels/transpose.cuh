@@ -37,9 +37,9 @@ KERNEL(PARAMETERS Result* out, Fault* fault, const Axes plane, const Axes rest) 
       const int row = far + threadIdx.x / kSide, col = near;
       if (!inside(row, col)) continue;
       const Offsets at = locate(row, col);
-      LOAD(at)
-      out[at.of[kOperands - 1]] = COMPUTE(0);
-      STORE(at)
+      Loaded x = LOAD(at);
+      out[at.of[kOperands - 1]] = COMPUTE(x, 0);
+      STORE(x, at)
     }
     __syncthreads();
   }

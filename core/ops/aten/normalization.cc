@@ -43,15 +43,15 @@ ExprsOr BatchNormBackward(const Expr& grad_out, const Expr& input, const Expr& m
                           const Expr& rstd, const MaybeTensor& weight, bool training) {
   TD_RETURN_IF_ERROR(CheckGradient(grad_out, input));
   TD_ASSIGN(const Dims channels, ChannelShape(input));
-  const Expr grad = Wide(grad_out), scale = Reshape(rstd, channels);
-  const Expr unit = (Wide(input) - Reshape(mean, channels)) * scale,
-             gain = Weighted(scale, weight, channels);
+  const Widener grad(grad_out), x(input);
+  const Expr scale = Reshape(rstd, channels), gain = Weighted(scale, weight, channels);
+  auto unit = [&] { return (x() - Reshape(mean, channels)) * scale; };
   // The two sums that the input's gradient needs are the other two gradients.
-  const Expr by_weight = Sum(grad * unit, ~Bit(1)), by_bias = Sum(grad, ~Bit(1));
+  const Expr by_weight = Sum(grad() * unit(), ~Bit(1)), by_bias = Sum(grad(), ~Bit(1));
   const double count = Extent(input.shape(), ~Bit(1));
-  const Expr centred = training ? grad - Reshape(by_bias / count, channels) -
-                                      unit * Reshape(by_weight / count, channels)
-                                : grad;
+  const Expr centred = training ? grad() - Reshape(by_bias / count, channels) -
+                                      unit() * Reshape(by_weight / count, channels)
+                                : grad();
   const DType dtype = weight.value_or(input).dtype();
   return Exprs{Cast(centred * gain, input.dtype()), Cast(by_weight, dtype), Cast(by_bias, dtype)};
 }

@@ -1,15 +1,13 @@
 #include "core/ops/copy/assign.h"
 
 #include <algorithm>
-
-#include "core/ops/elementwise/pointwise.h"
-
 #include <memory>
 #include <utility>
 
 #include "core/ops/apply.h"
 #include "core/ops/creation/creation.h"
 #include "core/ops/elementwise/elementwise.h"
+#include "core/ops/elementwise/pointwise.h"
 #include "core/ops/families.h"
 #include "core/ops/launcher.h"
 #include "core/ops/shape/restride.h"
@@ -134,6 +132,9 @@ Expr Contiguous(const Expr& x) {
 }
 
 Expr Wide(const Expr& x) { return x.ok() ? Cast(x, Widened(x.dtype())) : x; }
+
+Widener::Widener(const Expr& x)
+    : is_shared_(ShouldRecord(x.context(), x, {x})), x_(is_shared_ ? Wide(x) : x) {}
 
 Expr InFullPrecision(const Expr& x, absl::FunctionRef<Expr(const Expr&)> compute) {
   TD_PROPAGATE(x);

@@ -18,6 +18,21 @@ Expr AsInexact(const Expr& x);
 
 // `x` in its Widened dtype.
 Expr Wide(const Expr& x);
+
+// Gives Wide(x) to the passes of a composite. Each gets a cast of its own, which fuses with it, so
+// the wide copy is never stored. On the tape they share one, so that its gradient is rounded once.
+class Widener {
+ public:
+  explicit Widener(const Expr& x);
+
+  Expr operator()() const { return Wide(x_); }
+  bool is_shared() const { return is_shared_; }
+
+ private:
+  const bool is_shared_;
+  const Expr x_;
+};
+
 // Gives `compute` `x` in its Widened dtype, and casts the result back.
 Expr InFullPrecision(const Expr& x, absl::FunctionRef<Expr(const Expr&)> compute);
 

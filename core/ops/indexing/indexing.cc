@@ -203,10 +203,7 @@ std::optional<Expr> CombinedAtIndices(const Expr& x, const Scattering& s) {
       s.index.rank() == 0 || s.index.numel() == 0 || s.index.numel() > x.numel() / 8 ||
       ShouldRecord(x.context(), x, {x, s.source}))
     return std::nullopt;
-  Expr index = s.index;
-  for (int d = 0; d < index.rank(); ++d) {
-    if (d != dim && index->layout().strides[d] == 0) index = Slice(index, d, 0, 1);
-  }
+  const Expr index = WithoutRepeats(s.index, ~Bit(dim));
   Dims places = index.shape(), along(index.rank(), 0);
   places[dim] = bound;
   along[dim] = 1;

@@ -21,10 +21,7 @@ bool SuitsBlas(const Tensor& x) {
 
 // Off the tape. A matrix that a batch only repeats is cast or packed once.
 Expr AsFactor(const Expr& x, DType dtype, const Dims& batch) {
-  Expr distinct = x;
-  for (int d = 0; d < x.rank() - 2; ++d) {
-    if (x->layout().strides[d] == 0 && x.size(d) > 1) distinct = Slice(distinct, d, 0, 1);
-  }
+  const Expr distinct = WithoutRepeats(x, Bit(x.rank() - 2) - 1);
   Expr factor = Cast(distinct, dtype);
   if (!SuitsBlas(factor.tensor())) factor = Packed(distinct, dtype);
   if (Leading(factor.shape(), 2) == batch) return factor;
@@ -68,7 +65,7 @@ class MatmulPrimitive final : public Primitive {
     if (a.numel() == 0 || b.numel() == 0) return finished(NewFull(a, shape, 0));
     if (a.size(-1) == 1) return finished(a * b);  // Outer products are a map, which can be fused.
     if (bias || IsFloat16(dtype)) {
-      if (const auto tuned = RunTuned(tuned::Product{},
+      if (const auto tuned = RunTuned(tuned::Product{context.allow_tf32},
                                       {AsFactor(a, dtype, batch), AsFactor(b, dtype, batch), bias},
                                       {{dtype, ContiguousLayout(shape)}}))
         return tuned->front();

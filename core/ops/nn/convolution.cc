@@ -14,6 +14,7 @@
 #include "core/ops/shape/blocks.h"
 #include "core/ops/shape/view.h"
 #include "core/ops/tuned.h"
+#include "core/types/channels_last.h"
 
 namespace tensord {
 namespace {
@@ -23,14 +24,6 @@ using enum Convolution::Unknown;
 // Whether dimension 1 is the innermost, as in PyTorch's `channels_last`.
 bool HasChannelsLast(const Expr& x) {
   return x->layout().strides[1] == 1 && x.size(1) > 1 && !x->layout().IsContiguous();
-}
-
-Layout ChannelsLastLayout(const Dims& shape) {
-  Dims moved = shape;
-  std::rotate(moved.begin() + 1, moved.begin() + 2, moved.end());
-  Dims strides = ContiguousLayout(moved).strides;
-  std::rotate(strides.begin() + 1, strides.end() - 1, strides.end());
-  return {shape, strides};
 }
 
 // The result has its channels last if an operand does, and the device can make it so.
@@ -47,7 +40,9 @@ class ConvolutionPrimitive final : public Primitive {
     const Layout layout = HasChannelsLast(a) || HasChannelsLast(b) ? ChannelsLastLayout(shape)
                                                                    : ContiguousLayout(shape);
     auto dense = [](const Expr& x) { return x->layout().IsDense() ? x : Clone(x); };
-    if (const auto tuned = RunTuned(form_, {dense(a), dense(b)}, {{a.dtype(), layout}}))
+    Convolution op = form_;
+    op.allow_tf32 = context.allow_tf32;
+    if (const auto tuned = RunTuned(op, {dense(a), dense(b)}, {{a.dtype(), layout}}))
       return tuned->front();
     const Expr result = InBlocks(a, b);
     TD_PROPAGATE(result);

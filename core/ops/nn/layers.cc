@@ -40,7 +40,9 @@ class SoftmaxPrimitive final : public Primitive {
   Expr Pullback(const Saved& saved, const Expr& g, int /*input*/) const override {
     const Expr y = saved.output();
     const DimMask last = Bit(g.rank() - 1);
-    return log_ ? g - Exp(y) * Sum(g, last, true) : y * (g - Sum(g * y, last, true));
+    // Each use widens its operands anew, so that no wide copy is stored.
+    const Expr total = Sum(log_ ? Wide(g) : Wide(g) * Wide(y), last, true);
+    return Cast(log_ ? Wide(g) - Exp(Wide(y)) * total : Wide(y) * (Wide(g) - total), y.dtype());
   }
 
  private:
@@ -53,10 +55,12 @@ Expr SoftmaxOp(const Expr& input, int64_t dim, MaybeDType dtype) {
   TD_PROPAGATE(x);
   TD_ASSIGN(const int d, WrapDim(dim, x.rank()));
   TD_RETURN_IF_ERROR(CheckFloat(x));
-  if (Widened(x.dtype()) != x.dtype()) {
+  const bool is_last = d == x.rank() - 1;
+  const bool stays_narrow = is_last && IsFloat16(x.dtype()) && !x->device().is_host();
+  if (Widened(x.dtype()) != x.dtype() && !stays_narrow) {
     return InFullPrecision(x, [&](const Expr& wide) { return SoftmaxOp<kLog>(wide, d, {}); });
   }
-  if (d == x.rank() - 1) return Apply(SoftmaxPrimitive(kLog), {x});
+  if (is_last) return Apply(SoftmaxPrimitive(kLog), {x});
   if (x.numel() == 0) return Clone(x);
   const Expr shifted = x - Max(Detached(x), Bit(d), true);
   const Expr exp = Exp(shifted), total = Sum(exp, Bit(d), true);

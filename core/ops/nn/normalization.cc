@@ -217,7 +217,7 @@ ExprsOr BatchNorm(const Expr& input, const MaybeTensor& running_mean,
   if (running_mean.has_value() != running_var.has_value() || (!training && !running_mean))
     return Invalid(
         "running_mean and running_var come together, and only training can do without them");
-  const Expr x = Wide(input);
+  const Widener x(input);
   auto finish = [&](const Expr& mean, const Expr& centred, const Expr& variance) {
     const Expr scale = Pow(variance + eps, -0.5);
     const Expr output = Affine(centred * Affine(scale, weight, {}, shape), {}, bias, shape);
@@ -226,16 +226,16 @@ ExprsOr BatchNorm(const Expr& input, const MaybeTensor& running_mean,
   if (!training) {
     auto statistic = [&](const Expr& running) { return Reshape(Wide(Detached(running)), shape); };
     const Expr mean = statistic(*running_mean);
-    return finish(mean, x - mean, statistic(*running_var));
+    return finish(mean, x() - mean, statistic(*running_var));
   }
 
   const double count = Extent(input.shape(), ~Bit(1));
   if (count == 1)
     return WrongValue("training needs more than one value for each channel, and the shape is ",
                       Show(input.shape()));
-  const Expr mean = Mean(x, ~Bit(1), true), centred = x - mean,
+  const Expr mean = Mean(x(), ~Bit(1), true), centred = x() - mean,
              variance = Mean(centred * centred, ~Bit(1), true);
-  Exprs results = finish(mean, centred, variance);
+  Exprs results = finish(mean, x.is_shared() ? centred : x() - mean, variance);
   if (!running_mean || !results[0].ok() || count == 0) return results;
 
   const Override<bool> off_tape(input.context().grad_enabled, false);

@@ -181,13 +181,8 @@ ExprsOr Extremes(const Expr& x, MaybeDim dim, bool keepdim) {
 // What a broadcast only repeats is counted once.
 Expr CountNonzero(const Expr& x, const MaybeDims& dim) {
   TD_ASSIGN(const DimMask dims, Chosen(x, dim));
-  Expr distinct = Detached(x);
-  int64_t repeats = 1;
-  for (int d = 0; d < x.rank(); ++d) {
-    if (!(dims & Bit(d)) || x->layout().strides[d] != 0 || x.size(d) <= 1) continue;
-    repeats *= x.size(d);
-    distinct = Slice(distinct, d, 0, 1);
-  }
+  const Expr distinct = WithoutRepeats(Detached(x), dims);
+  const int64_t repeats = x.numel() == 0 ? 1 : x.numel() / distinct.numel();
   const Expr count = Accumulate<kAdd>(Truth(distinct), dim, false, {});
   return repeats == 1 ? count : count * repeats;
 }
@@ -225,10 +220,7 @@ Expr Mean(const Expr& x, DimMask dims, bool keepdim) {
 
 Expr TermsOf(const Expr& x, absl::FunctionRef<Expr(const Expr&)> terms) {
   if (!x.ok() || ShouldRecord(x.context(), x, {x})) return terms(x);
-  Expr distinct = x;
-  for (int d = 0; d < x.rank(); ++d) {
-    if (x->layout().strides[d] == 0 && x.size(d) > 1) distinct = Slice(distinct, d, 0, 1);
-  }
+  const Expr distinct = WithoutRepeats(x, kAllDims);
   return distinct.shape() == x.shape() ? terms(x) : Expand(terms(distinct), x.shape());
 }
 

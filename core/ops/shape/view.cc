@@ -286,6 +286,16 @@ Expr Transpose(const Expr& x, int64_t dim0, int64_t dim1) {
   return Permute(x, order);
 }
 
+Expr WithoutRepeats(const Expr& x, DimMask dims) {
+  TD_PROPAGATE(x);
+  Expr distinct = x;
+  for (int d = 0; d < x.rank(); ++d) {
+    if ((dims & Bit(d)) != 0 && x->layout().strides[d] == 0 && x.size(d) > 1)
+      distinct = Slice(distinct, d, 0, 1);
+  }
+  return distinct;
+}
+
 Expr Slice(const Expr& x, int64_t dim, int64_t start, int64_t length, int64_t step) {
   TD_PROPAGATE(x);
   if (x.rank() == 0) return OutOfRange("a 0-d tensor cannot be sliced");

@@ -19,6 +19,8 @@ Expr Expand(const Expr& x, const Dims& shape);
 Expr Permute(const Expr& x, const Dims& dims);
 Expr Transpose(const Expr& x, int64_t dim0, int64_t dim1);
 Expr Slice(const Expr& x, int64_t dim, int64_t start, int64_t length, int64_t step = 1);
+// Cuts those of `dims` that only repeat their elements, with a stride of 0, to one slice.
+Expr WithoutRepeats(const Expr& x, DimMask dims);
 Expr Select(const Expr& x, int64_t dim, int64_t index);
 Expr Reversed(const Expr& x, int64_t dim);
 Expr MoveDim(const Expr& x, int64_t from, int64_t to);
