@@ -3,6 +3,7 @@ name: tensord
 
 x-image: &image
   image: tensord:0.2.0-cuda
+  platform: linux/amd64
   build:
     context: ../..
     dockerfile: deploy/docker/Dockerfile
@@ -17,7 +18,7 @@ services:
   tensord:
     <<: [*image, *confined]
     # Only the other containers of this file can reach the metrics.
-    command: ["--metrics=0.0.0.0:7462", "--public_metrics", "--log_json", "--drain=25"]
+    command: ["--require_gpu", "--metrics=0.0.0.0:7462", "--public_metrics", "--log_json", "--drain=25"]
     ports: ["7460:7460"]
     volumes:
       - secrets:/etc/tensord:ro

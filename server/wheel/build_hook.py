@@ -8,7 +8,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-NVIDIA_WHEELS = "../../nvidia/cu13/lib"  # From the daemon's folder.
+NVIDIA_WHEELS = ["../../nvidia/cu13/lib", "../../nvidia/cudnn/lib"]  # From the daemon's folder.
 
 
 class BuildHook(BuildHookInterface):  # type: ignore[misc]
@@ -17,7 +17,7 @@ class BuildHook(BuildHookInterface):  # type: ignore[misc]
             raise SystemExit("the daemon needs x86-64 Linux; the client alone runs anywhere")
         self._stage = tempfile.TemporaryDirectory()
         dev = Path(self.root).parent / "dev"
-        subprocess.run([dev, "stage", "daemon", self._stage.name, NVIDIA_WHEELS], check=True)
+        subprocess.run([dev, "stage", "daemon", self._stage.name, *NVIDIA_WHEELS], check=True)
         build_data["force_include"][self._stage.name] = "tensord_server"
         build_data["pure_python"] = False
         build_data["tag"] = "py3-none-manylinux_2_28_x86_64"

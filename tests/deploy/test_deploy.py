@@ -28,11 +28,15 @@ def tool(name, *arguments):
 
 def instructions(target):
     text = DOCKERFILE.partition(f" AS {target}\n")[2].partition("\n\n")[0]
-    return dict(line.split(" ", 1) for line in text.splitlines())
+    return dict(line.split(" ", 1) for line in text.splitlines() if line[0] != "#")
 
 
 def vector(instruction):
     return json.loads(instruction[instruction.index("[") :])
+
+
+def on_loopback(flags):
+    return [re.sub(r"=[\d.]+:\d+$", "=127.0.0.1:0", flag) for flag in flags]
 
 
 def compose():
@@ -84,9 +88,8 @@ class Container:
     def serving(self, flags):
         """With the given flags, but for their addresses, which become free ports on loopback."""
         flags = [*vector(instructions("cpu")["ENTRYPOINT"]), *flags, "--listen=127.0.0.1:0"]
-        flags = [re.sub(r"=[\d.]+:\d+$", "=127.0.0.1:0", flag) for flag in flags]
         with self.log.open("w") as log:
-            command = self.command(*flags, "--lifeline")
+            command = self.command(*on_loopback(flags), "--lifeline")
             process = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
         try:
             eventually(lambda: "listening on" in self.log.read_text() or process.poll() is not None)
@@ -101,7 +104,10 @@ class Container:
 
 
 def test_the_two_targets_differ_only_in_their_base():
-    assert instructions("cpu") == instructions("cuda")
+    with_gpus = instructions("cuda")
+    assert with_gpus.pop("ENV").startswith("LD_LIBRARY_PATH=/usr/local/nvidia/lib64:")
+    assert instructions("cpu") == with_gpus
+    assert set(re.findall(r"^FROM (\S+)", DOCKERFILE, re.MULTILINE)) == {"--platform=linux/amd64"}
 
 
 def test_the_image_serves_securely_with_the_flags_of_compose_and_of_helm(image, tmp_path):
@@ -118,7 +124,11 @@ def test_the_image_serves_securely_with_the_flags_of_compose_and_of_helm(image, 
     setup = *services["secrets"]["entrypoint"], "--hosts=gpu-box"
     subprocess.run(container.command(*setup, secrets="--bind"), check=True)
     ca, token = container.secrets / "tls.crt", (container.secrets / "tokens").read_text().split()[1]
-    with container.serving(services["tensord"]["command"]) as address:
+    flags = services["tensord"]["command"]
+    strict = container.command(*on_loopback([*entrypoint, *flags]), "--listen=127.0.0.1:0")
+    refused = subprocess.run(strict, capture_output=True, timeout=30)
+    assert refused.returncode == 1 and b"without a GPU (--require_gpu): libcuda" in refused.stderr
+    with container.serving([*flags, "--norequire_gpu"]) as address:
         probe = vector(instructions("cpu")["HEALTHCHECK"])
         probe[-1] = probe[-1].replace("127.0.0.1:7461", container.address("answering probes"))
         subprocess.run(container.command(*probe), check=True)
@@ -127,7 +137,7 @@ def test_the_image_serves_securely_with_the_flags_of_compose_and_of_helm(image, 
         with td.connect(address, ca=ca, token=token):
             td.publish("w", td.ones(300, 300) @ td.ones(300, 300))
 
-    (pod,) = rendered("metrics=true")["StatefulSet"]["template"]["spec"]["containers"]
+    (pod,) = rendered("metrics=true", "gpus=0")["StatefulSet"]["template"]["spec"]["containers"]
     with container.serving(pod["args"]) as address, td.connect(address, ca=ca, token=token):
         assert td.lookup("w").amin().item() == 300
 
@@ -151,6 +161,7 @@ def test_the_chart_gives_each_daemon_a_name_a_gpu_and_a_volume():
     assert chart["Service"]["clusterIP"] == "None" and len(daemons["volumeClaimTemplates"]) == 1
     assert container["image"] == f"tensord:{td.__version__}-cuda"
     assert container["resources"]["limits"]["nvidia.com/gpu"] == 1
+    assert "--require_gpu" in container["args"]
     assert f"--health=0.0.0.0:{container['livenessProbe']['grpc']['port']}" in container["args"]
     assert pod["securityContext"]["runAsNonRoot"]
     assert container["securityContext"]["readOnlyRootFilesystem"]
@@ -161,6 +172,7 @@ def test_the_chart_gives_each_daemon_a_name_a_gpu_and_a_volume():
 
 def test_the_systemd_unit_starts_the_same_daemon(image, tmp_path):
     container, unit = Container(image, tmp_path), (image / "opt/tensord/share/tensord.service")
+    assert "ExecStartPre=-+nvidia-modprobe --unified-memory" in unit.read_text()
     program, *flags = re.search(r"ExecStart=(.*)", unit.read_text())[1].split()
     subprocess.run(
         container.command(program, "--make_secrets=/etc/tensord", secrets="--bind"), check=True

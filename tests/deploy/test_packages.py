@@ -1,6 +1,7 @@
 """What `./dev dist` makes works away from the checkout and the build's environments."""
 
 import functools
+import importlib.metadata
 import os
 import re
 import shutil
@@ -11,6 +12,8 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import tomllib
+from packaging.requirements import Requirement
 from support import processes
 from support.daemon_process import DaemonProcess
 from support.processes import ROOT, eventually, is_gone
@@ -131,3 +134,9 @@ def test_the_manuals_cpp_builds_with_pkg_config_and_prints_what_it_says(dist, da
     run(toolchain["CXX"], "-std=c++20", "manual.cc", *flags, "-o", "manual", cwd=dist)
     printed = run(dist / "manual", env={"TENSORD_ADDRESS": daemon.address})
     assert printed.splitlines() == re.findall(r"cout.*  // (.*)", code)
+
+
+def test_the_cuda_extra_accepts_the_wheels_that_pytorch_pins():
+    project = tomllib.loads((ROOT / "server/pyproject.toml").read_text())["project"]
+    for wanted in map(Requirement, project["optional-dependencies"]["cuda"]):
+        assert importlib.metadata.version(wanted.name) in wanted.specifier

@@ -8,7 +8,7 @@ image:
   tag: ""
   pullSecrets: []
 
-# For each daemon.
+# For each daemon. Unless this is 0, one that cannot use them refuses to start.
 gpus: 1
 # A daemon sizes its threads and its quotas by these limits.
 resources:

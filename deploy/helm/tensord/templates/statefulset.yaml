@@ -45,6 +45,9 @@ spec:
             - --health=0.0.0.0:7461
             - --log_json
             - --drain={{ .Values.drainSeconds }}
+            {{- if $gpus }}
+            - --require_gpu
+            {{- end }}
             {{- if .Values.metrics }}
             - --metrics=0.0.0.0:7462
             - --public_metrics
