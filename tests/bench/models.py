@@ -27,7 +27,7 @@ def pytorch_for(t):
 
     torch.manual_seed(0)
     if t is torch:
-        return torch, "cpu"
+        return torch, torch.get_default_device()
     import tensord.torch  # noqa: F401
 
     return torch, "tensord"

@@ -19,6 +19,7 @@ import time
 from pathlib import Path
 
 import chart
+import gpu_models
 import gpu_workloads
 import growth
 import headline
@@ -182,7 +183,9 @@ def main():
     rows = language_models.ROWS + models.ROWS + headline.ROWS + ROWS
     rows = [row for row in rows if args.llama_cpp or "llama_cpp" not in row.libraries]
     if args.device == "cuda":
-        rows = gpu_workloads.rows(128 if args.rehearse else 1, f"PyTorch eager {their_device}")
+        peer = f"PyTorch eager {their_device}"
+        rows = gpu_models.rows(args.rehearse, peer)
+        rows += gpu_workloads.rows(128 if args.rehearse else 1, peer)
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         daemon = stack.enter_context(DaemonProcess())
