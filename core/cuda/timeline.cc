@@ -22,7 +22,8 @@ void Timeline::End(uint64_t ticket, int64_t weight, CUstream stream, Held held) 
     absl::MutexLock lock(mutex_);
     if (!open_) open_ = Run{ticket, stream};
     std::ranges::move(held, std::back_inserter(open_->held));
-    if ((open_weight_ += weight) < kHeavy) return;
+    open_weight_ += weight;
+    if (open_weight_ < kHeavy) return;
   }
   CloseNow();
   absl::MutexLock lock(mutex_);

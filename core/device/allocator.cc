@@ -119,8 +119,10 @@ void Allocator::ReleaseKeepingCharge(std::byte* data, int64_t bytes) {
 
 int64_t Allocator::ReleaseIdle() {
   absl::MutexLock lock(mutex_);
+  // While segments are in use, a loop is running, whose small sizes may vary and come back.
+  if (!std::exchange(segments_idle_, true)) return 0;
   return ReleaseIf([](Block& block) { return std::exchange(block.idle, true); }) +
-         (std::exchange(segments_idle_, true) ? ReleaseSegments() : 0);
+         ReleaseSegments();
 }
 
 void Allocator::Forget(const Stream& stream) {
@@ -157,7 +159,7 @@ std::optional<Allocator::Grant> Allocator::Reuse(int64_t size, Stream& stream, O
   for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
     std::optional<Events> pending = PendingOn(stream, block->accesses);
     if (!pending) continue;
-    const Grant grant{block->data, *std::move(pending), block->owner == owner};
+    Grant grant{block->data, *std::move(pending), block->owner == owner};
     blocks.erase(std::next(block).base());
     cached_ -= size;
     return grant;

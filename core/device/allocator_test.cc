@@ -131,7 +131,7 @@ class BestFitTest : public ::testing::Test {
 };
 
 TEST_F(BestFitTest, ItSettlesWhenSequenceLengthsVary) {
-  std::mt19937 random(0);
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed): a test must repeat.
   auto steps = [&](int count) {
     const int64_t before = source_->acquired;
     for (int i = 0; i < count; ++i) {
@@ -141,8 +141,10 @@ TEST_F(BestFitTest, ItSettlesWhenSequenceLengthsVary) {
     return source_->acquired - before;
   };
   const int64_t peak = Step(4 * 2048);
-  steps(100);
-  EXPECT_LE(steps(200), 20);
+  // Small blocks are kept by size. This model has 48 such sizes, and up to 17 blocks of one at
+  // once.
+  const int64_t small_misses = 48 * 17, large_blocks = 16 * 11 + 3;
+  EXPECT_LE(steps(3000), small_misses + large_blocks);
   EXPECT_LE(allocator_.reserved_bytes(), peak * 5 / 4);
 }
 

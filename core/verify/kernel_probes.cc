@@ -19,7 +19,7 @@ using Prepare = decltype(Probe::prepare);
 
 Dims MatrixShape(const Lab& lab) { return {lab.Size(136, 8192), lab.Size(264, 8192)}; }
 
-Prepare OfMatrices(int count, std::function<Expr(const Lab&, const Exprs&)> compute) {
+Prepare OfMatrices(int count, const std::function<Expr(const Lab&, const Exprs&)>& compute) {
   return [=](const Lab& lab, DType dtype) {
     Trial trial = {{}, [=, &lab](const Exprs& x) { return Exprs{compute(lab, x)}; }};
     for (int i = 0; i < count; ++i) trial.inputs.push_back(lab.Random(MatrixShape(lab), dtype));

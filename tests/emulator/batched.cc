@@ -43,21 +43,21 @@ struct Pointers {
 bool RunBatch(const char* name, Stream* stream, bool is_valid, int count,
               const std::vector<Pointers>& arrays, std::vector<Use> uses,
               const std::function<void(int, const std::vector<void*>&)>& each) {
-  return Machine::Call([&](Machine& machine) {
-           if (!is_valid || count < 1 || stream == nullptr)
-             return machine.Violation(std::string("this call of ") + name +
-                                      " is wrong, or is not emulated");
-           for (const Pointers& pointers : arrays) uses.push_back(pointers.Reading(count));
-           return machine.Enqueue(*stream, {name, uses, [=, &machine] {
-                                              for (int i = 0; i < count; ++i) {
-                                                std::vector<void*> at(arrays.size());
-                                                for (size_t a = 0; a < at.size(); ++a)
-                                                  at[a] = arrays[a].At(machine, i);
-                                                if (std::ranges::count(at, nullptr) == 0)
-                                                  each(i, at);
-                                              }
-                                            }});
-         }) == CUDA_SUCCESS;
+  const CUresult result = Machine::Call([&](Machine& machine) {
+    if (!is_valid || count < 1 || stream == nullptr)
+      return machine.Violation(std::string("this call of ") + name +
+                               " is wrong, or is not emulated");
+    for (const Pointers& pointers : arrays) uses.push_back(pointers.Reading(count));
+    auto run = [=, &machine] {
+      for (int i = 0; i < count; ++i) {
+        std::vector<void*> at(arrays.size());
+        for (size_t a = 0; a < at.size(); ++a) at[a] = arrays[a].At(machine, i);
+        if (std::ranges::count(at, nullptr) == 0) each(i, at);
+      }
+    };
+    return machine.Enqueue(*stream, {name, uses, run});
+  });
+  return result == CUDA_SUCCESS;
 }
 
 cublasStatus_t ForCublas(bool ran) {
@@ -179,10 +179,12 @@ bool Gesvdj(cudaDataType type, Stream* stream, bool is_valid, bool vectors, int 
     return ForCusolver(Gesvdj<T>(type, handle->stream, is_valid, mode == CUSOLVER_EIG_MODE_VECTOR, \
                                  m, n, a, s, u, v, work, elements, info, count));                  \
   }
+// NOLINTBEGIN(bugprone-multi-level-implicit-pointer-conversion): any array of pointers will do.
 BATCHED(S, float, float, CUDA_R_32F)
 BATCHED(D, double, double, CUDA_R_64F)
 BATCHED(C, cuComplex, float, CUDA_C_32F)
 BATCHED(Z, cuDoubleComplex, double, CUDA_C_64F)
+// NOLINTEND(bugprone-multi-level-implicit-pointer-conversion)
 
 cusolverStatus_t cusolverDnCreateGesvdjInfo(gesvdjInfo_t* options) {
   static int defaults;

@@ -59,8 +59,6 @@ T atomicCAS(T* place, T expected, T wanted) {
 
 inline void __syncthreads() { emulated.pause(emulator::Pause::kBlock); }
 
-inline void __syncwarp() { emulated.pause(emulator::Pause::kWarp); }
-
 template <typename T>
 T __shfl_xor_sync(unsigned mask, T value, int distance) {
   static T offered[1024];

@@ -55,7 +55,10 @@ def _clang_tidy(target, ctx):
     if CcInfo not in target:
         return []
     sources = [f for f in getattr(ctx.rule.files, "srcs", []) if f.is_source and f.extension == "cc"]
-    compilation = target[CcInfo].compilation_context
+    targets = [target] + getattr(ctx.rule.attr, "implementation_deps", [])
+    compilation = cc_common.merge_compilation_contexts(
+        compilation_contexts = [each[CcInfo].compilation_context for each in targets],
+    )
     return [OutputGroupInfo(clang_tidy = depset([_check(ctx, f, compilation) for f in sources]))]
 
 clang_tidy = aspect(

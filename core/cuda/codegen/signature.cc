@@ -11,6 +11,7 @@ namespace {
 // For fields with no padding.
 template <typename... T>
 void Append(std::string& key, const T&... fields) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): an address is a field like any other.
   (key.append(reinterpret_cast<const char*>(&fields), sizeof(fields)), ...);
 }
 

@@ -4,7 +4,10 @@
 // A block takes those heads and `span` keys, and a team of kWidth threads takes a key at a time.
 // With gridDim.y above 1, the block leaves its part for attention_merge.cuh. Keys that the mask
 // hides from all its heads are not read, so a long and nearly empty cache costs little.
-constexpr int kTeams = kThreads / kWidth, kWarps = kThreads / kWarp, kAhead = kHeads > 4 ? 2 : 4;
+constexpr int kTeams = kThreads / kWidth, kWarps = kThreads / kWarp, kAhead = 4;
+
+// Read in place of a hidden key. A load under a condition would be waited for before the next.
+const Pack<Result> kZeros = {};
 
 inline float BiasOf(uint8_t is_seen) { return is_seen ? 0 : -Infinity(); }
 template <typename T>
@@ -50,10 +53,9 @@ KERNEL_WITH_BLOCKS(kHeads > 1 ? 1 : 2)
     Pack<Result> key[kAhead], value[kAhead];
 #pragma unroll
     for (int a = 0; a < kAhead; ++a) {
-      key[a] = is_read[a] ? Load(keys + position(a) * of_key.position) : Pack<Result>();
-      value[a] = is_read[a] ? Load(values + position(a) * of_value.position) : Pack<Result>();
+      key[a] = Load(is_read[a] ? keys + position(a) * of_key.position : kZeros.lanes);
+      value[a] = Load(is_read[a] ? values + position(a) * of_value.position : kZeros.lanes);
     }
-    __syncwarp();  // It keeps the compiler from putting some of those loads off.
 #pragma unroll
     for (int h = 0; h < kHeads; ++h) {
       const float before = highest[h];

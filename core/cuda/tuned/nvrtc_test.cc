@@ -224,8 +224,8 @@ std::vector<Variant> AllVariants() {
 std::string Disassembled(const std::string& cubin) {
   const std::string path = ::testing::TempDir() + "kernel.cubin";
   std::ofstream(path) << cubin;
-  EXPECT_EQ(
-      std::system(absl::StrCat(NVDISASM, " --print-code ", path, " >", path, ".sass").c_str()), 0);
+  const std::string command = absl::StrCat(NVDISASM, " --print-code ", path, " >", path, ".sass");
+  EXPECT_EQ(std::system(command.c_str()), 0);  // NOLINT(bugprone-command-processor)
   return (std::ostringstream() << std::ifstream(path + ".sass").rdbuf()).str();
 }
 

@@ -67,11 +67,11 @@ std::optional<VectorProduct> AsVectorProduct(const Task& task) {
   const Strided &x = task.inputs[0], &out = task.output();
   if (out.layout.rank() != 2 || !IsSingleOrHalf(out.dtype) || !IsSmallEnough(task))
     return std::nullopt;
-  const VectorProduct product = {x,
-                                 Transposed(task.inputs[1]),
-                                 {AbsentRegion()},
-                                 task.inputs.size() > 2 ? task.inputs[2] : Strided{AbsentRegion()},
-                                 out};
+  VectorProduct product = {x,
+                           Transposed(task.inputs[1]),
+                           {AbsentRegion()},
+                           task.inputs.size() > 2 ? task.inputs[2] : Strided{AbsentRegion()},
+                           out};
   if (x.layout.shape[0] > kMaxVectors || x.layout.shape[1] % kLanes != 0 ||
       !HasAdjacentRows(x.layout) || !HasAdjacentRows(product.weights.layout) ||
       !SuitsAsBias(product.bias))
