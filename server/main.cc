@@ -89,10 +89,13 @@ std::unique_ptr<FdServer> OpenHandover(std::string_view address) {
 
 std::unique_ptr<UploadCache> OpenCache(const Flags& flags) {
   if (flags.cache_bytes == 0) return nullptr;
-  std::string folder = flags.cache_dir.empty() ? flags.data_dir : flags.cache_dir;
-  if (folder.empty()) folder = "/var/tmp";
-  return OrWarn(UploadCache::Open(folder, flags.cache_bytes),
-                absl::StrCat("not caching uploads in ", folder));
+  using enum UploadCache::Lifetime;
+  const bool lasts = !flags.data_dir.empty();
+  std::filesystem::path folder = flags.cache_dir;
+  if (folder.empty()) folder = lasts ? flags.data_dir : "/var/tmp";
+  if (lasts) folder /= "uploads";
+  return OrWarn(UploadCache::Open(folder, flags.cache_bytes, lasts ? kLasting : kTransient),
+                absl::StrCat("not caching uploads in ", folder.string()));
 }
 
 absl::StatusOr<Servers> Listen(const Flags& flags, SessionRegistry& registry,

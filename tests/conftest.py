@@ -32,6 +32,7 @@ DEVICE_TESTS = {
     "ops",
     "parity",
     "profile",
+    "published",
     "pytorch_tables",
     "quantization",
     "random_programs",
@@ -56,6 +57,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "cuda: needs a GPU, real or emulated")
     config.addinivalue_line("markers", "emulator: needs the emulated GPUs")
     config.addinivalue_line("markers", "native: needs the C++ core of the PyTorch device")
+    config.addinivalue_line("markers", "alias: is written for cuda, and needs `tensorctl run`")
     config.addinivalue_line("markers", "large: too much work for an emulated GPU without --full")
 
 
@@ -64,6 +66,8 @@ def belongs_in_run(item, config):
     if any(has(marker) and not config.getoption(marker) for marker in ("full", "pretrained")):
         return False
     if has("native") and os.environ.get("TENSORD_TORCH_CORE") == "python":
+        return False
+    if has("alias") and not os.environ.get("TENSORD_ALIAS_CUDA"):
         return False
     if config.getoption("--device") == "cpu":
         return not has("cuda")

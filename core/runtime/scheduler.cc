@@ -60,6 +60,13 @@ bool LacksMemory(const std::shared_ptr<Storage>& storage) {
   return storage && storage->data() == nullptr;
 }
 
+Task CopyOf(const Storage& source, const Storage& target) {
+  const Region bytes = {DType::kUInt8, ContiguousLayout({source.bytes()})};
+  MapKernel copy;
+  copy.program.Load(0, bytes.dtype);
+  return {std::move(copy), {{bytes, source.data()}}, {{bytes, target.data()}}};
+}
+
 // For a profile. Each is named once, however many launches it made.
 std::string OpsOf(absl::Span<const Launch> window, absl::Span<const int> members) {
   std::vector<std::string> names;
@@ -109,10 +116,32 @@ absl::StatusOr<std::shared_ptr<Storage>> Scheduler::NewStorage(Device& device, i
 }
 
 std::shared_ptr<Storage> Scheduler::Borrow(Device& device, std::shared_ptr<std::byte> memory,
-                                           int64_t bytes) {
+                                           int64_t bytes, Loan loan) {
   auto storage = std::make_shared<Storage>(accounts_[IndexOf(device)], bytes, 1, next_serial_++);
-  storage->Borrow(std::move(memory));
+  storage->Borrow(std::move(memory), loan);
   return borrowed_.emplace_back(std::move(storage));
+}
+
+absl::Status Scheduler::EndLoan(const std::shared_ptr<Storage>& storage) {
+  if (!storage->is_borrowed() || storage->bytes() == 0) return absl::OkStatus();
+  // Ops refuse such a write earlier, with a better message. This check protects other sessions if
+  // one does not.
+  if (storage->read_only()) return absl::InternalError("an output is read-only");
+  Stream& stream = *StreamsOf(storage->device()).compute;
+  EndCollection();
+  const auto original = std::make_shared<Storage>(accounts_[IndexOf(storage->device())],
+                                                  storage->bytes(), 1, storage->serial());
+  original->TakeLoan(*storage);
+  if (absl::Status bound = Bind(*storage, stream); !bound.ok()) {
+    storage->TakeLoan(*original);
+    return bound;
+  }
+  std::ranges::replace(borrowed_, storage, original);
+  storage->OrderWrite(stream);
+  latest_ = stream.Run(CopyOf(*original, *storage), /*awaited=*/false);
+  original->NoteRead(latest_);
+  storage->NoteWrite(latest_);
+  return absl::OkStatus();
 }
 
 absl::Status Scheduler::CheckGrowth() {
@@ -236,6 +265,7 @@ std::optional<std::vector<Tensor>> Scheduler::Replay(
   for (size_t i = 0; i < given.size(); ++i) {
     if (!recording->given[i].is_used) continue;
     if (LacksMemory(given[i].storage())) return std::nullopt;
+    if (recording->given[i].is_written && !EndLoan(given[i].storage()).ok()) return std::nullopt;
     blocks[i] = given[i].storage().get();
   }
   Account& account = accounts_[IndexOf(*recording->device)];
@@ -418,10 +448,7 @@ absl::Status Scheduler::BindOperands(Launch& launch, Stream& stream,
   // An input lacks memory if the launch that should have written it was skipped, so it is poisoned.
   if (std::ranges::any_of(launch.reads, LacksMemory))
     return absl::InternalError("an input was never computed");
-  // Ops refuse such a write earlier, with a better message. This check protects other sessions if
-  // one does not.
-  if (std::ranges::any_of(launch.writes, &Storage::read_only))
-    return absl::InternalError("an output is read-only");
+  for (const std::shared_ptr<Storage>& output : launch.writes) TD_RETURN_IF_ERROR(EndLoan(output));
   auto holders = [&](const Storage* storage) {
     int64_t count = 1;
     for (size_t m = 0; m < members.size() && members.size() > 1; ++m)

@@ -46,8 +46,12 @@ class Scheduler {
   // Refuses a size that the session could never have, and what CheckGrowth does.
   absl::StatusOr<std::shared_ptr<Storage>> NewStorage(Device& device, int64_t bytes,
                                                       int64_t examples = 1);
-  // A read-only storage over memory that other sessions may be reading too.
-  std::shared_ptr<Storage> Borrow(Device& device, std::shared_ptr<std::byte> memory, int64_t bytes);
+  // A storage over memory that other sessions may be reading too.
+  std::shared_ptr<Storage> Borrow(Device& device, std::shared_ptr<std::byte> memory, int64_t bytes,
+                                  Loan loan = Loan::kReadOnly);
+  // Gives a copy-on-write storage memory of its own, with the same contents. Launches that write
+  // to one do this by themselves.
+  absl::Status EndLoan(const std::shared_ptr<Storage>& storage);
   uint64_t next_serial() const { return next_serial_; }
 
   Overhead& overhead() { return overhead_; }

@@ -21,7 +21,7 @@ Storage::~Storage() {
     return;
   }
   AwaitAccesses();
-  if (!read_only_) account_.Refund(bytes_);
+  if (!loan_) account_.Refund(bytes_);
 }
 
 absl::Status Storage::Bind(Stream& stream) {
@@ -58,10 +58,16 @@ std::shared_ptr<std::byte> Storage::Donate() {
   return device().allocator().Keep(std::exchange(data_, nullptr), bytes_);
 }
 
-void Storage::Borrow(std::shared_ptr<std::byte> memory) {
+void Storage::Borrow(std::shared_ptr<std::byte> memory, Loan loan) {
   adopted_ = std::move(memory);
   data_ = adopted_.get();
-  read_only_ = true;
+  loan_ = loan;
+}
+
+void Storage::TakeLoan(Storage& borrower) {
+  Inherit(borrower);
+  adopted_ = std::exchange(borrower.adopted_, nullptr);
+  loan_ = std::exchange(borrower.loan_, std::nullopt);
 }
 
 bool Storage::IsIdle() const { return std::ranges::all_of(accesses_, &Event::Reached); }

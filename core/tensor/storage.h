@@ -4,12 +4,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "absl/status/status.h"
 #include "core/device/account.h"
 #include "core/device/device.h"
 
 namespace tensord {
+
+// What becomes of a write to borrowed memory: it is refused, or goes to a copy.
+enum class Loan : uint8_t { kReadOnly, kCopyOnWrite };
 
 // A run of bytes on a device, shared by all the tensors that view it.
 //
@@ -54,8 +58,11 @@ class Storage {
   // Gives its block away, to outlive the session. No work may use the storage, now or later.
   std::shared_ptr<std::byte> Donate();
   // Makes a new storage a view of such a block, which counts against no quota and is never written.
-  void Borrow(std::shared_ptr<std::byte> memory);
-  bool read_only() const { return read_only_; }
+  void Borrow(std::shared_ptr<std::byte> memory, Loan loan);
+  bool is_borrowed() const { return loan_.has_value(); }
+  bool read_only() const { return loan_ == Loan::kReadOnly; }
+  // Takes over what `borrower` has borrowed, and leaves that with no memory.
+  void TakeLoan(Storage& borrower);
 
   bool IsIdle() const;
   void AwaitAccesses() const;
@@ -80,7 +87,7 @@ class Storage {
   uint64_t version_ = 0;
   std::byte* data_ = nullptr;
   std::shared_ptr<std::byte> adopted_;
-  bool read_only_ = false;
+  std::optional<Loan> loan_;
   Event last_write_;
   Events accesses_;  // The latest on each stream, from the last write on.
   std::shared_ptr<absl::Status> poison_;

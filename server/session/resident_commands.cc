@@ -32,6 +32,10 @@ absl::Status ResidentCommands::Publish(const v1::Publish& publish) {
   Resident draft = {publish.name(), user_, publish.is_public(), publish.keys().empty()};
   if (!draft.is_lone && publish.keys_size() != publish.tensors_size())
     return WrongValue("there must be one key for each tensor");
+  for (const v1::MetadataEntry& entry : publish.metadata()) {
+    if (!draft.metadata.emplace(entry.key(), entry.value()).second)
+      return WrongValue("a key of the metadata is repeated");
+  }
   std::vector<Tensor> tensors;
   for (int i = 0; i < publish.tensors_size(); ++i) {
     TD_ASSIGN(const Tensor tensor, handles_.Find(publish.tensors(i)));
@@ -53,13 +57,19 @@ absl::Status ResidentCommands::Lookup(const v1::Lookup& lookup, Replies& replies
   if (lookup.result() == 0) return Invalid("a handle is needed for the first tensor");
   TD_RETURN_IF_ERROR(handles_.CheckFree(lookup.result(), resident->parts.size()));
   v1::Found found;
+  for (const auto& [key, value] : resident->metadata) {
+    v1::MetadataEntry& entry = *found.add_metadata();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+  const Loan loan = lookup.copy_on_write() ? Loan::kCopyOnWrite : Loan::kReadOnly;
   uint64_t handle = lookup.result();
   for (const Resident::Part& part : resident->parts) {
     TD_ASSIGN(Device* const device, FindDevice(context_, part.device));
     // The pointer keeps the whole resident alive, and with that its claim on the owner's quota.
     const Tensor tensor(
-        context_.scheduler.Borrow(*device, {resident, part.memory.get()}, part.bytes()), part.dtype,
-        ContiguousLayout(part.shape));
+        context_.scheduler.Borrow(*device, {resident, part.memory.get()}, part.bytes(), loan),
+        part.dtype, ContiguousLayout(part.shape));
     handles_.Bind(handle++, tensor);
     if (!resident->is_lone) found.add_keys(part.key);
     Describe(tensor, Tensor(), *found.add_tensors());

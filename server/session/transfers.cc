@@ -64,6 +64,7 @@ absl::Status Transfers::Share(const v1::Share& share, Replies& replies) {
     TD_RETURN_IF_ERROR(CheckUnbatched(tensor));
     if (tensor.storage()->read_only())
       return Invalid("share: a resident tensor is read-only, and cannot be mapped");
+    TD_RETURN_IF_ERROR(context_.scheduler.EndLoan(tensor.storage()));
     TD_RETURN_IF_ERROR(context_.scheduler.Quiesce(*tensor.storage()));
   }
   Storage& storage = *tensor.storage();

@@ -21,7 +21,8 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::string_view kFormat = "tensord-index";
-constexpr int kVersion = 1;
+// Version 1 differs only in that its entries have no metadata.
+constexpr int kVersion = 2, kOldestVersion = 1;
 constexpr size_t kChecksumDigits = 8, kFileDigits = 32;
 
 // safetensors has no complex128, so that is stored as pairs of float64.
@@ -55,9 +56,10 @@ Json Encode(const Resident& resident) {
                        {"shape", ShapeOf(part)},
                        {"device", part.device}});
   }
-  return {{"name", resident.name},    {"owner", resident.owner}, {"public", resident.is_public},
-          {"lone", resident.is_lone}, {"file", resident.file},   {"crc32c", resident.checksum},
-          {"tensors", tensors}};
+  return {{"name", resident.name},        {"owner", resident.owner},
+          {"public", resident.is_public}, {"lone", resident.is_lone},
+          {"file", resident.file},        {"crc32c", resident.checksum},
+          {"tensors", tensors},           {"metadata", resident.metadata}};
 }
 
 // Throws if a field is missing or of the wrong type.
@@ -69,6 +71,7 @@ std::optional<Resident> Decode(const Json& entry) {
                        .file = entry.at("file")};
   if (!entry.at("crc32c").is_number_unsigned()) return std::nullopt;
   resident.checksum = entry.at("crc32c");
+  if (entry.contains("metadata")) entry.at("metadata").get_to(resident.metadata);
   for (const Json& tensor : entry.at("tensors")) {
     const auto* info =
         std::ranges::find(kDTypes, tensor.at("dtype").get<std::string>(), &DTypeInfo::name);
@@ -109,10 +112,10 @@ absl::StatusOr<Index> ParseIndex(std::string_view text) {
   Json head = Verified(lines[0]);
   const bool has_head =
       head.is_object() && head["format"] == kFormat && head["version"].is_number();
-  if (has_head && head["version"] != kVersion) {
-    return absl::FailedPreconditionError(absl::StrCat("its index has format version ",
-                                                      Dump(head["version"]),
-                                                      ", and this daemon knows only ", kVersion));
+  if (has_head && head["version"] != kVersion && head["version"] != kOldestVersion) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("its index has format version ", Dump(head["version"]),
+                     ", and this daemon knows only up to ", kVersion));
   }
   Index index;
   // The count shows whether whole lines are missing.

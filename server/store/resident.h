@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,12 +29,14 @@ struct Resident {
   // Checks the name, keys and shapes, which may come from a client or from the disk.
   absl::Status Validate() const;
   int64_t bytes() const;
+  int64_t metadata_bytes() const;
 
   std::string name;
   std::string owner;
   bool is_public = false;
   bool is_lone = false;  // Whether it is one tensor, and not a mapping.
   std::vector<Part> parts;
+  std::map<std::string, std::string> metadata;
 
   // With a data folder, the stem of its file's name, and the CRC-32C of that file.
   std::string file;

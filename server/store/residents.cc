@@ -88,6 +88,7 @@ std::vector<Residents::Pointer> Residents::All() const {
 
 Residents::Claim Residents::ClaimOf(const Pointer& resident) const {
   Claim claim = {resident, resident->owner, std::vector<int64_t>(devices_.size())};
+  claim.bytes[0] = resident->metadata_bytes();
   for (const Resident::Part& part : resident->parts) {
     claim.bytes[0] += kPartBytes + std::ssize(part.key);
     for (size_t d = 0; d < devices_.size(); ++d)

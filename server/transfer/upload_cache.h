@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <filesystem>
 #include <list>
 #include <memory>
 #include <string>
@@ -18,25 +19,38 @@ namespace tensord::server {
 
 // Each user's recent uploads, by content, so that the next session need not send them again.
 //
-// They are files with no name. So they go with the process, and the kernel keeps them in memory
-// only while nothing else needs that. Nobody hashes an upload until another of the same size and
-// hint comes. A session never evicts what it has used itself, or its batches of training data would
-// push out its weights, and keep the disk busy for as long as it ran. Thread-safe.
+// They are files, which the kernel keeps in memory only while nothing else needs that. Nobody
+// hashes an upload until another of the same size and hint comes. That hash is of the file as it is
+// then, so a file that a crash has damaged is only a miss, and none is ever synced. A session never
+// evicts what it has used itself, or its batches of training data would push out its weights, and
+// keep the disk busy for as long as it ran. Thread-safe.
 class UploadCache {
  public:
+  // The files of a transient cache have no names, and so go with the process.
+  enum class Lifetime : uint8_t { kTransient, kLasting };
+
   struct Key {
     std::string user;
     int64_t bytes;
     std::string hint;
+  };
 
-    bool operator==(const Key&) const = default;
+  // A key as a file's name and size hold it.
+  struct Identity {
+    std::string owner, hint;  // In hexadecimal. The owner is the SHA-256 of the user's name.
+    int64_t bytes;
+
+    bool operator==(const Identity&) const = default;
   };
 
   // The holder of a new one appends all the bytes, and then calls Complete.
   class Entry {
    public:
-    Entry(Key key, File file, const void* session)
-        : key_(std::move(key)), file_(std::move(file)), session_(session) {}
+    Entry(Identity identity, File file, std::filesystem::path path, const void* session)
+        : identity_(std::move(identity)),
+          file_(std::move(file)),
+          path_(std::move(path)),
+          session_(session) {}
 
     File& file() { return file_; }
     void Complete() { complete_ = true; }
@@ -46,9 +60,11 @@ class UploadCache {
 
     // Empty if the file cannot be read.
     const std::string& Digest();
+    void Unlink() const;
 
-    const Key key_;
+    const Identity identity_;
     File file_;
+    const std::filesystem::path path_;  // Empty if the file has no name.
     const void* session_;  // The last to use it, while that is open. Under the cache's mutex.
     std::atomic<bool> complete_ = false;
     absl::once_flag hashed_;
@@ -56,7 +72,8 @@ class UploadCache {
   };
 
   // Fails if `folder` cannot hold such files. `quota` is for each user.
-  static absl::StatusOr<std::unique_ptr<UploadCache>> Open(std::string folder, int64_t quota);
+  static absl::StatusOr<std::unique_ptr<UploadCache>> Open(std::filesystem::path folder,
+                                                           int64_t quota, Lifetime lifetime);
 
   bool MayHave(const Key& key) const;
   // These two return null if there is no such data, or no room.
@@ -67,13 +84,16 @@ class UploadCache {
   int64_t bytes() const;
 
  private:
-  UploadCache(std::string folder, int64_t quota);
+  UploadCache(std::filesystem::path folder, int64_t quota, Lifetime lifetime);
 
-  static bool IsAbandoned(const std::shared_ptr<Entry>& entry);
-  bool MakeRoom(const Key& key, const void* session) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Load();
+  void DropAbandoned() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool MakeRoom(const Identity& identity, const void* session)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const std::string folder_;
+  const std::filesystem::path folder_;
   const int64_t quota_;
+  const Lifetime lifetime_;
   const size_t max_entries_;
   mutable absl::Mutex mutex_;
   std::list<std::shared_ptr<Entry>> entries_ ABSL_GUARDED_BY(mutex_);  // The oldest use first.

@@ -27,6 +27,7 @@ import language_models
 import models
 import neighbour
 import numpy as np
+import slow_link
 from support.daemon_process import DaemonProcess
 from workloads import ROWS
 
@@ -219,6 +220,8 @@ def main():
     if args.device == "cpu" and re.search(args.k, "beside a busy neighbour"):
         with DaemonProcess() as daemon:
             neighbour.report(daemon.address)
+    if args.device == "cpu" and re.search(args.k, "GPT-2 over a slow link"):
+        slow_link.report()
 
 
 if __name__ == "__main__":

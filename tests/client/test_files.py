@@ -148,3 +148,58 @@ def test_progress_reaches_the_total(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     td.load(tmp_path / "a.npy")
     assert capsys.readouterr().err.endswith("\rloading a.npy: 4 of 4 MiB\n")
+
+
+def test_an_npy_file_from_python_2_loads(tmp_path):
+    (tmp_path / "old.npy").write_bytes(NPY.replace(b"(1000, 600), }  ", b"(1000L, 600L), }"))
+    with pytest.warns(UserWarning, match="Python 2"):
+        assert_holds(td.load(tmp_path / "old.npy"), BIG)
+
+
+@pytest.mark.parametrize("padding", [b" ", b"\n", b"\t\r\n ", b" " * 50])
+@pytest.mark.parametrize("metadata", [None, {}, {"a": "b"}])
+def test_a_header_that_safetensors_takes_is_taken(tmp_path, padding, metadata):
+    text = json.dumps({"a": entry(0, 2), "__metadata__": metadata}).encode()
+    (path := tmp_path / "a").write_bytes(with_header((padding + text).ljust(ord("{")), b"12"))
+    assert td.load(path)["a"].tolist() == safetensors.torch.load_file(path)["a"].tolist()
+
+
+@pytest.fixture
+def index(tmp_path):
+    safetensors.torch.save_file({"b": torch.ones(2), "c": torch.zeros(1)}, tmp_path / "first")
+    safetensors.torch.save_file({"a": torch.arange(3)}, tmp_path / "second")
+
+    def write(encoding="utf-8", **files):
+        text = json.dumps({"weight_map": {"c": "first", "a": "second", "b": "first", **files}})
+        (tmp_path / "index.json").write_text(text, encoding)
+        return tmp_path / "index.json"
+
+    return write
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_shards_load_by_their_index(index, encoding):
+    loaded = [(key, x.tolist()) for key, x in td.load(index(encoding)).items()]
+    assert loaded == [("c", [0]), ("a", [0, 1, 2]), ("b", [1, 1])]
+
+
+@pytest.mark.parametrize(
+    ("file", "error", "cause"),
+    [
+        ("first", ValueError, "'first' lacks 'd'"),
+        ("third", FileNotFoundError, "third"),
+        ("../first", ValueError, "outside the index's folder"),
+        ("index.json", ValueError, "the shard 'index.json'"),
+        (3, ValueError, "not an index of shards"),
+    ],
+)
+def test_a_wrong_index_is_refused_before_anything_is_sent(index, file, error, cause):
+    with pytest.raises(error, match=cause):
+        td.load(index(d=file), progress=lambda *done: pytest.fail("it sent a tensor"))
+
+
+def test_saving_over_a_file_keeps_its_mode(tmp_path):
+    (path := tmp_path / "a.npy").touch()
+    path.chmod(0o640)
+    td.save(td.ones(1), path)
+    assert path.stat().st_mode & 0o777 == 0o640

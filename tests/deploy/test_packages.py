@@ -79,6 +79,9 @@ def test_the_wheels_train_the_digits_with_a_daemon_that_ends_with_its_parent(dis
     python = venv / "bin/python"
     assert run(venv / "bin/tensord", "--version").split() == ["tensord", td.__version__]
     assert run(venv / "bin/tensorctl", "--version").split() == ["tensorctl", td.__version__]
+    hooks = "import importlib.metadata as m; print(*m.entry_points(group='torch.backends').names)"
+    assert run(python, "-c", hooks) == "\n"
+    assert run(venv / "bin/tensorctl", "run", "--", "-c", hooks) == "tensord\n"
     last_line = run(python, shutil.copy(ROOT / "examples/digits.py", dist), cwd=dist).split()[-1]
     assert float(last_line.removesuffix("%")) >= 95
     code = (

@@ -25,8 +25,9 @@ std::string Format(const std::vector<Resident>& residents) {
 std::string GoodIndex() {
   const Resident::Part weight = {"weight", DType::kFloat32, {2, 3}, "cpu"};
   const Resident::Part phase = {"phase", DType::kComplex128, {}, "cuda:0"};
-  return Format({{"model", "ann", true, false, {weight, phase}, std::string(32, 'a'), 7},
-                 {"one", "", false, true, {weight}, std::string(32, 'b'), 8}});
+  return Format(
+      {{"model", "ann", true, false, {weight, phase}, {{"format", "pt"}}, std::string(32, 'a'), 7},
+       {"one", "", false, true, {weight}, {}, std::string(32, 'b'), 8}});
 }
 
 // Without this, hardly any edit would get past the checksums.

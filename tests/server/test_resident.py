@@ -16,6 +16,7 @@ from support.proxy import Proxy
 
 import tensord as td
 import tensord.torch
+from tensord import _resident
 
 TOKENS = {"ann": ANN, "bob": BOB}
 MIB = 1 << 20
@@ -31,6 +32,10 @@ def fresh():
 def shared(secrets):
     with DaemonProcess(f"--tokens={secrets}/tokens", "--resident_memory=8") as daemon:
         yield daemon
+
+
+def contents_of(folder):
+    return {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
 def state():
@@ -158,7 +163,7 @@ def test_a_data_folder_keeps_them_across_restarts_as_safetensors(tmp_path):
         expected = spelled(state())
         assert "another daemon" in refusal("--listen=127.0.0.1:0", f"--data_dir={folder}")
     assert [path.name for path in tmp_path.iterdir()] == ["data"]
-    assert len(list(folder.iterdir())) == len(names) + 1
+    assert len(contents_of(folder)) == len(names) + 1
     with DaemonProcess(f"--data_dir={folder}") as daemon, td.connect(daemon.address):
         assert list(td.published()) == sorted(names)
         assert all(spelled(td.lookup(name)) == expected for name in names)
@@ -187,8 +192,11 @@ def test_a_folder_written_by_the_manual_in_format_1_opens(tmp_path):
     write_index(tmp_path, head, {**entry, "file": "a" * 32, "crc32c": crc32c(data)})
     with DaemonProcess(f"--data_dir={tmp_path}") as daemon, td.connect(daemon.address):
         assert td.lookup("m")["w"].tolist() == [1, 2]
-    write_index(tmp_path, {**head, "version": 2})
-    assert "format version 2" in refusal("--listen=127.0.0.1:0", f"--data_dir={tmp_path}")
+        td.publish("n", td.ones(1), metadata={"é": "\n"})  # The index is now of format 2.
+    with DaemonProcess(f"--data_dir={tmp_path}") as daemon, td.connect(daemon.address):
+        assert td.lookup("m")["w"].tolist() == [1, 2] and _resident.find("n")[1] == {"é": "\n"}
+    write_index(tmp_path, {**head, "version": 3})
+    assert "format version 3" in refusal("--listen=127.0.0.1:0", f"--data_dir={tmp_path}")
 
 
 def test_damage_is_reported_and_kept_and_the_rest_load(tmp_path):
@@ -218,7 +226,7 @@ def test_a_full_disk_fails_the_publish_and_loses_nothing(tmp_path):
     with DaemonProcess(f"--data_dir={tmp_path}") as daemon, td.connect(daemon.address):
         for name in "abcdefgh":
             td.publish(name * 200, td.ones(1))
-        before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+        before = contents_of(tmp_path)
         # Writes past this size fail: first those of the tensors, and then those of the index.
         resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (2000, resource.RLIM_INFINITY))
         for count in (1000, 1):
@@ -228,7 +236,7 @@ def test_a_full_disk_fails_the_publish_and_loses_nothing(tmp_path):
             td.unpublish("a" * 200)
         assert td.tensor(np.ones(MIB)).sum().item() == MIB  # The upload cache does without.
         assert td.lookup("a" * 200).item() == 1
-        assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+        assert contents_of(tmp_path) == before
 
 
 def test_every_acknowledged_tensor_is_whole_after_100_kills(tmp_path):
@@ -287,3 +295,30 @@ def test_resident_tensors_stay_on_their_gpu(tmp_path):
             w = td.lookup("w")
             assert (w["a"].is_cuda, w["b"].is_cuda) == (True, False)
             assert (w["a"] + 1).tolist() == [[1, 4], [2, 5], [3, 6]]
+
+
+def test_the_upload_cache_outlives_a_killed_daemon(tmp_path):
+    data = np.arange(MIB, dtype="float32")
+    for recalled in (0, data.nbytes):
+        flags = f"--data_dir={tmp_path}", "--metrics=127.0.0.1:0"
+        with DaemonProcess(*flags) as daemon, td.connect(daemon.address):
+            np.testing.assert_array_equal(td.tensor(data).numpy(), data)
+            assert daemon.metrics()["cache_hit_bytes_total"] == recalled
+            daemon.process.kill()
+
+
+def test_metadata_is_text_of_a_bounded_size():
+    with pytest.raises(TypeError, match="must be strings"):
+        td.publish("a", td.ones(1), metadata={"size": 1})
+    with pytest.raises(ValueError, match="metadata may take"):
+        td.publish("a", td.ones(1), metadata={"text": "x" * MIB})
+
+
+def test_a_copy_on_write_that_finds_no_room_leaves_the_resident_whole():
+    with DaemonProcess("--session_memory=8") as daemon, td.connect(daemon.address):
+        td.publish("a", td.ones(MIB))
+        borrowed = _resident.find("a", copy_on_write=True)[0]
+        ballast = td.ones(3 * MIB // 2)
+        with pytest.raises(td.OutOfMemoryError):
+            borrowed[:1].add_(ballast[0]).item()
+        assert td.lookup("a").sum().item() == MIB

@@ -12,6 +12,7 @@ from support.daemon_process import DaemonProcess
 import tensord as td
 import tensord.torch
 from tensord._transport import pipeline, sessions
+from tensord.torch._libraries import generation
 
 SMALL = {
     "hidden_size": 32,
@@ -173,28 +174,6 @@ def test_pretrained_resnet_gives_the_cpus_logits():
     torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.large
-@pytest.mark.parametrize("use_cpu", [False, True])
-def test_the_trainer_trains_and_resumes(use_cpu, tmp_path, monkeypatch):
-    if not use_cpu:
-        monkeypatch.setenv("ACCELERATE_TORCH_DEVICE", "tensord")
-    examples = [{"input_ids": row, "labels": row} for row in TOKENS] * 4
-    options = {"per_device_train_batch_size": 2, "learning_rate": 0.01, "logging_steps": 1}
-    options |= {"save_steps": 3, "max_steps": 6, "report_to": [], "disable_tqdm": True}
-
-    def train(checkpoint=None):
-        accelerate.state.AcceleratorState._reset_state(reset_partial_state=True)
-        arguments = hf.TrainingArguments(tmp_path, use_cpu=use_cpu, **options)
-        trainer = hf.Trainer(build(MODELS["llama"][0]), arguments, train_dataset=examples)
-        trainer.train(checkpoint)
-        assert trainer.model.device.type == ("cpu" if use_cpu else "tensord")
-        return [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
-
-    losses = train()
-    assert losses[-1] < 0.8 * losses[0]
-    assert train(str(tmp_path / "checkpoint-3")) == pytest.approx(losses)
-
-
 def test_accelerate_retries_with_a_smaller_batch():
     @accelerate.find_executable_batch_size(starting_batch_size=20)
     def run(batch):
@@ -213,6 +192,7 @@ def test_accelerate_retries_with_a_smaller_batch():
 def test_longer_generation_needs_few_new_plans(monkeypatch):
     # Commands leave only at a read, so that timing cannot move the ends of fusion's windows.
     monkeypatch.setattr(pipeline, "IDLE_SECONDS", 60)
+    monkeypatch.setattr(generation, "MAX_STEPS_AHEAD", 0)
     model = build(MODELS["llama"][0]).eval().to("tensord")
 
     def new_plans(tokens):

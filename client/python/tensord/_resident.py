@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tensord._base import errors
+from tensord._base import errors, release
 from tensord._core import dispatch, transfer
 from tensord._core.grad_state import mode
 from tensord._core.tensor_base import is_tensor
@@ -14,6 +15,8 @@ from tensord._transport import sessions, wire
 
 if TYPE_CHECKING:
     from tensord._tensor import Tensor
+
+FIRST_WITH_METADATA = "0.2.0"
 
 
 class Publication(NamedTuple):
@@ -54,11 +57,26 @@ def _ask_about_name(session: sessions.ClientSession, **command: Any) -> Any:
     raise session.exception_for(reply.error)
 
 
-def publish(name: str, value: Tensor | Mapping[str, Any], *, public: bool = False) -> None:
+def _entries(metadata: Mapping[str, str], session: sessions.ClientSession) -> list[dict[str, str]]:
+    if not all(isinstance(text, str) for pair in metadata.items() for text in pair):
+        raise TypeError("publish: the keys and values of metadata must be strings")
+    theirs = session.pipeline.opened.release
+    if metadata and release.is_older(theirs, FIRST_WITH_METADATA):
+        warnings.warn(f"publish: to keep metadata, {release.advice(theirs)}", stacklevel=3)
+    return [{"key": key, "value": value} for key, value in metadata.items()]
+
+
+def publish(
+    name: str,
+    value: Tensor | Mapping[str, Any],
+    *,
+    public: bool = False,
+    metadata: Mapping[str, str] | None = None,
+) -> None:
     """Keeps a copy of a tensor or a state dict in the daemon, in place of your earlier one.
 
-    With `public`, other users may look it up too. If the daemon has a data folder, the copy is on
-    its disk when this returns.
+    With `public`, other users may look it up too. `metadata` is text to keep with it, up to 1 MiB.
+    If the daemon has a data folder, the copy is on its disk when this returns.
     """
     _checked("publish", name)
     keys = [_checked("publish", key) for key in value] if isinstance(value, Mapping) else []
@@ -69,23 +87,29 @@ def publish(name: str, value: Tensor | Mapping[str, Any], *, public: bool = Fals
     if any(tensor._spec.session is not session for tensor in tensors):
         raise RuntimeError("publish: the tensors belong to different sessions")
     handles = [tensor._handle for tensor in tensors]
-    command = wire.command(
-        publish={"name": name, "tensors": handles, "keys": keys, "is_public": public}
-    )
+    fields = {"name": name, "tensors": handles, "keys": keys, "is_public": public}
+    command = wire.command(publish={**fields, "metadata": _entries(metadata or {}, session)})
     if command.size > wire.MAX_COMMAND_BYTES:
-        raise ValueError(f"publish: the names take more than {wire.MAX_COMMAND_BYTES} bytes")
+        raise ValueError(
+            f"publish: the keys and metadata take more than {wire.MAX_COMMAND_BYTES} bytes"
+        )
     session.wait(command)
+
+
+def find(name: str, copy_on_write: bool = False) -> tuple[Any, dict[str, str]]:
+    """The tensor or the dict that was published, and its metadata."""
+    session = sessions.current()
+    first = next(session.handles)
+    fields = {"name": _checked("lookup", name), "result": first, "copy_on_write": copy_on_write}
+    found = _ask_about_name(session, lookup=fields).found
+    tensors = [dispatch.tensor_for(session, *each) for each in enumerate(found.tensors, first)]
+    value = dict(zip(found.keys, tensors)) if found.keys else tensors[0]
+    return value, {entry.key: entry.value for entry in found.metadata}
 
 
 def lookup(name: str) -> Any:
     """The tensor or the dict that was published. It is read-only, and nothing is copied."""
-    session = sessions.current()
-    first = next(session.handles)
-    found = _ask_about_name(
-        session, lookup={"name": _checked("lookup", name), "result": first}
-    ).found
-    tensors = [dispatch.tensor_for(session, *each) for each in enumerate(found.tensors, first)]
-    return dict(zip(found.keys, tensors)) if found.keys else tensors[0]
+    return find(name)[0]
 
 
 def published() -> dict[str, Publication]:

@@ -1,4 +1,4 @@
-"""tensorctl: looks at a daemon, and manages its resident tensors and its sessions."""
+"""tensorctl: runs programs on a daemon, looks at it, and manages its residents and sessions."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 import grpc
 
 import tensord
-from tensord._ctl import doctor, inspection, resident
+from tensord._ctl import doctor, inspection, launcher, resident
 from tensord._ctl.report import Exit, Failure, Report, show
 from tensord._transport.channel import Channel
 
@@ -52,6 +52,11 @@ def _parser() -> argparse.ArgumentParser:
         _add_common_options(added)
         return added
 
+    run = command("run", launcher.run)
+    run.usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [ARGS]"
+    run.epilog = "With no address it starts a private daemon. The exit status is the program's."
+    run.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module, as for python")
+    run.add_argument("script", nargs=argparse.REMAINDER, help="a script, and its arguments")
     command("status", inspection.status)
     top = command("top", inspection.top)
     top.add_argument("-n", "--count", type=int, help="how many samples (1, unless on a terminal)")
@@ -61,8 +66,15 @@ def _parser() -> argparse.ArgumentParser:
     put, get = command("put", resident.put), command("get", resident.get)
     for each in (put, get):
         each.add_argument("name")
-        each.add_argument("file", help=".safetensors, .npz or .npy")
-    put.add_argument("--device", default="cpu", help="where the tensors will lie (cpu)")
+    put.add_argument(
+        "file",
+        metavar="source",
+        help="a file as for get, a model's folder or index, or hf:ORG/MODEL",
+    )
+    get.add_argument("file", help=".safetensors, .npz or .npy")
+    put.add_argument(
+        "--device", help="where the tensors will lie (cpu; for a model, the first GPU)"
+    )
     put.add_argument("--public", action="store_true", help="let other users look them up")
     command("rm", resident.rm).add_argument("name")
     command("doctor", doctor.doctor)
@@ -96,6 +108,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     as_json, report = "json" in args, Report(None, [])
     try:
+        if args.run is launcher.run:
+            launcher.run(args)
         with contextlib.closing(_channel_for(args)) as channel:
             for report in args.run(channel, args):
                 show(report, as_json)

@@ -7,6 +7,8 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tensord._base.text import printable
+
 
 class Exit(enum.IntEnum):
     DONE, FAILED, USAGE, UNREACHABLE, DENIED, ABSENT = range(6)
@@ -16,6 +18,9 @@ class Failure(Exception):
     def __init__(self, code: Exit, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Failure, (self.code, str(self))
 
 
 class Report(NamedTuple):
@@ -29,11 +34,6 @@ def show(report: Report, as_json: bool) -> None:
         print(json.dumps(report.data), flush=True)
     elif report.lines:
         print(*report.lines, sep="\n", flush=True)
-
-
-def printable(text: object) -> str:
-    """Names are other users' words, and must not reach the terminal as commands."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
 def table(rows: Sequence[Sequence[object]]) -> list[str]:

@@ -9,8 +9,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import tensord as td
+from tensord import _resident
+from tensord._ctl import checkpoints
 from tensord._ctl.inspection import call
 from tensord._ctl.report import Exit, Failure, Report, size, table
+from tensord._interop.files import load_with_metadata
+from tensord._transport import sessions
 from tensord._transport.channel import Channel
 
 
@@ -43,22 +47,27 @@ def ls(channel: Channel, args: Namespace) -> Iterator[Report]:
 
 
 def put(channel: Channel, args: Namespace) -> Iterator[Report]:
-    """publish the tensors of a file under a name"""
+    """publish a file's tensors, or a model's weights and configuration, under a name"""
     with session_on(channel):
-        td.publish(args.name, td.load(args.file, args.device), public=args.public)
+        checkpoint = checkpoints.locate(args.file)
+        first_gpu = list(sessions.current().devices)[1:2] if checkpoint.is_model else []
+        device = args.device or next(iter(first_gpu), "cpu")
+        value, metadata = load_with_metadata(checkpoint.weights, device)
+        metadata.update(checkpoint.configurations)
+        td.publish(args.name, value, public=args.public, metadata=metadata)
         yield Report(_entries().get(args.name), [])
 
 
 def get(channel: Channel, args: Namespace) -> Iterator[Report]:
     """write what is published under a name to a file"""
     with session_on(channel):
-        value = td.lookup(args.name)
+        value, metadata = _resident.find(args.name)
         if args.file.endswith(".npy"):
             if isinstance(value, dict):
                 raise Failure(Exit.FAILED, "that is a dict; write it to .safetensors or .npz")
         elif not isinstance(value, dict):
             value = {"tensor": value}
-        td.save(value, args.file)
+        td.save(value, args.file, metadata=metadata if args.file.endswith(".safetensors") else None)
     yield Report({"name": args.name, "file": args.file, "bytes": os.path.getsize(args.file)}, [])
 
 

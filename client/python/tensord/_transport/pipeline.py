@@ -6,6 +6,7 @@ import bisect
 import contextlib
 import itertools
 import logging
+import math
 import queue
 import re
 import threading
@@ -60,6 +61,8 @@ class Pipeline:
         self.alarm = 1  # The length of `pending` at which a caller must call `attend`.
         self.opened: Any = None  # The daemon's Opened.
         self.waits: list[tuple[str, int, int]] | None = None  # While they are profiled.
+        self.latency = math.inf  # The fewest seconds in which a batch has been acknowledged.
+        self._timed = 0, 0.0  # The batch that is being timed, and when it left.
         self._channel = channel
         self._resumable = resumable
         self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -201,6 +204,8 @@ class Pipeline:
             self._wait_until(lambda: self._acknowledged >= oldest or self._calls != call)
         if self._calls != call:
             return False
+        if self._acknowledged == self._sequence:
+            self._timed = self._sequence + 1, time.perf_counter()
         self._sequence += 1
         self._batches[self._sequence] = wire.batch(self._sequence, self._acknowledged, self._take())
         return True
@@ -291,6 +296,8 @@ class Pipeline:
             self.opened = response.opened
             self._connected.set()
         elif not acknowledgement.more:
+            if acknowledgement.sequence == self._timed[0]:
+                self.latency = min(self.latency, time.perf_counter() - self._timed[1])
             self._acknowledged = acknowledgement.sequence
             del self._batches[self._acknowledged]
             if self._watchers:

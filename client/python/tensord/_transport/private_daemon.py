@@ -56,6 +56,19 @@ class PrivateDaemon:
         assert self._process.stdin is not None
         self._process.stdin.close()
 
+    def outlive_exec(self) -> None:
+        """Leaves the daemon to the program that this process is about to become."""
+        janitor = subprocess.Popen(
+            ["sh", "-c", 'read -r line; rm -rf -- "$0"', self._folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        for process in (self._process, janitor):
+            assert process.stdin is not None
+            os.set_inheritable(os.dup(process.stdin.fileno()), True)
+
     def stop(self) -> None:
         self.close_lifeline()
         try:

@@ -15,22 +15,28 @@ from tensord.torch import (
     _autocast,
     _compile,
     _composites,
+    _cuda,
     _errors,
     _fallback,
     _kernels,
+    _libraries,
     _lowerings,
     _module,
     _profiler,
     _random,
     _storage_ops,
 )
+from tensord.torch._cuda import alias_cuda
 from tensord.torch._device import get_device_name, set_devices
 from tensord.torch._fallback import allow_client_fallback
 from tensord.torch._interop import from_tensord, to_tensord
+from tensord.torch._published import from_published
 from tensord.torch._quantize import quantize
 
 __all__ = [
+    "alias_cuda",
     "allow_client_fallback",
+    "from_published",
     "from_tensord",
     "get_device_name",
     "quantize",
@@ -40,9 +46,11 @@ __all__ = [
 
 _errors.register()
 _module.register()
-# A library's kernels last as long as it does.
-_libraries = [module.register() for module in (_storage_ops, _composites, _fallback, _autocast)]
-_libraries.append(_kernels.register(_lowerings.table()))
+# A torch.library.Library's kernels last as long as it does.
+_registered = [module.register() for module in (_storage_ops, _composites, _fallback, _autocast)]
+_registered.append(_kernels.register(_lowerings.table()))
 _compile.register()
 _profiler.register()
 _random.register()
+_libraries.register()
+_cuda.register()

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Sequence
+import weakref
+from collections.abc import MutableMapping, Sequence
 from typing import Any
 
 import torch
 
 from tensord._base import errors, release, types
-from tensord._transport import sessions
+from tensord._transport import cuda_alias, sessions
 from tensord.torch._errors import translated
 from tensord.torch._native import core
 
@@ -20,6 +21,7 @@ OLDEST_DAEMON = "0.2.0"  # The first that takes views and layouts in a call.
 
 class _State:
     chosen: list[str] | None = None
+    visible: MutableMapping[sessions.ClientSession, list[str]] | None = None
 
 
 class _Local(threading.local):
@@ -44,8 +46,22 @@ def synchronize(device: Any = None) -> None:
             sessions.current().synchronize()
 
 
+def obey_visible_devices() -> None:
+    """From now on CUDA_VISIBLE_DEVICES selects among the daemon's GPUs."""
+    _State.visible = weakref.WeakKeyDictionary()
+
+
+def _default_names() -> list[str]:
+    current = session()
+    if _State.visible is None:
+        return list(current.devices)[1:] or ["cpu"]
+    if current not in _State.visible:  # Like CUDA, it reads the variable only once.
+        _State.visible[current] = cuda_alias.visible(current.devices, bool(current.private_daemon))
+    return _State.visible[current]
+
+
 def names() -> list[str]:
-    found = _State.chosen or list(session().devices)[1:] or ["cpu"]
+    found = _State.chosen or _default_names()
     if core:
         core.set_device_count(len(found))
     return found
@@ -75,6 +91,11 @@ def index_for(device: Any) -> int:
     """Takes what PyTorch takes for a device, or None for the current one."""
     index = device if device is None or isinstance(device, int) else torch.device(device).index
     return current_device() if index is None or index < 0 else int(index)
+
+
+def is_meant_by(device: Any) -> bool:
+    """Whether `Tensor.to` would take this for the device. It may be an index, or an alias."""
+    return bool(torch._C._nn._parse_to(device)[0].type == NAME)
 
 
 def daemon_device(index: int) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from tensord import _resident
 from tensord._core import dispatch
 from tensord._tensor import Tensor
 from tensord.torch import _commands, _device, _storages
@@ -36,3 +37,22 @@ def from_tensord(tensor: Tensor) -> Any:
     nbytes = tensor._spec.storage_size * tensor.itemsize
     _commands.forbid_replay()
     return _storages.wrap(_commands.Handle(*dispatch.export_handle(tensor)), form, nbytes, index)
+
+
+def borrow(name: str, index: int | None) -> tuple[dict[str, Any], dict[str, str]]:
+    """A published dict as tensors that are copied on write, and its metadata.
+
+    Without an index, they stay on the devices that they lie on.
+    """
+    _device.session()
+    tensors, metadata = _resident.find(name, copy_on_write=True)
+    if not isinstance(tensors, dict):
+        raise TypeError(f"from_published: {name!r} is one tensor, and not a state dict")
+    if index is not None:
+        tensors = {key: x.to(_device.daemon_device(index)) for key, x in tensors.items()}
+    elif away := {str(x.device) for x in tensors.values()} - set(_device.names()):
+        raise RuntimeError(
+            f"from_published: {name!r} lies on the daemon's {min(away)}, and this program uses "
+            f"{', '.join(_device.names())}; pass device= for a copy, or `tensorctl put` it there"
+        )
+    return {key: from_tensord(x) for key, x in tensors.items()}, metadata

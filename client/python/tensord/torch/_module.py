@@ -20,7 +20,7 @@ _EXPORTS = {
         memory_stats memory_stats_as_nested_dict memory_summary reset_peak_memory_stats""",
     _random: """get_rng_state get_rng_state_all initial_seed manual_seed manual_seed_all seed
         seed_all set_rng_state set_rng_state_all""",
-    _streams: "Event Stream current_stream default_stream set_stream",
+    _streams: "Event Stream StreamContext current_stream default_stream set_stream",
 }
 
 
@@ -43,7 +43,6 @@ def _module() -> ModuleType:
         _lazy_init=lambda: None,  # Without it, PyTorch 2.10 takes the device for unused.
         _is_in_bad_fork=lambda: False,
         OutOfMemoryError=torch.OutOfMemoryError,
-        StreamContext=_streams.using,
         device=_device.Using,
         empty_cache=_nothing,
         get_amp_supported_dtype=lambda: [torch.float16, torch.bfloat16],
@@ -55,7 +54,7 @@ def _module() -> ModuleType:
         memory_reserved=_memory.memory_allocated,
         reset_accumulated_memory_stats=_nothing,
         reset_max_memory_allocated=_memory.reset_peak_memory_stats,
-        stream=_streams.using,
+        stream=_streams.StreamContext,
     )
     return module
 

@@ -66,12 +66,12 @@ def _can_share_object(a: Any, b: Any) -> bool:
         return all(x.layout == torch.strided and not x.is_meta for x in (a, b))
 
 
-def _restore(storage: Any, location: str) -> Any:
-    """For `torch.load`, whose own way needs an allocator in C++."""
-    if not location.startswith(NAME):
-        return None
-    host = torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage)
-    return host.to(location).untyped_storage()
+def _move_storage(original: Any, storage: Any, device: Any, non_blocking: bool = False) -> Any:
+    """For `Storage.to`, and so for `torch.load`. PyTorch's own way needs an allocator in C++."""
+    if device.type != NAME:
+        return original(storage, device, non_blocking)
+    whole = torch.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+    return whole.to(device).untyped_storage()
 
 
 def register() -> Any:
@@ -100,5 +100,5 @@ def register() -> Any:
         # PyTorch pins memory for the accelerator, which this device now is.
         library.impl("_pin_memory", lambda self, device=None: self.clone(), "CPU")
         library.impl("is_pinned", lambda self, device=None: False, "CPU")
-        torch.serialization.register_package(15, lambda storage: None, _restore)
+        torch.storage._to = functools.partial(_move_storage, torch.storage._to)
     return library

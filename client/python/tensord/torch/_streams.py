@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import struct
-from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -14,6 +12,7 @@ from tensord._transport import sessions, wire
 from tensord.torch import _commands, _device
 from tensord.torch._errors import translated
 from tensord.torch._native import core
+from tensord.torch._patching import stand_in
 
 QUERY_SECONDS = 0.01  # How long `Stream.query` gives an idle daemon to say so.
 
@@ -108,12 +107,11 @@ class _Event:
 def _native_event(
     enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
 ) -> Any:
-    """Not a subclass, as some methods of `torch.Event` refuse one."""
     options = {"enable_timing": enable_timing, "blocking": blocking, "interprocess": interprocess}
     return torch.Event(_device.NAME, **options)
 
 
-Event: Any = _native_event if core else _Event
+Event: Any = stand_in(torch.Event, _native_event) if core else _Event
 
 
 def _stream(number: int, device: Any) -> Any:
@@ -135,12 +133,17 @@ def set_stream(stream: Any) -> None:
         torch.accelerator.set_stream(stream)
 
 
-@contextlib.contextmanager
-def using(stream: Any) -> Iterator[None]:
-    with _device.Using(stream and stream.device):
-        outer = current_stream()
-        set_stream(stream)
-        try:
-            yield
-        finally:
-            set_stream(outer)
+class StreamContext:
+    """Makes a stream and its device the current ones, as a context manager."""
+
+    def __init__(self, stream: Any) -> None:
+        self.stream = stream
+
+    def __enter__(self) -> None:
+        self._outer_device = _device.exchange_device(self.stream and self.stream.device)
+        self._outer = current_stream()
+        set_stream(self.stream)
+
+    def __exit__(self, *exception: object) -> None:
+        set_stream(self._outer)
+        _device.set_device(self._outer_device)

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import ast
 import math
 import zipfile
 import zlib
 from collections.abc import Mapping
+from tokenize import TokenError
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
 from tensord._base import types
-from tensord._interop.files.transfer import Transfer, read_exactly
+from tensord._interop.files.transfer import Transfer
 
 if TYPE_CHECKING:
     from tensord._tensor import Tensor
 
 MAGIC = b"\x93NUMPY"
-MAX_HEADER_BYTES = 10_000  # As in NumPy, which fears for the parser beyond that.
 
 
 def write(file: IO[bytes], tensor: Tensor, transfer: Transfer) -> None:
@@ -37,29 +36,29 @@ def write(file: IO[bytes], tensor: Tensor, transfer: Transfer) -> None:
 
 
 def _read_header(file: IO[bytes]) -> tuple[np.dtype[Any], bool, tuple[int, ...]]:
-    start = read_exactly(file, len(MAGIC) + 2)
-    if not start.startswith(MAGIC) or start[-2] not in (1, 2, 3):
-        raise ValueError("this is not version 1, 2 or 3 of the .npy format")
-    length = int.from_bytes(read_exactly(file, 2 if start[-2] == 1 else 4), "little")
-    if length > MAX_HEADER_BYTES:
-        raise ValueError(f"the header takes {length} bytes, which no plain array needs")
-    text = read_exactly(file, length).decode("latin-1")
+    formats: Any = np.lib.format
+    # Version 3 differs from 2 only in how it encodes the names of fields.
+    readers = {1: formats.read_array_header_1_0, 2: formats.read_array_header_2_0}
+    readers[3] = readers[2]
     try:
-        header = ast.literal_eval(text)
-        descr, fortran, shape = header["descr"], header["fortran_order"], header["shape"]
-        dtype = np.dtype(descr if isinstance(descr, str) else "V0")
-        if not isinstance(shape, tuple) or not all(
-            type(size) is int and 0 <= size < 2**63 for size in shape
-        ):
-            raise TypeError
-    except (SyntaxError, ValueError, TypeError, KeyError, RecursionError, MemoryError):
-        raise ValueError(f"the header is damaged: {text[:80]!r}") from None
+        major, _ = formats.read_magic(file)
+        if major not in readers:
+            raise ValueError("this is not version 1, 2 or 3 of the .npy format")
+        shape, fortran, dtype = readers[major](file)
+        if not all(type(size) is int and 0 <= size < 2**63 for size in shape):
+            raise ValueError(f"the shape is {shape}")
+    except (ValueError, SyntaxError, TypeError, TokenError, RecursionError, MemoryError) as error:
+        cause = str(error).partition("\n")[0][:200]
+        problem = "the file is truncated" if cause.startswith("EOF:") else "the header is damaged"
+        raise ValueError(f"{problem}: {cause}") from None
     if dtype.hasobject:
         raise ValueError(
             "it holds Python objects, whose pickles could run code, and are never loaded"
         )
     if dtype.name not in types.DTYPES:
-        raise ValueError(f"a tensor cannot hold the dtype {descr}")
+        raise ValueError(
+            f"a tensor cannot hold the dtype {dtype.str if dtype.names is None else dtype}"
+        )
     return dtype, bool(fortran), shape
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 from collections.abc import Mapping
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
@@ -26,6 +27,13 @@ class _Entry(NamedTuple):
     name: str
     dtype: types.dtype
     shape: tuple[int, ...]
+
+
+class Header(NamedTuple):
+    entries: dict[str, _Entry]
+    metadata: dict[str, str]
+    start: int  # Of the tensors' bytes, in the file.
+    data_bytes: int
 
 
 def write(
@@ -87,27 +95,45 @@ def _entry(name: str, fields: Any) -> _Entry:
     return _Entry(begin, end, name, _DTYPES[code], shape)
 
 
-def read(file: IO[bytes], size: int, transfer: Transfer) -> dict[str, Tensor]:
+def read_header(file: IO[bytes]) -> Header:
+    """Checks it against the size of the file."""
     length = int.from_bytes(read_exactly(file, 8), "little")
     if length > MAX_HEADER_BYTES:
         raise ValueError(f"the header would take {length} bytes, so this is not a safetensors file")
     text = read_exactly(file, length)
     try:
         header = json.loads(text, object_pairs_hook=_without_repeats)
+        if not isinstance(header, dict):
+            raise ValueError("it is not an object")
+        metadata = header.pop(METADATA, None)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"the header is damaged: {error}") from None
-    header.pop(METADATA, None)
-    entries = sorted(_entry(name, fields) for name, fields in header.items())
-    transfer.total = 0
-    for entry in entries:
-        if entry.begin != transfer.total:
+    entries = {name: _entry(name, fields) for name, fields in header.items()}
+    end = 0
+    for entry in sorted(entries.values()):
+        if entry.begin != end:
             raise ValueError(f"{entry.name!r} overlaps another tensor, or follows a hole")
-        transfer.total = entry.end
-    present = size - 8 - length
-    if present != transfer.total:
-        problem = "is truncated" if present < transfer.total else "has bytes left over"
-        raise ValueError(
-            f"the file {problem}: its tensors take {transfer.total} bytes, and it has {present}"
-        )
-    tensors = {entry.name: transfer.read(file, entry.dtype, entry.shape) for entry in entries}
-    return {name: tensors[name] for name in header}
+        end = entry.end
+    present = os.fstat(file.fileno()).st_size - 8 - length
+    if present != end:
+        problem = "is truncated" if present < end else "has bytes left over"
+        raise ValueError(f"the file {problem}: its tensors take {end} bytes, and it has {present}")
+    pairs = metadata.items() if isinstance(metadata, dict) else ()
+    texts = {key: value if isinstance(value, str) else json.dumps(value) for key, value in pairs}
+    return Header(entries, texts, 8 + length, end)
+
+
+def read_tensors(file: IO[bytes], header: Header, transfer: Transfer) -> dict[str, Tensor]:
+    transfer.metadata.update(header.metadata)
+    file.seek(header.start)
+    tensors = {
+        entry.name: transfer.read(file, entry.dtype, entry.shape)
+        for entry in sorted(header.entries.values())
+    }
+    return {name: tensors[name] for name in header.entries}
+
+
+def read(file: IO[bytes], transfer: Transfer) -> dict[str, Tensor]:
+    header = read_header(file)
+    transfer.total = header.data_bytes
+    return read_tensors(file, header, transfer)

@@ -35,6 +35,7 @@ class Transfer:
 
     def __init__(self, title: str, progress: Progress, total: int = 0) -> None:
         self.total = total
+        self.metadata: dict[str, str] = {}  # That of the files that were read.
         self._title = title
         self._progress = (
             progress if progress is not None else sys.stderr is not None and sys.stderr.isatty()
