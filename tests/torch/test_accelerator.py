@@ -1,5 +1,6 @@
 """What PyTorch asks of a device besides its ops: memory, streams, events, seeds and errors."""
 
+import gc
 import json
 import sys
 import weakref
@@ -242,3 +243,16 @@ def test_a_planned_op_runs_no_python_whatever_its_length():
 
     step(4), step(5)
     assert step(6) == step(300) == set()
+
+
+@pytest.mark.parametrize("is_collecting", [True, False])
+def test_a_failed_backward_pass_leaves_the_garbage_collector_as_it_was(is_collecting):
+    y = torch.ones(1, device="tensord", requires_grad=True) * 2
+    y.register_hook(lambda grad: 1 // 0)
+    gc.enable() if is_collecting else gc.disable()
+    try:
+        with pytest.raises(ZeroDivisionError):
+            y.sum().backward()
+        assert gc.isenabled() == is_collecting
+    finally:
+        gc.enable()

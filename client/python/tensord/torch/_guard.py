@@ -10,6 +10,8 @@ from __future__ import annotations
 
 import _signal  # `signal` wraps each handler in an enum, which is slow.
 import _thread
+import contextlib
+import gc
 import operator
 import threading
 from collections.abc import Callable, Iterator
@@ -79,12 +81,24 @@ class DeviceGuard(torch._C._acc.DeviceGuard):  # type: ignore[misc]
     type_ = property(operator.attrgetter("local.method"))
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """A collection that starts during the lookup would drop the exception that is pending."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def register() -> None:
     run = torch.autograd._engine_run_backward
 
     def run_and_raise(*args: Any, **kwargs: Any) -> Any:
         # PyTorch's own threads for backward passes know only device 0, and abort on an exception.
-        with torch.autograd.set_multithreading_enabled(False):
+        with torch.autograd.set_multithreading_enabled(False), _without_collection():
             try:
                 return run(*args, **kwargs)
             except Exception:
