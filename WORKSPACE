@@ -52,6 +52,12 @@ conda_repository(
 )
 
 conda_repository(
+    name = "nccl",
+    build_file = "//tools/bazel:nccl.BUILD",
+    variable = "TENSORD_CUDA_PREFIX",
+)
+
+conda_repository(
     name = "conda_test",
     build_file = "//tools/bazel:test.BUILD",
     variable = "TENSORD_TEST_PREFIX",

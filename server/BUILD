@@ -11,6 +11,8 @@ cc_binary(
     srcs = [
         "devices.cc",
         "devices.h",
+        "flag_file.cc",
+        "flag_file.h",
         "flags.cc",
         "flags.h",
         "main.cc",

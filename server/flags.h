@@ -25,7 +25,7 @@ struct Flags {
   Limits limits;
   bool fusion;
   std::string data_dir, cache_dir;
-  int64_t cache_bytes;
+  int64_t cache_bytes, spill_bytes;
   absl::Duration drain;
   bool lifeline, self_test;
   std::string probe, make_secrets;

@@ -1,9 +1,11 @@
 // The tensord daemon.
-#include <malloc.h>
 #include <pthread.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <chrono>
+#include <cstdlib>
+#include <future>
 #include <iostream>
 #include <memory>
 #include <optional>
@@ -31,6 +33,8 @@ namespace {
 constexpr absl::Duration kHealthPoll = absl::Milliseconds(100);
 // After a device fails, this is how long clients and probes have to learn of it.
 constexpr absl::Duration kFarewellTime = absl::Seconds(2);
+// A factorization cannot be cut short, so the daemon leaves without it after this long.
+constexpr absl::Duration kTimeToStop = absl::Seconds(2);
 constexpr int kCannotStart = 1, kBadFlags = 2, kDeviceFailed = 3;
 
 using Servers = std::vector<std::unique_ptr<Server>>;
@@ -98,11 +102,20 @@ std::unique_ptr<UploadCache> OpenCache(const Flags& flags) {
                 absl::StrCat("not caching uploads in ", folder.string()));
 }
 
+std::unique_ptr<SpillFolder> OpenSpill(const Flags& flags) {
+  const bool lasts = !flags.data_dir.empty();
+  if (flags.spill_bytes == 0 && !lasts) return nullptr;
+  std::filesystem::path folder = flags.cache_dir.empty() ? "/var/tmp" : flags.cache_dir;
+  if (lasts) folder = std::filesystem::path(flags.data_dir) / "sessions";
+  return OrWarn(SpillFolder::Open(folder, flags.spill_bytes, lasts),
+                absl::StrCat("not spilling to ", folder.string()));
+}
+
 absl::StatusOr<Servers> Listen(const Flags& flags, SessionRegistry& registry,
                                const Tokens* tokens) {
   Servers servers;
-  auto tensors = Serve(registry, flags.listen,
-                       {flags.tls_cert, flags.tls_key, flags.tls_client_ca, tokens, flags.admins});
+  auto tensors =
+      Serve(registry, flags.listen, {flags.tls_cert, flags.tls_key, flags.tls_client_ca, tokens});
   TD_RETURN_IF_ERROR(Failing("listen on", flags.listen, tensors.status()));
   servers.push_back(*std::move(tensors));
   if (!flags.health.empty()) {
@@ -115,24 +128,29 @@ absl::StatusOr<Servers> Listen(const Flags& flags, SessionRegistry& registry,
   return servers;
 }
 
+void EndRevoked(const Tokens& tokens, SessionRegistry& registry) {
+  registry.EndIf(
+      [&](std::string_view /*label*/, const User& user) { return !tokens.IsCurrent(user); },
+      absl::UnauthenticatedError("the session's token has been revoked"));
+}
+
 void Reload(Tokens& tokens, SessionRegistry& registry) {
   const absl::StatusOr<size_t> count = tokens.Reload();
   if (!count.ok())
     return Log(Severity::kError,
                absl::StrCat("keeping the old tokens: ", count.status().message()));
-  registry.EndIf([&](SessionLease& lease) { return !tokens.IsCurrent(lease.user()); },
-                 absl::UnauthenticatedError("the session's token has been revoked"));
+  EndRevoked(tokens, registry);
   Log(Severity::kInfo, absl::StrCat("reloaded ", *count, " tokens"));
 }
 
-// Returns when it is time to stop, with the failure of a device if that is why.
-absl::Status Supervise(const Flags& flags, SessionRegistry& registry, const Servers& servers,
-                       Tokens* tokens) {
+// Returns when it is time to stop: whether to save the sessions first, or the failure of a device.
+absl::StatusOr<bool> Supervise(const Flags& flags, SessionRegistry& registry,
+                               const Servers& servers, Tokens* tokens) {
   std::optional<absl::Time> drain_ends;
   while (!drain_ends || (absl::Now() < *drain_ends && registry.shared().open_sessions > 0)) {
     const Request request = AwaitRequest(kHealthPoll, flags.lifeline);
     TD_RETURN_IF_ERROR(registry.health());
-    if (request == Request::kStop || (request == Request::kDrain && drain_ends)) break;
+    if (request == Request::kStop || (request == Request::kDrain && drain_ends)) return false;
     if (request == Request::kReload && tokens != nullptr) Reload(*tokens, registry);
     if (request != Request::kDrain) continue;
     drain_ends = absl::Now() + flags.drain;
@@ -141,7 +159,22 @@ absl::Status Supervise(const Flags& flags, SessionRegistry& registry, const Serv
     Log(Severity::kInfo, absl::StrCat("draining ", registry.shared().open_sessions.load(),
                                       " sessions for up to ", absl::FormatDuration(flags.drain)));
   }
-  return absl::OkStatus();
+  return registry.shared().spill != nullptr && registry.shared().spill->lasts();
+}
+
+// The files are in order at every moment, so nothing needs its destructor.
+[[noreturn]] void ExitAtOnce(std::string_view why, int status) {
+  Log(Severity::kWarning, absl::StrCat("leaving at once: ", why));
+  std::_Exit(status);
+}
+
+void SaveSessions(SessionRegistry& registry) {
+  const std::future<void> saved = std::async(std::launch::async, [&] { registry.SaveAll(); });
+  while (saved.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) {
+    const Request request = AwaitRequest(absl::ZeroDuration(), /*lifeline=*/false);
+    if (request == Request::kDrain || request == Request::kStop)
+      ExitAtOnce("the sessions that have not been saved yet are lost", 0);
+  }
 }
 
 // Kernels keep their tiles on the stack. Without a limit on its size, glibc would give only 2 MiB.
@@ -168,8 +201,6 @@ absl::StatusOr<int> RunSelfTest(const Flags& flags) {
 absl::StatusOr<int> RunDaemon(const Flags& flags) {
   SetThreadStackSize();
   CatchSignals();
-  // glibc trims only the top of its first arena, so each further one would keep its peak for good.
-  mallopt(M_ARENA_MAX, 1);
   TD_RETURN_IF_ERROR(CheckAddresses(flags));
   const auto tokens = flags.tokens.empty() ? nullptr : std::make_unique<Tokens>(flags.tokens);
   if (tokens) TD_RETURN_IF_ERROR(Failing("load", flags.tokens, tokens->Reload().status()));
@@ -181,13 +212,31 @@ absl::StatusOr<int> RunDaemon(const Flags& flags) {
     TD_RETURN_IF_ERROR(Failing("start", "without a GPU (--require_gpu)", found.RequireGpus()));
   const absl::Span<Device* const> devices = found.all();
   Residents residents(devices, flags.limits.resident_bytes);
-  if (!flags.data_dir.empty())
-    TD_RETURN_IF_ERROR(Failing("use", flags.data_dir, residents.KeepIn(flags.data_dir)));
+  std::unique_ptr<UploadCache> cache;  // It may lie in the data folder, which must be locked first.
+  auto shrink_cache = [&cache](std::filesystem::path beside) {
+    return [&cache, beside = std::move(beside)](int64_t bytes) {
+      return cache && cache->Shrink(beside, bytes);
+    };
+  };
+  if (!flags.data_dir.empty()) {
+    TD_RETURN_IF_ERROR(Failing("use", flags.data_dir,
+                               residents.KeepIn(flags.data_dir, shrink_cache(flags.data_dir))));
+  }
   const std::unique_ptr<FdServer> fd_server = OpenHandover(flags.listen);
-  const std::unique_ptr<UploadCache> cache = OpenCache(flags);
-  SharedResources shared = {devices,      residents,    fd_server.get(),   cache.get(),
-                            flags.limits, flags.fusion, found.cuda_notes()};
+  cache = OpenCache(flags);
+  const std::unique_ptr<SpillFolder> spill = OpenSpill(flags);
+  if (spill) spill->reclaimers().shrink_cache = shrink_cache(spill->path());
+  SharedResources shared = {.devices = devices,
+                            .residents = residents,
+                            .fd_server = fd_server.get(),
+                            .cache = cache.get(),
+                            .limits = flags.limits,
+                            .fuses = flags.fusion,
+                            .cuda_notes = found.cuda_notes(),
+                            .spill = spill.get(),
+                            .admins = flags.admins};
   SessionRegistry registry(shared);
+  if (tokens) EndRevoked(*tokens, registry);
 
   absl::StatusOr<std::unique_ptr<MetricsServer>> metrics;
   if (!flags.metrics.empty()) {
@@ -197,14 +246,16 @@ absl::StatusOr<int> RunDaemon(const Flags& flags) {
   }
   TD_ASSIGN(const Servers servers, Listen(flags, registry, tokens.get()));
 
-  const absl::Status failure = Supervise(flags, registry, servers, tokens.get());
-  const absl::Status reason = Stopping(failure.ok() ? "it was asked to" : failure.message());
-  Log(failure.ok() ? Severity::kInfo : Severity::kCritical, reason.message());
+  const absl::StatusOr<bool> saves = Supervise(flags, registry, servers, tokens.get());
+  const absl::Status reason = Stopping(saves.ok() ? "it was asked to" : saves.status().message());
+  Log(saves.ok() ? Severity::kInfo : Severity::kCritical, reason.message());
   for (const auto& server : servers) server->StopServing();
-  registry.Stop(reason);
-  if (failure.ok()) return 0;
-  absl::SleepFor(kFarewellTime);
-  return kDeviceFailed;
+  if (saves.value_or(false)) SaveSessions(registry);
+  const bool has_stopped = registry.Stop(reason, kTimeToStop);
+  if (!saves.ok()) absl::SleepFor(kFarewellTime);
+  const int status = saves.ok() ? 0 : kDeviceFailed;
+  if (!has_stopped) ExitAtOnce("some work cannot be cut short", status);
+  return status;
 }
 
 absl::StatusOr<int> Run(const Flags& flags) {

@@ -19,6 +19,7 @@ torch.set_num_threads(1)
 DEVICE_TESTS = {
     "autograd",
     "dtypes",
+    "failed_steps",
     "float8",
     "fusion",
     "half",

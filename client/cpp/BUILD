@@ -9,6 +9,8 @@ cc_library(
         "channel.h",
         "connection.cc",
         "connection.h",
+        "group.cc",
+        "pace.h",
         "program.cc",
         "release.cc",
         "release.h",

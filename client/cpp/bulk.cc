@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "absl/synchronization/notification.h"
+#include "absl/time/clock.h"
 #include "client/cpp/channel.h"
 
 namespace tensord::internal {
@@ -26,21 +28,70 @@ absl::StatusOr<v1::Staged> Stage(Connection& connection, const v1::Stage& stage)
   return reply->staged();
 }
 
-absl::Status Send(Connection& connection, uint64_t handle, std::string_view bytes, size_t offset) {
-  connection.CountRoundTrip();
-  const auto call = connection.channel().NewCall();
-  v1::UploadResponse response;
-  const auto writer = connection.channel().stub().Upload(call.get(), &response);
-  v1::UploadRequest request;
-  request.mutable_header()->set_session(connection.session());
-  request.mutable_header()->set_result(handle);
-  request.mutable_header()->set_offset(static_cast<int64_t>(offset));
-  for (; offset < bytes.size(); offset += kPieceBytes, request.clear_header()) {
-    request.set_data(bytes.substr(offset, kPieceBytes));
-    if (!writer->Write(request)) break;
+// One call of Upload. Unlike a blocking writer, it hears a proxy's refusal while a write is stuck.
+class PartWriter final : public grpc::ClientWriteReactor<v1::UploadRequest> {
+ public:
+  PartWriter(v1::UploadHeader header, std::string_view bytes) : rest_(bytes) {
+    *request_.mutable_header() = std::move(header);
   }
-  writer->WritesDone();
-  return FromGrpc(writer->Finish());
+
+  absl::Status Run(const Channel& channel) {
+    const auto call = channel.NewCall();
+    v1::UploadResponse response;
+    channel.stub().async()->Upload(call.get(), &response, this);
+    WriteNext();
+    StartCall();
+    done_.WaitForNotification();
+    return status_;
+  }
+
+ private:
+  void WriteNext() {
+    request_.set_data(rest_.substr(0, kPieceBytes));
+    rest_.remove_prefix(request_.data().size());
+    rest_.empty() ? StartWriteLast(&request_, {}) : StartWrite(&request_);
+  }
+
+  void OnWriteDone(bool ok) override {
+    request_.clear_header();
+    if (ok && !rest_.empty()) WriteNext();
+  }
+
+  void OnDone(const grpc::Status& status) override {
+    status_ = FromGrpc(status);
+    done_.Notify();
+  }
+
+  std::string_view rest_;
+  v1::UploadRequest request_;
+  absl::Status status_;
+  absl::Notification done_;
+};
+
+// Sends as much as the pace allows, and moves `offset` past that.
+absl::Status SendPart(Connection& connection, uint64_t handle, std::string_view bytes,
+                      size_t& offset) {
+  connection.CountRoundTrip();
+  Pace* const pace = connection.PaceOf(/*is_upload=*/true);
+  const absl::Time start = absl::Now();
+  const std::string_view part =
+      bytes.substr(offset, pace != nullptr ? pace->bytes() : bytes.size());
+  v1::UploadHeader header;
+  header.set_session(connection.session());
+  header.set_result(handle);
+  header.set_offset(static_cast<int64_t>(offset));
+  offset += part.size();
+  header.set_more(offset < bytes.size());
+  absl::Status status = PartWriter(std::move(header), part).Run(connection.channel());
+  if (pace != nullptr)
+    status.ok() ? pace->Note(std::ssize(part), absl::Now() - start) : pace->NoteOutage();
+  return status;
+}
+
+absl::Status Send(Connection& connection, uint64_t handle, std::string_view bytes, size_t offset) {
+  absl::Status status;
+  while (status.ok() && offset < bytes.size()) status = SendPart(connection, handle, bytes, offset);
+  return status;
 }
 
 }  // namespace
@@ -72,8 +123,12 @@ absl::Status Download(Connection& connection, uint64_t handle, absl::Span<char> 
   v1::DownloadRequest request;
   request.set_session(connection.session());
   request.set_tensor(handle);
-  for (int failures = 0;; ++failures) {
+  Pace* const pace = connection.PaceOf(/*is_upload=*/false);
+  for (int failures = 0;;) {
     connection.CountRoundTrip();
+    const absl::Time start = absl::Now();
+    const int64_t first = request.offset();
+    if (pace != nullptr) request.set_limit(pace->bytes());
     const auto call = connection.channel().NewCall();
     const auto reader = connection.channel().stub().Download(call.get(), request);
     for (v1::DownloadResponse response; reader->Read(&response); failures = 0) {
@@ -81,8 +136,11 @@ absl::Status Download(Connection& connection, uint64_t handle, absl::Span<char> 
       request.set_offset(request.offset() + std::ssize(response.data()));
     }
     const absl::Status status = FromGrpc(reader->Finish());
-    if (status.ok()) return absl::OkStatus();
-    if (absl::Status given_up = connection.AwaitRetry(status, failures); !given_up.ok())
+    const int64_t moved = request.offset() - first;
+    if (pace != nullptr) status.ok() ? pace->Note(moved, absl::Now() - start) : pace->NoteOutage();
+    if (status.ok() && (destination.empty() || moved == 0)) return absl::OkStatus();
+    if (status.ok()) continue;
+    if (absl::Status given_up = connection.AwaitRetry(status, failures++); !given_up.ok())
       return given_up;
   }
 }

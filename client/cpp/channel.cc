@@ -23,9 +23,9 @@ grpc::ChannelArguments Tuning() {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   // A connection that falls silent counts as lost within 15 seconds.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 5'000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10'000);
-  arguments.SetInt("grpc.http2.ping_timeout_ms", 10'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 7'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 8'000);
+  arguments.SetInt("grpc.http2.ping_timeout_ms", 8'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   // Left to itself, gRPC may hold hundreds of MiB of a download that is being read slowly.
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);

@@ -1,7 +1,13 @@
 #include "client/cpp/connection.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
 #include <atomic>
+#include <cerrno>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -9,6 +15,8 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
@@ -28,8 +36,14 @@ constexpr uint64_t kMaxUnacknowledged = 8;
 constexpr absl::Duration kIdleTime = absl::Milliseconds(1);
 constexpr absl::Duration kOpenTimeout = absl::Seconds(10);
 constexpr absl::Duration kCloseTimeout = absl::Seconds(2), kCancelTimeout = absl::Seconds(20);
-// The daemon is given up once it has been out of reach for its lease, and this much more.
+// Waits fail once the daemon has been out of reach for its lease, and this much more. The attempts
+// go on, and each later wait gives them this long.
 constexpr absl::Duration kGrace = absl::Seconds(2);
+constexpr absl::Duration kRestartTime = absl::Minutes(10);  // If it has said that it will be back.
+constexpr size_t kMaxBytesWhileAway = 3 << 19;  // With one more command, this still fits a batch.
+// So many calls in a row that are accepted, and soon cut with nothing done, are a refusal.
+constexpr int kMaxFutileCalls = 30;
+constexpr absl::Duration kFutileTime = absl::Seconds(10);
 constexpr absl::Duration kRetryTime = absl::Milliseconds(20);
 constexpr int kMaxRetries = 20;
 
@@ -45,6 +59,19 @@ std::string ReleaseTemplate() {
   return batch.SerializeAsString();
 }
 
+// For `tensorctl top`. The protocol takes only valid UTF-8.
+void Introduce(v1::Client& client) {
+  auto printable = [](std::string text) {
+    std::ranges::replace_if(text, std::not_fn(absl::ascii_isprint), '?');
+    return text;
+  };
+  std::array<char, 256> host = {};
+  gethostname(host.data(), host.size() - 1);
+  client.set_host(printable(host.data()));
+  client.set_process(getpid());
+  client.set_program(printable(program_invocation_short_name));
+}
+
 class GrpcConnection final : public Connection {
  public:
   explicit GrpcConnection(Channel channel)
@@ -52,7 +79,7 @@ class GrpcConnection final : public Connection {
 
   ~GrpcConnection() override {
     absl::ReleasableMutexLock lock(mutex_);
-    const bool is_held = failure_.ok() && !session_.empty();
+    const bool is_held = !session_.empty();
     failure_.Update(absl::CancelledError("the session is closed"));
     if (call_) call_->TryCancel();
     lock.Release();
@@ -108,12 +135,11 @@ class GrpcConnection final : public Connection {
     urgent_ = true;
     std::optional<v1::Reply> reply;
     waiting_[tag] = &reply;
-    auto answered = [&, this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-      return reply.has_value() || !failure_.ok();
-    };
-    mutex_.Await(absl::Condition(&answered));
-    waiting_.erase(tag);
-    if (!reply) return failure_;
+    const absl::Status answered = AwaitDaemon([&] { return reply.has_value(); });
+    if (!answered.ok()) {
+      waiting_[tag] = nullptr;  // If the daemon comes back, its reply may carry a late error.
+      return answered;
+    }
     if (reply->has_error()) return ToStatus(reply->error());
     if (reports_late_errors && !late_error_.ok()) return std::exchange(late_error_, {});
     return *std::move(reply);
@@ -150,13 +176,20 @@ class GrpcConnection final : public Connection {
 
   void CountRoundTrip() override { ++round_trips_; }
 
+  Pace* PaceOf(bool is_upload) override {
+    absl::MutexLock lock(mutex_);
+    // Release 0.1.0, which does not name itself, takes no upload in parts.
+    const bool is_paced = !daemon_release_.empty() && !channel_.address().starts_with("unix:");
+    return is_paced ? &paces_[is_upload] : nullptr;
+  }
+
   absl::Status AwaitRetry(const absl::Status& failure, int failures) override {
-    auto settled = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-      return is_connected_ || !failure_.ok();
-    };
     absl::SleepFor(kRetryTime);  // The stream may be about to notice.
-    absl::MutexLock lock(mutex_, absl::Condition(&settled));
-    if (!failure_.ok()) return failure_;
+    absl::MutexLock lock(mutex_);
+    auto is_back = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return is_connected_ && failure_.ok();
+    };
+    if (absl::Status back = AwaitDaemon(is_back); !back.ok()) return back;
     return IsOutage(failure) && failures < kMaxRetries ? absl::OkStatus() : failure;
   }
 
@@ -166,13 +199,33 @@ class GrpcConnection final : public Connection {
  private:
   using Stream = grpc::ClientReaderWriter<v1::SessionRequest, v1::SessionResponse>;
 
-  // Returns false if the session has failed.
+  // Fails if the session has ended, or if its daemon has been given up and is not back.
+  absl::Status AwaitDaemon(absl::FunctionRef<bool()> is_done)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    auto is_settled = [&, this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return is_done() || !failure_.ok();
+    };
+    while (!mutex_.AwaitWithTimeout(absl::Condition(&is_settled), kGrace)) {
+      if (!absence_.ok()) return absence_;
+    }
+    return is_done() ? absl::OkStatus() : failure_;
+  }
+
+  // Returns false if the session has failed. No command is dropped without that.
   bool AwaitRoom() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     auto has_room = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-      return pending_.size() < kBatchBytes || !failure_.ok();
+      return pending_.size() < kBatchBytes || !failure_.ok() || !absence_.ok();
     };
     if (!has_room()) mutex_.Await(absl::Condition(&has_room));
+    if (pending_.size() > kMaxBytesWhileAway && !absence_.ok())
+      failure_.Update(Lost(absl::StrCat(
+          "it was out of reach, and too many commands came meanwhile: ", last_cause_)));
     return failure_.ok();
+  }
+
+  absl::Status Lost(std::string_view why) const {
+    return absl::UnavailableError(
+        absl::StrCat("lost the daemon at ", channel_.address(), ", and the tensors in it: ", why));
   }
 
   // Returns false if the command cannot be sent, which the next wait reports.
@@ -256,13 +309,19 @@ class GrpcConnection final : public Connection {
       daemon_release_ = response.opened().release();
       lease_ = absl::Seconds(response.opened().lease_seconds());
       is_connected_ = true;
+      absence_ = absl::OkStatus();
       return;
     }
     v1::Acknowledgement& acknowledgement = *response.mutable_acknowledgement();
     if (!acknowledgement.more()) acknowledged_ = acknowledgement.sequence();
     for (v1::Reply& reply : *acknowledgement.mutable_replies()) {
       // An acknowledgement that was cut short comes again in full.
-      if (const auto waiter = waiting_.extract(reply.tag())) *waiter.mapped() = std::move(reply);
+      const auto waiter = waiting_.extract(reply.tag());
+      if (waiter && waiter.mapped() != nullptr) {
+        *waiter.mapped() = std::move(reply);
+      } else if (waiter && reply.has_error()) {
+        late_error_.Update(ToStatus(reply.error()));
+      }
     }
   }
 
@@ -273,6 +332,7 @@ class GrpcConnection final : public Connection {
     open.set_min_version(kProtocolVersion);
     open.set_max_version(kProtocolVersion);
     open.set_resumable(true);
+    Introduce(*open.mutable_client());
     absl::ReleasableMutexLock lock(mutex_);
     if (!failure_.ok()) return failure_;
     open.set_resume(session_);
@@ -294,36 +354,62 @@ class GrpcConnection final : public Connection {
     return FromGrpc(stream->Finish());
   }
 
+  // What the carrier knows of the calls that have ended lately.
+  struct Attempts {
+    absl::Time started = absl::Now(), deadline;
+    uint64_t acknowledged = 0;
+    int futile = 0;
+  };
+
   void Carry() {
-    absl::Status status = Call();
-    for (absl::Time deadline; MayResume(status, deadline);) {
+    Attempts attempts;
+    for (absl::Status status = Call(); MayResume(status, attempts);) {
       absl::SleepFor(kRetryTime);
+      attempts.started = absl::Now();
       if (channel_.AwaitConnection(5 * kRetryTime)) status = Call();
     }
   }
 
   // Whether to reconnect after a call has ended. If not, this records the session's failure.
-  bool MayResume(const absl::Status& ending, absl::Time& deadline) {
+  bool MayResume(const absl::Status& ending, Attempts& attempts) {
     absl::MutexLock lock(mutex_);
-    if (std::exchange(is_connected_, false)) deadline = absl::Now() + lease_ + kGrace;
-    const bool is_resumable = IsOutage(ending) && lease_ > absl::ZeroDuration();
-    if (is_resumable && absl::Now() < deadline) return failure_.ok();
+    const absl::Time now = absl::Now();
     if (session_.empty()) {
       failure_.Update({ending.ok() ? absl::StatusCode::kUnavailable : ending.code(),
                        absl::StrCat("cannot connect to tensord at ", channel_.address(), ": ",
                                     ending.message())});
     }
-    failure_.Update(absl::UnavailableError(
-        absl::StrCat("lost the daemon at ", channel_.address(), ", and the tensors in it: ",
-                     is_resumable ? "it was out of reach until the session's lease expired: " : "",
-                     ending.message())));
-    return false;
+    if (!IsOutage(ending) || lease_ == absl::ZeroDuration())
+      failure_.Update(Lost(ending.message()));
+    const bool was_connected = std::exchange(is_connected_, false);
+    if (was_connected) {
+      attempts.deadline = now + lease_ + kGrace;
+      const bool is_futile = std::exchange(attempts.acknowledged, acknowledged_) == acknowledged_ &&
+                             acknowledged_ < sequence_ && now - attempts.started < kFutileTime;
+      attempts.futile = is_futile ? attempts.futile + 1 : 0;
+    }
+    if (attempts.futile >= kMaxFutileCalls) {
+      failure_.Update(Lost(absl::StrCat(
+          "each attempt to go on is cut short, as by a proxy's limit: ", ending.message())));
+    }
+    const bool is_news =
+        std::exchange(last_cause_, ending.message()) != ending.message() || was_connected;
+    if (is_news && absl::StrContains(last_cause_, "the daemon is restarting"))
+      attempts.deadline = now + lease_ + kRestartTime;
+    if (now > attempts.deadline) {
+      absence_ = absl::UnavailableError(
+          absl::StrCat("lost the daemon at ", channel_.address(),
+                       ": it was out of reach for longer than the session's lease (", last_cause_,
+                       "); the next wait will try again"));
+    }
+    return failure_.ok();
   }
 
   const Channel channel_;
   const std::string release_template_ = ReleaseTemplate();
   std::atomic<uint64_t> next_handle_ = 1;
   std::atomic<int64_t> round_trips_ = 0;
+  std::array<Pace, 2> paces_;
   std::deque<v1::SessionRequest> sent_;  // The transmitter's. It has all that is unacknowledged.
 
   absl::Mutex mutex_;
@@ -334,6 +420,8 @@ class GrpcConnection final : public Connection {
   bool is_connected_ ABSL_GUARDED_BY(mutex_) = false;
   bool call_has_ended_ ABSL_GUARDED_BY(mutex_) = false;
   absl::Status failure_ ABSL_GUARDED_BY(mutex_);
+  absl::Status absence_ ABSL_GUARDED_BY(mutex_);  // Why waits fail for now.
+  std::string last_cause_ ABSL_GUARDED_BY(mutex_);
   absl::Status late_error_ ABSL_GUARDED_BY(mutex_);
   std::string pending_ ABSL_GUARDED_BY(mutex_);  // An encoded Batch.
   bool urgent_ ABSL_GUARDED_BY(mutex_) = false;

@@ -11,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "client/cpp/pace.h"
 #include "tensord/types.h"
 #include "tensord/v1/tensor_service.pb.h"
 
@@ -48,6 +49,8 @@ class Connection {
   virtual const Channel& channel() const = 0;
   virtual std::string session() = 0;
   virtual void CountRoundTrip() = 0;
+  // Null if a transfer should be one call.
+  virtual Pace* PaceOf(bool is_upload) = 0;
   // Waits until such a call can be made again, or returns why it should not be. `failures` counts
   // the earlier failures since the transfer last made progress.
   virtual absl::Status AwaitRetry(const absl::Status& failure, int failures) = 0;

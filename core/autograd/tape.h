@@ -53,12 +53,14 @@ struct Node {
   // Works through a list, as recursion would overflow the stack on a long chain.
   ~Node();
 
-  bool is_leaf() const { return inputs.empty(); }
+  bool is_leaf() const { return inputs.empty() && !is_lost; }
 
   std::shared_ptr<const BackwardRule> rule;
   // If set, this node has no rule, and stands for that output of its one input.
   std::optional<int> selects;
-  std::string_view op;  // What the client called.
+  bool is_spent = false;  // Whether a backward pass has freed its saved values.
+  bool is_lost = false;   // Whether it stands for a graph that could not be saved with its session.
+  std::string_view op;    // What the client called.
   absl::InlinedVector<Input, 2> inputs;
   absl::InlinedVector<SavedTensor, 1> outputs;
   // The tensor whose `grad` collects this node's gradient: a leaf, or one that retains its grad.

@@ -42,9 +42,19 @@ cc_library(
 
 cc_library(
     name = "host_memory",
-    srcs = ["host_memory.cc"],
-    hdrs = ["host_memory.h"],
-    deps = ["//core/device"],
+    srcs = [
+        "heap.cc",
+        "host_memory.cc",
+    ],
+    hdrs = [
+        "ballast.h",
+        "heap.h",
+        "host_memory.h",
+    ],
+    deps = [
+        "//core/device",
+        "@conda//:tcmalloc",
+    ],
 )
 
 cc_library(
@@ -87,6 +97,7 @@ cc_library(
     copts = ["-O3"],
     deps = [
         ":blas",
+        ":host_memory",
         ":loops",
         ":machine",
         ":plan",
@@ -168,8 +179,14 @@ cc_library(
 
 cc_library(
     name = "thread_pool",
-    srcs = ["thread_pool.cc"],
-    hdrs = ["thread_pool.h"],
+    srcs = [
+        "fair_share.cc",
+        "thread_pool.cc",
+    ],
+    hdrs = [
+        "fair_share.h",
+        "thread_pool.h",
+    ],
     deps = ["@conda//:abseil"],
 )
 

@@ -32,12 +32,14 @@ double CostOf(const Task& task) {
 bool WaveFormer::TryAdd(const Task& task) {
   if (is_closed_) return false;
   const bool can_share = CanShareWave(task);
-  if (count_ > 0 && (!can_share || Meets(task.inputs, written_) || Meets(task.outputs, written_) ||
-                     Meets(task.outputs, read_))) {
+  if (count_ > 0 &&
+      (!can_share || (can_fail_ && !task.guards.empty()) || Meets(task.inputs, written_) ||
+       Meets(task.outputs, written_) || Meets(task.outputs, read_))) {
     return false;
   }
   for (const Strided& input : task.inputs) read_.push_back(input.base);
   for (const Strided& output : task.outputs) written_.push_back(output.base);
+  can_fail_ = can_fail_ || CanFail(task.kernel);
   is_closed_ = ++count_ == Backlog::kMaxTasks || !can_share;
   return true;
 }

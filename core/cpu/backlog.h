@@ -27,7 +27,7 @@ class WaveFormer {
   // Blocks never overlap, so each is known by its address.
   absl::InlinedVector<const std::byte*, 16> read_, written_;
   size_t count_ = 0;
-  bool is_closed_ = false;
+  bool is_closed_ = false, can_fail_ = false;
 };
 
 // The tasks that wait in a stream. It hands them out in waves. Thread-safe.

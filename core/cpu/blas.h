@@ -4,6 +4,7 @@
 
 #include <cblas.h>
 
+#include <atomic>
 #include <tuple>
 
 #include "core/types/element.h"
@@ -14,13 +15,22 @@ namespace tensord::cpu {
 void InitializeBlas();
 
 // Hold one over each call. OpenBLAS has a fixed table of work buffers, and ends the process if
-// calls exceed it.
+// calls exceed it. Long calls have a part of it to themselves, so that short ones never wait long.
 class BlasPermit {
  public:
+  // For a short call.
   BlasPermit();
+  // For a long one. It gives up waiting once `cancelled` is set.
+  explicit BlasPermit(const std::atomic<bool>& cancelled);
   BlasPermit(const BlasPermit&) = delete;
   BlasPermit& operator=(const BlasPermit&) = delete;
   ~BlasPermit();
+
+  bool is_granted() const { return is_granted_; }
+
+ private:
+  const bool is_long_;
+  bool is_granted_ = true;
 };
 
 // The routine for T, of those that start with s, d, c and z.

@@ -91,7 +91,7 @@ class Convolver {
   bool is_reference() const { return is_reference_; }
 
   void operator()(const Task& task, const Workers& workers) const {
-    onednn::Stream stream(workers.pool);
+    onednn::Stream stream(workers);
     std::byte* scratch = task.outputs[1].base;
     std::array<memory, 3> plain, blocked;
     std::unordered_map<int, memory> arguments = {

@@ -7,7 +7,9 @@
 #include <variant>
 #include <vector>
 
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "core/cpu/backlog.h"
 #include "core/cpu/blas.h"
 #include "core/cpu/host_memory.h"
@@ -29,7 +31,7 @@ constexpr size_t kInlineBytes = 1 << 20;
 
 class CpuStream final : public Stream {
  public:
-  explicit CpuStream(ThreadPool& pool) : workers_{pool, cancelled_} {}
+  CpuStream(ThreadPool& pool, FairShare::User* user) : workers_{pool, cancelled_, user} {}
 
   Event Run(Task&& task, bool awaited) override {
     if (queue_.idle() && (awaited || CostOf(task) <= kInlineElements)) {
@@ -64,6 +66,7 @@ class CpuStream final : public Stream {
   bool Reached(uint64_t ticket) override { return queue_.Done(ticket); }
   uint64_t LastCommitted() override { return queue_.done(); }
   void Await(uint64_t ticket) override { queue_.Await(ticket); }
+  bool IsIdle() override { return queue_.idle(); }
   void Drain() override { queue_.Await(queue_.added()); }
   void Cancel() override { cancelled_ = true; }
   void Resume() override { cancelled_ = false; }
@@ -102,7 +105,7 @@ class CpuDevice final : public Device {
  public:
   CpuDevice(int threads, int64_t memory_bytes, bool offers_plans)
       : pool_(threads),
-        allocator_(std::make_unique<HostMemory>(), memory_bytes),
+        allocator_(std::make_unique<HostMemory>(memory_bytes), memory_bytes),
         offers_plans_(offers_plans) {}
 
   std::string_view name() const override { return "cpu"; }
@@ -111,6 +114,10 @@ class CpuDevice final : public Device {
   }
   bool is_host() const override { return true; }
   absl::StatusOr<int64_t> ScratchBytes(const Task& task) override {
+    if (const auto* fourier = std::get_if<FourierKernel>(&task.kernel))
+      return cpu::ScratchBytes(*fourier, task);
+    if (const auto* matrix = std::get_if<LapackKernel>(&task.kernel))
+      return cpu::ScratchBytes(*matrix, task, pool_.threads());
     const auto* sort = std::get_if<SortKernel>(&task.kernel);
     return sort != nullptr ? cpu::ScratchBytes(*sort, task) : 0;
   }
@@ -119,9 +126,17 @@ class CpuDevice final : public Device {
     return std::visit([&](const auto& x) { return cpu::PlanFor(x, task, pool_.threads()); }, op);
   }
   Allocator& allocator() override { return allocator_; }
-  std::unique_ptr<Stream> NewStream() override { return std::make_unique<CpuStream>(pool_); }
+  std::unique_ptr<Stream> NewStream() override {
+    return std::make_unique<CpuStream>(pool_, nullptr);
+  }
+  std::unique_ptr<Stream> NewStreamFor(std::string_view user) override {
+    absl::MutexLock lock(mutex_);
+    return std::make_unique<CpuStream>(pool_, &users_[user]);
+  }
 
  private:
+  absl::Mutex mutex_;
+  absl::node_hash_map<std::string, FairShare::User> users_ ABSL_GUARDED_BY(mutex_);
   ThreadPool pool_;
   Allocator allocator_;
   const bool offers_plans_;

@@ -2,6 +2,7 @@
 // good, so this goes one level below them.
 #include <complex>
 
+#include "core/cpu/ballast.h"
 #include "core/cpu/kernels.h"
 #include "dlib/fft/kiss_fft.h"
 
@@ -23,7 +24,13 @@ void Transform(bool inverse, const Task& task, const Workers& workers) {
 
 }  // namespace
 
+// A plan has a twiddle factor for each point.
+int64_t ScratchBytes(const FourierKernel& /*kernel*/, const Task& task) {
+  return BallastFor(task.output().layout.shape.back() * SizeOf(task.output().dtype));
+}
+
 void Run(const FourierKernel& kernel, const Task& task, const Workers& workers) {
+  const Ballast ballast(task);
   task.output().dtype == DType::kComplex64 ? Transform<float>(kernel.inverse, task, workers)
                                            : Transform<double>(kernel.inverse, task, workers);
 }

@@ -2,15 +2,18 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
 
+#include "core/cpu/heap.h"
+
 namespace tensord::cpu {
 namespace {
 
-// A process may have only about 65,000 mappings, so small blocks come from the heap.
-constexpr int64_t kMappedBytes = 2 << 20;
+// For gRPC, and for the caches of the libraries and of the heap itself.
+constexpr int64_t kLeastTolerance = 48 << 20;
 constexpr int64_t kHugePageBytes = 2 << 20;
 
 // Only aligned ranges can have huge pages. Returns null if there is no room.
@@ -28,8 +31,16 @@ std::byte* MapAligned(int64_t bytes) {
 
 }  // namespace
 
+HostMemory::HostMemory(int64_t capacity)
+    : slack_(capacity / 50), tolerance_(std::max(kLeastTolerance, capacity / 20)) {}
+
 std::byte* HostMemory::Acquire(int64_t bytes) {
-  if (bytes < kMappedBytes) return static_cast<std::byte*>(std::aligned_alloc(64, bytes));
+  if (bytes < kMappedBytes) {
+    auto* const block = static_cast<std::byte*>(std::aligned_alloc(64, bytes));
+    if (block != nullptr) on_heap_ += bytes;
+    return block;
+  }
+  TrimHeap(slack_);  // The room for this may have come from small blocks.
   std::byte* const data = MapAligned(bytes);
   if (data == nullptr) return nullptr;
   // Huge pages make the first touch much cheaper. This is only advice, so its failure is harmless.
@@ -40,6 +51,7 @@ std::byte* HostMemory::Acquire(int64_t bytes) {
 void HostMemory::Release(std::byte* data, int64_t bytes) {
   if (bytes < kMappedBytes) {
     std::free(data);
+    on_heap_ -= bytes;
   } else {
     munmap(data, bytes);
   }
@@ -49,5 +61,12 @@ absl::Status HostMemory::Clear(std::byte* data, int64_t bytes, bool fresh) {
   if (!fresh || bytes < kMappedBytes) std::memset(data, 0, bytes);
   return absl::OkStatus();
 }
+
+int64_t HostMemory::Excess(int64_t overhead) {
+  TrimHeap(slack_);
+  return std::max<int64_t>(0, HeapBytes() - on_heap_ - overhead - tolerance_);
+}
+
+void HostMemory::Trim() { TrimHeap(); }
 
 }  // namespace tensord::cpu

@@ -25,6 +25,8 @@ void Run(const FourierKernel& kernel, const Task& task, const Workers& workers);
 void Run(const LapackKernel& kernel, const Task& task, const Workers& workers);
 
 int64_t ScratchBytes(const SortKernel& kernel, const Task& task);
+int64_t ScratchBytes(const FourierKernel& kernel, const Task& task);
+int64_t ScratchBytes(const LapackKernel& kernel, const Task& task, int threads);
 
 // Calls `body` with the first row and the number of rows of each job.
 inline void ForEachRows(const Layout& rows, const Workers& workers,

@@ -16,7 +16,6 @@ constexpr int kOrder = LAPACK_COL_MAJOR;
 
 // Calls `routine` with the matrix's elements, and with a zero of their real type.
 int Visit(Matrix a, auto routine) {
-  const BlasPermit permit;
   if (a.dtype == DType::kFloat32) return routine(static_cast<float*>(a.data), float{});
   if (a.dtype == DType::kFloat64) return routine(static_cast<double*>(a.data), double{});
   if (a.dtype == DType::kComplex64) return routine(static_cast<Complex<float>*>(a.data), float{});

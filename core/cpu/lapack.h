@@ -1,5 +1,5 @@
 // LAPACK's routines for any of its four dtypes. Each returns `info`. Matrices are column-major and
-// have no gaps.
+// have no gaps. The caller holds a BlasPermit.
 #ifndef CORE_CPU_LAPACK_H_
 #define CORE_CPU_LAPACK_H_
 

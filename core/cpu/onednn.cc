@@ -89,7 +89,8 @@ MaybePlan CachedPlan(const Task& task, std::string settings, int threads,
 void Stream::parallel_for(int count, const std::function<void(int, int)>& body) {
   const std::atomic<bool> never = false;
   const bool outer = inside_.exchange(true);
-  pool_.ParallelFor(count, never, [&](int64_t i) { body(static_cast<int>(i), count); });
+  workers_.pool.ParallelFor(
+      count, never, [&](int64_t i) { body(static_cast<int>(i), count); }, workers_.user);
   inside_ = outer;
 }
 

@@ -39,19 +39,19 @@ MaybePlan CachedPlan(const Task& task, std::string settings, int threads,
 // A stream that runs primitives on the pool, and returns when each is done.
 class Stream final : public dnnl::threadpool_interop::threadpool_iface {
  public:
-  explicit Stream(ThreadPool& pool)
-      : pool_(pool), stream_(dnnl::threadpool_interop::make_stream(Engine(), this)) {}
+  explicit Stream(const Workers& workers)
+      : workers_(workers), stream_(dnnl::threadpool_interop::make_stream(Engine(), this)) {}
 
   const dnnl::stream& get() const { return stream_; }
 
  private:
-  int get_num_threads() const override { return pool_.threads(); }
+  int get_num_threads() const override { return workers_.pool.threads(); }
   bool get_in_parallel() const override { return inside_; }
   uint64_t get_flags() const override { return 0; }
   void wait() override {}
   void parallel_for(int count, const std::function<void(int, int)>& body) override;
 
-  ThreadPool& pool_;
+  const Workers& workers_;
   std::atomic<bool> inside_ = false;
   const dnnl::stream stream_;
 };

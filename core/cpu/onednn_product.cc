@@ -52,7 +52,7 @@ MaybePlan PlanWithOneDnn(const Task& task, int threads) {
         arguments[argument] = memory(chosen.query_md(dnnl::query::exec_arg_md, argument),
                                      onednn::Engine(), operand->address());
       }
-      onednn::Stream stream(workers.pool);
+      onednn::Stream stream(workers);
       primitive.execute(stream.get(), arguments);
     };
     return NewPlan(tuned::Product{}, std::numeric_limits<double>::infinity(), run,

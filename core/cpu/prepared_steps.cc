@@ -73,10 +73,10 @@ PreparedSteps::PreparedSteps(std::vector<SequenceStep> steps) {
         SmallMap*& map = known[KeyOf(task, step.blocks)];
         if (map == nullptr)
           map = maps_.emplace_back(std::make_unique<SmallMap>(std::move(task))).get();
-        steps_.push_back({map, step.fault, 0});
+        steps_.push_back({map, step.fault, 0, step.guards});
       } else {
         tasks_.push_back(std::move(task));
-        steps_.push_back({nullptr, step.fault, is_serial ? 1 : 0});
+        steps_.push_back({nullptr, step.fault, is_serial ? 1 : 0, step.guards});
       }
     }
     if (!is_serial) steps_.back().wave = static_cast<int>(wave.size());
@@ -86,12 +86,17 @@ PreparedSteps::PreparedSteps(std::vector<SequenceStep> steps) {
 void PreparedSteps::Run(const Sequence::Bindings& bindings, const Workers& workers) {
   absl::Span<const int> blocks = blocks_;
   Task* next = tasks_.data();
-  for (const auto& [map, fault, wave] : steps_) {
+  for (const auto& [map, fault, wave, guards] : steps_) {
     if (workers.cancelled) return;
     Task& task = map != nullptr ? map->task() : *next++;
     bindings.Apply(blocks, fault, task);
     blocks.remove_prefix(OperandsOf(task));
-    if (map != nullptr) map->Run(workers);
+    auto is_raised = [&](int guard) { return bindings.faults[guard]->raised != 0; };
+    if (map == nullptr) {
+      bindings.ApplyGuards(guards, task);
+    } else if (std::ranges::none_of(guards, is_raised)) {
+      map->Run(workers);
+    }
     if (wave > 0) RunWave({next - wave, static_cast<size_t>(wave)}, workers);
   }
 }

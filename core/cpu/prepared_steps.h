@@ -29,6 +29,7 @@ class PreparedSteps {
     SmallMap* map;  // If null, the step has the next of `tasks_`.
     int fault;
     int wave;  // How many of `tasks_` to run once this one is bound, which may be none yet.
+    std::vector<int> guards;
   };
 
   std::vector<Step> steps_;

@@ -28,8 +28,8 @@ struct ThreadPool::Job {
   };
 
   Job(int64_t count, int threads, const std::atomic<bool>& stop,
-      absl::FunctionRef<void(int64_t)> body)
-      : shares(std::clamp<int64_t>(count, 1, threads)), stop(stop), body(body) {
+      absl::FunctionRef<void(int64_t)> body, FairShare::User* user)
+      : shares(std::clamp<int64_t>(count, 1, threads)), stop(stop), body(body), user(user) {
     int64_t begin = 0, sharers = static_cast<int64_t>(shares.size());
     for (Share& share : shares) {
       share.next.store(begin, std::memory_order_relaxed);
@@ -56,10 +56,11 @@ struct ThreadPool::Job {
   absl::FixedArray<Share, 16> shares;
   const std::atomic<bool>& stop;
   const absl::FunctionRef<void(int64_t)> body;
+  FairShare::User* const user;
   std::atomic<int> helpers = 0;  // Changed under the pool's mutex.
 };
 
-ThreadPool::ThreadPool(int threads) {
+ThreadPool::ThreadPool(int threads) : share_(threads) {
   for (int i = 1; i < threads; ++i) workers_.emplace_back(&ThreadPool::Work, this, i);
 }
 
@@ -72,15 +73,19 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::ParallelFor(int64_t count, const std::atomic<bool>& stop,
-                             absl::FunctionRef<void(int64_t)> body) {
-  Job job(count, threads(), stop, body);
+                             absl::FunctionRef<void(int64_t)> body, FairShare::User* user) {
+  Job job(count, threads(), stop, body, count > 1 ? user : nullptr);
+  FairShare::Seat seat(share_, job.user, /*is_owner=*/true);
   const bool shared = count > 1 && !workers_.empty();
   if (shared) {
     absl::MutexLock lock(mutex_);
     jobs_.push_back(&job);
     ++arrivals_;
   }
-  job.Run(0, [] { return false; });
+  job.Run(0, [&] {
+    if (seat.IsOverShare()) seat.StepAside();
+    return false;
+  });
   if (!shared) return;
   auto deserted = [&] { return job.helpers == 0; };
   LingerUntil(deserted);
@@ -96,15 +101,29 @@ void ThreadPool::Work(int thread) {
   while (true) {
     mutex_.Await(absl::Condition(&has_news));
     if (stopping_) return;
-    Job& job = *jobs_[turn_++ % jobs_.size()];
+    std::ranges::rotate(jobs_, jobs_.begin() + 1);
+    Job& job = **std::ranges::min_element(
+        jobs_, {}, [](const Job* each) { return each->user ? each->user->running.load() : 0; });
     ++job.helpers;
     const uint64_t arrivals = arrivals_;
     mutex_.unlock();
-    // Choosing again when a job arrives keeps one long job from holding every worker.
-    const bool unfinished = job.Run(thread, [&] { return arrivals != arrivals_; });
+    bool is_over_share = false, unfinished = false;
+    {
+      const FairShare::Seat seat(share_, job.user, /*is_owner=*/false);
+      // Choosing again when a job arrives keeps one long job from holding every worker.
+      unfinished = job.Run(thread, [&] {
+        is_over_share = seat.IsOverShare();
+        return is_over_share || arrivals != arrivals_;
+      });
+    }
     mutex_.lock();
     if (!unfinished) std::erase(jobs_, &job);
     --job.helpers;
+    if (is_over_share) {
+      mutex_.unlock();
+      FairShare::Pause();
+      mutex_.lock();
+    }
     if (!jobs_.empty()) continue;
     const uint64_t seen = arrivals_;
     mutex_.unlock();

@@ -9,6 +9,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
+#include "core/cpu/fair_share.h"
 
 namespace tensord::cpu {
 
@@ -25,16 +26,16 @@ class ThreadPool {
   // Calls `body` for each index below `count`, or until `stop` is set. The caller takes part, so it
   // makes progress however busy the pool is.
   void ParallelFor(int64_t count, const std::atomic<bool>& stop,
-                   absl::FunctionRef<void(int64_t)> body);
+                   absl::FunctionRef<void(int64_t)> body, FairShare::User* user = nullptr);
 
  private:
   struct Job;
 
   void Work(int thread);
 
+  FairShare share_;
   absl::Mutex mutex_;
   std::vector<Job*> jobs_ ABSL_GUARDED_BY(mutex_);
-  size_t turn_ ABSL_GUARDED_BY(mutex_) = 0;
   bool stopping_ ABSL_GUARDED_BY(mutex_) = false;
   std::atomic<uint64_t> arrivals_ = 0;
   std::vector<std::thread> workers_;
@@ -44,14 +45,15 @@ class ThreadPool {
 struct Workers {
   ThreadPool& pool;
   const std::atomic<bool>& cancelled;
+  FairShare::User* user = nullptr;
   bool is_alone = false;
 
   // For a kernel that runs inside a job of the pool. It uses one thread but the same tiles, so its
   // result is the same.
-  Workers Alone() const { return {pool, cancelled, true}; }
+  Workers Alone() const { return {pool, cancelled, user, true}; }
 
   void ForEach(int64_t count, absl::FunctionRef<void(int64_t)> body) const {
-    if (!is_alone) return pool.ParallelFor(count, cancelled, body);
+    if (!is_alone) return pool.ParallelFor(count, cancelled, body, user);
     for (int64_t i = 0; i < count && !cancelled; ++i) body(i);
   }
 };

@@ -1,6 +1,7 @@
 #include "core/cpu/thread_pool.h"
 
 #include <barrier>
+#include <chrono>
 #include <latch>
 #include <thread>
 #include <vector>
@@ -54,6 +55,30 @@ TEST(ThreadPoolTest, ShortJobsFinishBesideAnEndlessOneThatCanBeStopped) {
     EXPECT_EQ(visits, std::vector<int>(100, 1));
   }
   stop = true;
+}
+
+TEST(ThreadPoolTest, AUserWithManySessionsGetsNoMoreThreadsThanOneWithOne) {
+  ThreadPool pool(4);
+  FairShare::User greedy, modest;
+  std::atomic<bool> stop = false;
+  std::atomic<int> of_greedy = 0, of_modest = 0;
+  // A tile that sleeps takes as long however many cores there are.
+  auto session = [&](FairShare::User* user, std::atomic<int>* tiles) {
+    pool.ParallelFor(
+        INT64_MAX / 2, stop,
+        [&](int64_t) {
+          std::this_thread::sleep_for(std::chrono::milliseconds(1));
+          if (++*tiles == 600 && user == &modest) stop = true;
+        },
+        user);
+  };
+  {
+    std::vector<std::jthread> threads;
+    threads.emplace_back(session, &modest, &of_modest);
+    for (int i = 0; i < 16; ++i) threads.emplace_back(session, &greedy, &of_greedy);
+  }
+  EXPECT_LT(of_greedy, 2 * of_modest);
+  EXPECT_GT(of_greedy, of_modest / 2);
 }
 
 }  // namespace

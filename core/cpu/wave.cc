@@ -57,12 +57,13 @@ void RunGroup(absl::Span<const Task* const> tasks, const Workers& workers) {
 }  // namespace
 
 void RunTask(const Task& task, const Workers& workers) {
-  if (workers.cancelled) return;
+  if (workers.cancelled || task.IsCalledOff()) return;
   std::visit(
       absl::Overload{[&](const auto& kernel) { cpu::Run(kernel, task, workers); },
                      [&](const PlannedKernel& kernel) { PlanOf(kernel).run(task, workers); },
                      [&](const ClockKernel&) { *task.output().first<int64_t>() = Nanoseconds(); },
-                     [](const TransferKernel&) {}},  // The other device's streams do those.
+                     // Only a GPU's streams do these.
+                     [](const TransferKernel&) {}, [](const CollectiveKernel&) {}},
       task.kernel);
 }
 

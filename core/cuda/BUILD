@@ -12,10 +12,18 @@ cc_library(
     hdrs = ["cuda_device.h"],
     visibility = ["//core:users"],
     deps = [
+        ":collective",
         ":tuned",
         ":vendor",
         "//core/device:work_queue",
     ],
+)
+
+cc_library(
+    name = "collective",
+    srcs = glob(["collective/*.cc"]),
+    hdrs = glob(["collective/*.h"]),
+    deps = [":driver"],
 )
 
 cc_library(
@@ -85,6 +93,7 @@ cc_library(
     deps = [
         ":codegen",
         "@conda_cuda//:headers",
+        "@nccl//:headers",
     ],
 )
 

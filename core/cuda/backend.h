@@ -27,7 +27,7 @@ struct StreamResources {
   CUstream stream;
   Solver solver;
   Staging staging;
-  std::byte* scratch = nullptr;  // kScratchBytes of the device's memory, once it has computed.
+  std::byte* scratch = nullptr;  // See Workspace. Null until it has computed.
 };
 
 // Every Device that is not the host is one of these. Thread-safe.

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "core/cuda/backend.h"
+#include "core/cuda/collective/nccl_communicator.h"
 #include "core/cuda/cuda_stream.h"
 #include "core/cuda/tuned/plans.h"
 
@@ -24,9 +25,11 @@ int64_t Capacity(const Gpu& gpu, int64_t limit) {
 class CudaDevice final : public Backend, private Libraries {
  public:
   CudaDevice(std::unique_ptr<Gpu> opened, const Cublas& cublas,
-             std::shared_ptr<const Compiler> compiler, int64_t capacity, Options options)
+             std::shared_ptr<const Compiler> compiler, int64_t capacity, Options options,
+             std::shared_ptr<GroupDirectory> groups)
       : Backend(std::move(opened), cublas, std::move(compiler), capacity),
-        options_(std::move(options)) {}
+        options_(std::move(options)),
+        groups_(std::move(groups)) {}
 
   std::string_view name() const override { return gpu().name(); }
   std::string description() const override {
@@ -41,6 +44,14 @@ class CudaDevice final : public Backend, private Libraries {
     return std::visit([&](const auto& each) { return cuda::PlanFor(each, task, *this); }, op);
   }
 
+  absl::StatusOr<std::string> NewGroup(std::string_view user) override {
+    return groups_->NewGroup(user, gpu());
+  }
+  absl::StatusOr<std::shared_ptr<Communicator>> Join(const Membership& membership) override {
+    TD_ASSIGN(std::shared_ptr<Roster> roster, groups_->Enter(membership, gpu()));
+    return std::make_shared<NcclCommunicator>(*this, gpu(), membership, std::move(roster));
+  }
+
  private:
   std::shared_ptr<LibraryPlan> PlanFor(const Problem& problem, const Route& route) override {
     std::shared_ptr<LibraryPlan> plan = library_plans().Find(problem);
@@ -48,6 +59,7 @@ class CudaDevice final : public Backend, private Libraries {
   }
 
   const Options options_;
+  const std::shared_ptr<GroupDirectory> groups_;
 };
 
 absl::Status CheckVersion(const Driver& driver, Discovery& found) {
@@ -76,6 +88,7 @@ absl::Status Discover(const Options& options, Discovery& found) {
   TD_ASSIGN(const Nvrtc nvrtc, Nvrtc::Load());
   TD_ASSIGN(const Cublas cublas, Cublas::Load());
   const auto compiler = std::make_shared<const Compiler>(nvrtc, options.cache_folder);
+  const auto groups = std::make_shared<GroupDirectory>(options.groups_span_daemons);
   std::vector<Gpu*> gpus;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     absl::StatusOr<std::unique_ptr<Gpu>> gpu = Gpu::Open(driver, ordinal);
@@ -90,7 +103,7 @@ absl::Status Discover(const Options& options, Discovery& found) {
     gpus.push_back(gpu->get());
     const int64_t capacity = Capacity(**gpu, options.memory_bytes);
     found.devices.push_back(
-        std::make_unique<CudaDevice>(*std::move(gpu), cublas, compiler, capacity, options));
+        std::make_unique<CudaDevice>(*std::move(gpu), cublas, compiler, capacity, options, groups));
   }
   if (!gpus.empty()) found.cudnn = CheckCudnn();
   return absl::OkStatus();

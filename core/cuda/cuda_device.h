@@ -24,6 +24,7 @@ struct Options {
   int64_t memory_bytes = 0;   // Of each GPU. 0 means all that it can spare.
   bool tuned_kernels = true;  // Without them it offers no plans, so every op is its composite.
   RouteFilter admits;         // Without one, cuDNN and cuBLASLt are not used.
+  bool groups_span_daemons = false;
 };
 
 Discovery FindDevices(const Options& options);

@@ -49,7 +49,9 @@ class CudaStream final : public Stream {
   }
 
   Event Collect(Task&& task) override {
-    if (!Encoder::CanCapture(task)) return Run(std::move(task), /*awaited=*/false);
+    // Which guards a task has depends on timing, so it would not recur.
+    if (!Encoder::CanCapture(task) || !task.guards.empty())
+      return Run(std::move(task), /*awaited=*/false);
     if (collected_.size() >= RecurringTasks::kMaxTasks) EndCollection();
     collected_.push_back(std::move(task));
     return {this, queue_.added() + 1};
@@ -119,6 +121,7 @@ class CudaStream final : public Stream {
     timeline_.Await(ticket);
   }
 
+  bool IsIdle() override { return Reached(queue_.added()); }
   void Drain() override { Await(queue_.added()); }
 
   // Of the work that has been launched, only a long reduction is cut short.

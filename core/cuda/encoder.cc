@@ -5,6 +5,7 @@
 
 #include "absl/functional/overload.h"
 #include "core/cuda/codegen/plan_lapack.h"
+#include "core/cuda/collective/nccl_communicator.h"
 #include "core/cuda/tuned/plans.h"
 
 namespace tensord::cuda {
@@ -12,13 +13,18 @@ namespace tensord::cuda {
 bool Encoder::CanCapture(const Task& task) {
   return !std::holds_alternative<LapackKernel>(task.kernel) &&
          !std::holds_alternative<FourierKernel>(task.kernel) &&
-         !std::holds_alternative<TransferKernel>(task.kernel);
+         !std::holds_alternative<TransferKernel>(task.kernel) &&
+         !std::holds_alternative<CollectiveKernel>(task.kernel);
 }
 
 absl::Status Encoder::Issue(const Task& task) {
-  if (workspace_.scratch == nullptr && !std::holds_alternative<TransferKernel>(task.kernel)) {
-    TD_ASSIGN(resources_.scratch, backend_.gpu().Allocate(kScratchBytes));
-    workspace_.scratch = resources_.scratch;
+  if (!std::holds_alternative<TransferKernel>(task.kernel) &&
+      !std::holds_alternative<CollectiveKernel>(task.kernel)) {
+    if (workspace_.scratch == nullptr) {
+      TD_ASSIGN(resources_.scratch, backend_.gpu().Allocate(kScratchBytes + kVerdictBytes));
+      workspace_.scratch = resources_.scratch;
+    }
+    if (!task.guards.empty()) TD_RETURN_IF_ERROR(Judge(task.guards));
   }
   return std::visit(
       absl::Overload{
@@ -32,6 +38,11 @@ absl::Status Encoder::Issue(const Task& task) {
             return backend_.fourier().Run(kernel, task, stream());
           },
           [&](const TransferKernel& kernel) { return Transfer(kernel, task); },
+          [&](const CollectiveKernel& kernel) {
+            static_cast<NcclCommunicator&>(*kernel.communicator)
+                .Run(kernel, task, {stream(), resources_.staging, stopped_});
+            return backend_.gpu().health();
+          },
       },
       task.kernel);
 }
@@ -43,6 +54,14 @@ absl::Status Encoder::Issue(KernelLaunch launch) {
                            launch.arguments.Pointers().data(), nullptr));
   Hold(std::move(kernel));
   return absl::OkStatus();
+}
+
+// An optimizer's kernels all have the same guards, and so share one verdict.
+absl::Status Encoder::Judge(const std::vector<std::shared_ptr<Fault>>& guards) {
+  if (guards == judged_) return absl::OkStatus();
+  judged_ = guards;
+  for (const std::shared_ptr<Fault>& guard : guards) Hold(guard);
+  return IssueAll(PlanVerdict(guards, workspace_));
 }
 
 absl::Status Encoder::IssueAll(Launches launches) {

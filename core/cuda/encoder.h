@@ -35,14 +35,18 @@ class Encoder {
   CUstream stream() const { return resources_.stream; }
 
   absl::Status Issue(const Task& task);
-  absl::Status Issue(KernelLaunch launch);
+  absl::Status IssueAll(Launches launches);
+
+  // Call this where the device's order may differ from that of the calls, as around a graph.
+  void ForgetVerdict() { judged_.clear(); }
 
   void Hold(std::shared_ptr<const void> object) { held_.push_back(std::move(object)); }
   // For all that has been issued since the previous call.
   Held TakeHeld() { return std::exchange(held_, {}); }
 
  private:
-  absl::Status IssueAll(Launches launches);
+  absl::Status Judge(const std::vector<std::shared_ptr<Fault>>& guards);
+  absl::Status Issue(KernelLaunch launch);
   absl::Status IssueAll(Steps steps);
   absl::Status Call(const LibraryCall& call);
   absl::Status Multiply(const MatmulKernel& kernel, const Task& task);
@@ -56,6 +60,7 @@ class Encoder {
   const std::atomic<bool>& stopped_;
   std::shared_ptr<std::byte> blas_workspace_;
   bool asked_for_blas_workspace_ = false;
+  std::vector<std::shared_ptr<Fault>> judged_;  // The guards that the verdict is of.
   Held held_;
 };
 

@@ -18,7 +18,7 @@ constexpr size_t kMaxForms = 64;
 }  // namespace
 
 absl::Status RecurringTasks::Launch(Encoder& encoder, std::string_view arguments, Faults faults,
-                                    Issue issue) {
+                                    size_t raised, Issue issue) {
   if (count_ < kMinTasks || !std::exchange(has_run_, true)) return issue(faults);
   auto graph = std::ranges::find(graphs_, arguments, &Graph::arguments);
   if (graph == graphs_.end()) {
@@ -32,9 +32,13 @@ absl::Status RecurringTasks::Launch(Encoder& encoder, std::string_view arguments
   }
   std::rotate(graph, graph + 1, graphs_.end());
   encoder.Hold(graphs_.back().held);
+  encoder.ForgetVerdict();
+  for (const std::shared_ptr<Fault>& guard : faults.subspan(raised)) encoder.Hold(guard);
+  TD_RETURN_IF_ERROR(encoder.IssueAll(
+      PlanRelay(faults.subspan(raised), Faults(own_faults_).subspan(raised), /*lowers=*/false)));
   TD_RETURN_IF_ERROR(TD_CU(encoder.backend().gpu(), cuGraphLaunch, graphs_.back().executable.get(),
                            encoder.stream()));
-  return RelayFaults(encoder, faults);
+  return encoder.IssueAll(PlanRelay(own_faults_, faults.first(raised), /*lowers=*/true));
 }
 
 absl::Status RecurringTasks::Capture(Encoder& encoder, size_t faults, Issue issue, Graph& graph) {
@@ -46,7 +50,9 @@ absl::Status RecurringTasks::Capture(Encoder& encoder, size_t faults, Issue issu
   // This mode restricts no other call, of this thread or of another session's.
   TD_RETURN_IF_ERROR(
       TD_CU(gpu, cuStreamBeginCapture, encoder.stream(), CU_STREAM_CAPTURE_MODE_RELAXED));
+  encoder.ForgetVerdict();
   const absl::Status status = issue(own_faults_);
+  encoder.ForgetVerdict();
   CUgraph raw = nullptr;
   TD_RETURN_IF_ERROR(TD_CU(gpu, cuStreamEndCapture, encoder.stream(), &raw));
   const std::shared_ptr<CUgraph_st> captured(
@@ -67,14 +73,6 @@ absl::Status RecurringTasks::Capture(Encoder& encoder, size_t faults, Issue issu
   return absl::OkStatus();
 }
 
-absl::Status RecurringTasks::RelayFaults(Encoder& encoder, Faults faults) const {
-  for (size_t first = 0; first < faults.size(); first += kMaxRelays) {
-    TD_RETURN_IF_ERROR(encoder.Issue(PlanRelay(Faults(own_faults_).subspan(first, kMaxRelays),
-                                               faults.subspan(first, kMaxRelays))));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status Collections::Launch(absl::Span<const Task> tasks, Encoder& encoder) {
   Signature signature;
   std::vector<std::shared_ptr<Fault>> faults;
@@ -87,7 +85,7 @@ absl::Status Collections::Launch(absl::Span<const Task> tasks, Encoder& encoder)
   if (forms_.size() >= kMaxForms && !forms_.contains(signature.form)) forms_.clear();
   RecurringTasks& graphs =
       forms_.try_emplace(std::move(signature.form), tasks.size()).first->second;
-  return graphs.Launch(encoder, signature.arguments, faults, [&](RecurringTasks::Faults given) {
+  return graphs.Launch(encoder, signature.arguments, faults, faults.size(), [&](Faults given) {
     auto fault = given.begin();
     for (Task task : tasks) {
       if (task.fault) task.fault = *fault++;
@@ -110,19 +108,32 @@ std::vector<std::shared_ptr<Stretch>> Stretch::Cut(std::vector<SequenceStep> ste
   return stretches;
 }
 
+Stretch::Stretch(std::vector<SequenceStep> steps)
+    : steps_(std::move(steps)), graphs_(steps_.size()) {
+  auto renumber = [this](int& fault) {
+    const auto place = std::ranges::find(faults_, fault) - faults_.begin();
+    if (place == std::ssize(faults_)) faults_.push_back(fault);
+    fault = static_cast<int>(place);
+  };
+  for (SequenceStep& step : steps_) {
+    if (step.fault != SequenceStep::kNone) renumber(step.fault);
+  }
+  raised_ = faults_.size();
+  for (SequenceStep& step : steps_) std::ranges::for_each(step.guards, renumber);
+}
+
 absl::Status Stretch::Launch(const Sequence::Bindings& bindings, Encoder& encoder) {
   std::vector<std::shared_ptr<Fault>> faults;
-  for (const SequenceStep& step : steps_) {
-    if (step.fault != SequenceStep::kNone) faults.push_back(bindings.faults[step.fault]);
-  }
+  faults.reserve(faults_.size());
+  for (const int fault : faults_) faults.push_back(bindings.faults[fault]);
   const std::string_view addresses(reinterpret_cast<const char*>(bindings.blocks.data()),
                                    bindings.blocks.size() * sizeof(std::byte*));
-  return graphs_.Launch(encoder, addresses, faults, [&](RecurringTasks::Faults given) {
-    auto fault = given.begin();
+  return graphs_.Launch(encoder, addresses, faults, raised_, [&](Faults given) {
+    const Sequence::Bindings own = {bindings.blocks, {given.begin(), given.end()}};
     for (const SequenceStep& step : steps_) {
       Task task = step.task;
-      bindings.Apply(step.blocks, SequenceStep::kNone, task);
-      if (step.fault != SequenceStep::kNone) task.fault = *fault++;
+      own.Apply(step.blocks, step.fault, task);
+      own.ApplyGuards(step.guards, task);
       TD_RETURN_IF_ERROR(encoder.Issue(task));
     }
     return absl::OkStatus();

@@ -26,14 +26,15 @@ class RecurringTasks {
   // With more, the GPU would wait for the whole run to be dispatched or captured.
   static constexpr size_t kMaxTasks = 512;
 
-  using Faults = absl::Span<const std::shared_ptr<Fault>>;
-  // Issues the tasks, of which those that can fail get these faults in turn.
+  // Issues the tasks, with these in place of the faults that Launch was given.
   using Issue = absl::FunctionRef<absl::Status(Faults)>;
 
   explicit RecurringTasks(size_t count) : count_(count) {}
 
-  // `arguments` stands for all that can differ between runs, but for `faults`.
-  absl::Status Launch(Encoder& encoder, std::string_view arguments, Faults faults, Issue issue);
+  // `arguments` stands for all that can differ between runs, but for `faults`. The tasks may raise
+  // the first `raised` of those. The rest are earlier tasks', and only guard them.
+  absl::Status Launch(Encoder& encoder, std::string_view arguments, Faults faults, size_t raised,
+                      Issue issue);
 
  private:
   struct Graph {
@@ -43,7 +44,6 @@ class RecurringTasks {
   };
 
   absl::Status Capture(Encoder& encoder, size_t faults, Issue issue, Graph& graph);
-  absl::Status RelayFaults(Encoder& encoder, Faults faults) const;
 
   size_t count_;
   bool has_run_ = false;
@@ -67,13 +67,14 @@ class Stretch {
  public:
   static std::vector<std::shared_ptr<Stretch>> Cut(std::vector<SequenceStep> steps);
 
-  explicit Stretch(std::vector<SequenceStep> steps)
-      : steps_(std::move(steps)), graphs_(steps_.size()) {}
+  explicit Stretch(std::vector<SequenceStep> steps);
 
   absl::Status Launch(const Sequence::Bindings& bindings, Encoder& encoder);
 
  private:
-  const std::vector<SequenceStep> steps_;
+  std::vector<SequenceStep> steps_;  // They name faults by their places in the next list.
+  std::vector<int> faults_;          // The sequence's numbers of them, its own first.
+  size_t raised_ = 0;
   RecurringTasks graphs_;
 };
 

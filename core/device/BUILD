@@ -17,6 +17,7 @@ cc_library(
     hdrs = [
         "account.h",
         "allocator.h",
+        "communicator.h",
         "convolution.h",
         "device.h",
         "loop_nest.h",

@@ -13,15 +13,21 @@
 
 namespace tensord {
 
+// What all the sessions of one user have of a device.
+struct UserAccount {
+  int64_t quota = 0;  // 0 means no limit.
+  std::atomic<int64_t> bytes = 0;
+};
+
 // Takes a device's memory for one session, up to its quota. Any thread may read the figures.
 class Account {
  public:
   // A quota of 0 means nine tenths of the device's capacity.
-  Account(Device& device, int64_t quota);
+  Account(Device& device, int64_t quota, UserAccount* user = nullptr);
 
   Device& device() const { return device_; }
   int64_t quota() const { return quota_; }
-  int64_t live() const { return live_; }
+  int64_t live() const { return live_; }  // With what is spilled.
   int64_t peak() const { return peak_; }
   int64_t overhead() const { return overhead_; }
   void ResetPeak() { peak_ = live(); }
@@ -36,8 +42,18 @@ class Account {
   void Refund(int64_t bytes);
   absl::Status Reserve(int64_t bytes);
   void Unreserve(int64_t bytes);
-  // Stops counting a block that has passed to someone else.
-  void Disown(int64_t bytes) { live_ -= bytes; }
+  // Counts a tensor's bytes that are in no block of this session, whatever the quota, and stops.
+  void Own(int64_t bytes);
+  void Disown(int64_t bytes);
+
+  // For spilling: these take and free a block, and leave the count as it is. Vacate is thread-safe.
+  absl::StatusOr<Allocator::Grant> Occupy(int64_t bytes, Stream& stream);
+  void Vacate(std::byte* data, int64_t bytes, Events accesses = {});
+
+  // How much the device has last refused, as opposed to the quota. Asking resets it to 0.
+  int64_t TakeShortfall() { return std::exchange(shortfall_, 0); }
+  // Moves all that is counted to another user's account, or to none.
+  void SetUser(UserAccount* user);
 
   // Queued work keeps freed blocks from other sessions. This says that it may hold more than the
   // quota in that way, so the session must wait for it, and then call NoteDrained.
@@ -47,13 +63,15 @@ class Account {
  private:
   absl::Status CheckRoom(int64_t bytes) const;
   absl::Status NamingFlag(const absl::Status& shortage) const;
-  void CountLive(int64_t bytes);
+  absl::Status Noting(int64_t bytes, const absl::Status& answer);
+  void CountForUser(int64_t bytes);
 
   Device& device_;
   const OwnerId owner_;
   const int64_t quota_;
   std::atomic<int64_t> live_ = 0, peak_ = 0, overhead_ = 0;
-  int64_t footprint_ = 0;
+  UserAccount* user_;
+  int64_t footprint_ = 0, shortfall_ = 0;
 };
 
 // The host memory that a session takes beside the elements of its tensors: graphs, programs,

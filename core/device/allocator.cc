@@ -62,9 +62,9 @@ absl::StatusOr<Allocator::Grant> Allocator::Allocate(int64_t bytes, Stream& stre
 }
 
 absl::Status Allocator::OutOfMemory(int64_t bytes) const {
-  return Exhausted("out of memory: ", bytes,
-                   " bytes were asked for, and all sessions already take ",
-                   reserved_ - cached_ - segments_->free_bytes(), " of the device's ", capacity_);
+  return Exhausted(
+      "out of memory: ", bytes, " bytes were asked for, and all sessions already take ",
+      capacity_ - room() - cached_ - segments_->free_bytes(), " of the device's ", capacity_);
 }
 
 void Allocator::Free(std::byte* data, int64_t bytes, Events accesses, OwnerId owner) {
@@ -85,22 +85,29 @@ std::shared_ptr<std::byte> Allocator::Keep(std::byte* data, int64_t bytes) {
   return {data, [this, bytes](std::byte* block) { Free(block, bytes, {}, OwnerId::kDaemon); }};
 }
 
+absl::Status Allocator::Count(int64_t bytes) {
+  if (bytes > room()) ReleaseAll();
+  if (bytes > room()) return OutOfMemory(bytes);
+  reserved_ += bytes;
+  return absl::OkStatus();
+}
+
 absl::Status Allocator::Reserve(int64_t bytes) {
   absl::MutexLock lock(mutex_);
-  if (bytes > capacity_ - reserved_) ReleaseAll();
-  if (bytes > capacity_ - reserved_) return OutOfMemory(bytes);
-  reserved_ += bytes;
+  TD_RETURN_IF_ERROR(Count(bytes));
+  overhead_ += bytes;
   return absl::OkStatus();
 }
 
 void Allocator::Unreserve(int64_t bytes) {
   absl::MutexLock lock(mutex_);
   reserved_ -= bytes;
+  overhead_ -= bytes;
 }
 
 absl::Status Allocator::Charge(int64_t bytes) {
-  TD_RETURN_IF_ERROR(Reserve(bytes));
   absl::MutexLock lock(mutex_);
+  TD_RETURN_IF_ERROR(Count(bytes));
   live_ += bytes;
   return absl::OkStatus();
 }
@@ -118,11 +125,27 @@ void Allocator::ReleaseKeepingCharge(std::byte* data, int64_t bytes) {
 }
 
 int64_t Allocator::ReleaseIdle() {
-  absl::MutexLock lock(mutex_);
+  absl::ReleasableMutexLock lock(mutex_);
   // While segments are in use, a loop is running, whose small sizes may vary and come back.
   if (!std::exchange(segments_idle_, true)) return 0;
-  return ReleaseIf([](Block& block) { return std::exchange(block.idle, true); }) +
-         ReleaseSegments();
+  const int64_t segments = ReleaseSegments();
+  const Blocks idle = TakeIf([](Block& block) { return std::exchange(block.idle, true); });
+  lock.Release();  // There may be millions, after the end of a session.
+  return segments + Release(idle);
+}
+
+void Allocator::Reconcile() {
+  absl::ReleasableMutexLock lock(mutex_);
+  const int64_t overhead = overhead_;
+  lock.Release();
+  const int64_t excess = source_->Excess(overhead);
+  absl::MutexLock relock(mutex_);
+  excess_ = excess;
+}
+
+bool Allocator::AwaitsStreams() const {
+  absl::MutexLock lock(mutex_);
+  return cached_ > 0 || segments_->AwaitsStreams();
 }
 
 void Allocator::Forget(const Stream& stream) {
@@ -169,9 +192,9 @@ std::optional<Allocator::Grant> Allocator::Reuse(int64_t size, Stream& stream, O
 
 std::byte* Allocator::Acquire(int64_t size) {
   // Ever-changing sizes would otherwise fill the device with blocks that nobody asks for again.
-  if (cached_ > capacity_ / 4) ReleaseIf([](Block&) { return true; });
+  if (cached_ > capacity_ / 4) ReleaseCached();
   auto acquire = [&, this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return size <= capacity_ - reserved_ ? source_->Acquire(size) : nullptr;
+    return size <= room() ? source_->Acquire(size) : nullptr;
   };
   std::byte* data = acquire();
   if (data == nullptr) {
@@ -182,20 +205,33 @@ std::byte* Allocator::Acquire(int64_t size) {
   return data;
 }
 
-int64_t Allocator::ReleaseIf(absl::FunctionRef<bool(Block&)> wanted) {
-  int64_t released = 0;
+Allocator::Blocks Allocator::TakeIf(absl::FunctionRef<bool(Block&)> wanted) {
+  Blocks taken;
   for (auto& [size, blocks] : cache_) {
-    std::erase_if(blocks, [&](Block& block) {
+    const size_t count = std::erase_if(blocks, [&](Block& block) {
       DropReached(block.accesses);
       if (!block.accesses.empty() || !wanted(block)) return false;
-      source_->Release(block.data, size);
-      released += size;
+      taken.emplace_back(block.data, size);
       return true;
     });
+    if (blocks.empty()) blocks.shrink_to_fit();
+    cached_ -= static_cast<int64_t>(count) * size;
+    reserved_ -= static_cast<int64_t>(count) * size;
   }
-  cached_ -= released;
-  reserved_ -= released;
+  return taken;
+}
+
+int64_t Allocator::Release(const Blocks& blocks) {
+  int64_t released = 0;
+  for (const auto& [data, size] : blocks) {
+    source_->Release(data, size);
+    released += size;
+  }
   return released;
+}
+
+void Allocator::ReleaseCached() {
+  Release(TakeIf([](Block&) { return true; }));
 }
 
 int64_t Allocator::ReleaseSegments() {
@@ -205,7 +241,7 @@ int64_t Allocator::ReleaseSegments() {
 }
 
 void Allocator::ReleaseAll() {
-  ReleaseIf([](Block&) { return true; });
+  ReleaseCached();
   ReleaseSegments();
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
@@ -27,6 +28,10 @@ class MemorySource {
   virtual void Release(std::byte* data, int64_t bytes) = 0;
   // Returns once a block holds zeros. `fresh` says that it has not been used since Acquire.
   virtual absl::Status Clear(std::byte* data, int64_t bytes, bool fresh) = 0;
+  // How much more it holds than its blocks and `overhead` explain, such as holes in a heap.
+  virtual int64_t Excess(int64_t /*overhead*/) { return 0; }
+  // Gives free memory back to the system.
+  virtual void Trim() {}
 };
 
 // Identifies the session that a block of memory belongs to.
@@ -79,9 +84,15 @@ class Allocator {
   // needs Choice::kLatest.
   void ReleaseKeepingCharge(std::byte* data, int64_t bytes);
 
-  // Releases the blocks that have lain unused since the previous call, and free segments if none
-  // has been asked for since. Call it periodically. Returns how many bytes that was.
+  // Call this periodically. It releases the blocks that have lain unused since the previous call,
+  // and free segments, unless a block has been cut from a segment since then. Returns how many
+  // bytes that was.
   int64_t ReleaseIdle();
+  void Trim() { source_->Trim(); }
+  // Counts the source's excess against the capacity, in place of what the previous call found.
+  void Reconcile();
+  // After a refusal, whether some freed memory is still in use by a stream.
+  bool AwaitsStreams() const;
   // Drops all events of a stream that has drained and is about to be destroyed.
   void Forget(const Stream& stream);
 
@@ -97,14 +108,22 @@ class Allocator {
     bool idle = false;
   };
 
+  using Blocks = std::vector<std::pair<std::byte*, int64_t>>;  // Each with its size.
+
   bool IsCutFromSegment(int64_t bytes) const;
   int64_t SizeFor(int64_t bytes) const;
   std::optional<Grant> Reuse(int64_t size, Stream& stream, OwnerId owner)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  int64_t room() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return capacity_ - reserved_ - excess_;
+  }
+  absl::Status Count(int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   std::byte* Acquire(int64_t size) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status OutOfMemory(int64_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Releases the cached blocks that no stream uses any more and that `wanted` picks.
-  int64_t ReleaseIf(absl::FunctionRef<bool(Block&)> wanted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Takes the blocks that no stream uses any more and that `wanted` picks out of the cache.
+  Blocks TakeIf(absl::FunctionRef<bool(Block&)> wanted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  int64_t Release(const Blocks& blocks);
+  void ReleaseCached() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   int64_t ReleaseSegments() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReleaseAll() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
@@ -120,6 +139,8 @@ class Allocator {
   int64_t live_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t cached_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t reserved_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t overhead_ ABSL_GUARDED_BY(mutex_) = 0;  // The part of that which is from Reserve.
+  int64_t excess_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tensord

@@ -41,6 +41,20 @@ class Device {
   virtual Allocator& allocator() = 0;
   // Cheap: a stream takes up resources only once it is used.
   virtual std::unique_ptr<Stream> NewStream() = 0;
+  // Likewise. A device may share its time evenly among users, however many streams each has.
+  virtual std::unique_ptr<Stream> NewStreamFor(std::string_view /*user*/) { return NewStream(); }
+
+  // The id of a new group, which only the sessions of `user` may join.
+  virtual absl::StatusOr<std::string> NewGroup(std::string_view /*user*/) { return NoGroups(); }
+  // Waits for nobody. The first task of the communicator must be its kJoin.
+  virtual absl::StatusOr<std::shared_ptr<Communicator>> Join(const Membership& /*membership*/) {
+    return NoGroups();
+  }
+
+ private:
+  static absl::Status NoGroups() {
+    return absl::UnimplementedError("only GPUs have collectives; relay these through the clients");
+  }
 };
 
 }  // namespace tensord

@@ -20,6 +20,7 @@ class LazyStream final : public Stream {
  public:
   Event Run(Task&& task, bool /*awaited*/) override {
     return Add([task = std::move(task)] {
+      if (task.IsCalledOff()) return;
       for (int64_t i = 0; i < task.output().layout.numel(); ++i) {
         int sum = 1;
         for (const Strided& input : task.inputs) sum += input.first<uint8_t>()[i];
@@ -42,6 +43,7 @@ class LazyStream final : public Stream {
   void Await(uint64_t ticket) override {
     for (; done_ < ticket; ++done_) jobs_[done_]();
   }
+  bool IsIdle() override { return done_ == jobs_.size(); }
   void Drain() override { Await(jobs_.size()); }
   uint64_t LastCommitted() override { return done_; }
   void Cancel() override {}

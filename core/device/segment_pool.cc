@@ -50,6 +50,12 @@ int64_t SegmentPool::ReleaseFree(MemorySource& source) {
   return released;
 }
 
+bool SegmentPool::AwaitsStreams() const {
+  return std::ranges::any_of(free_, [&](const auto& piece) {
+    return !std::ranges::all_of(pieces_.at(piece.second).accesses, &Event::Reached);
+  });
+}
+
 void SegmentPool::Forget(const Stream& stream) {
   for (auto& [data, piece] : pieces_) DropEventsOf(stream, piece.accesses);
 }

@@ -30,6 +30,8 @@ class SegmentPool {
   // Releases the segments that are all free, and that no stream uses. Returns their size.
   int64_t ReleaseFree(MemorySource& source);
   void Forget(const Stream& stream);
+  // Whether a free piece is still in use by a stream.
+  bool AwaitsStreams() const;
 
   int64_t free_bytes() const { return free_bytes_; }
 

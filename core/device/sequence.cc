@@ -15,6 +15,7 @@ class CollectedSequence final : public Sequence {
     for (const SequenceStep& step : steps_) {
       Task task = step.task;
       bindings.Apply(step.blocks, step.fault, task);
+      bindings.ApplyGuards(step.guards, task);
       last = stream_.Collect(std::move(task));
     }
     stream_.EndCollection();

@@ -19,7 +19,8 @@ struct SequenceStep {
   Task task;
   // For each input and then each output. An input that only supplies positions has none.
   absl::InlinedVector<int, 6> blocks;
-  int fault = kNone;  // Which of the sequence's faults is the task's.
+  int fault = kNone;        // Which of the sequence's faults is the task's.
+  std::vector<int> guards;  // Which are its guards. The task has a null pointer for each.
 };
 
 // Tasks that one stream runs again and again, in one order but on other memory.
@@ -36,6 +37,10 @@ class Sequence {
       for (Strided& input : task.inputs) input.base = Address(*number++);
       for (Strided& output : task.outputs) output.base = Address(*number++);
       if (fault != SequenceStep::kNone) task.fault = faults[fault];
+    }
+
+    void ApplyGuards(absl::Span<const int> guards, Task& task) const {
+      for (size_t i = 0; i < guards.size(); ++i) task.guards[i] = faults[guards[i]];
     }
 
     std::byte* Address(int block) const {

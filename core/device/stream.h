@@ -58,7 +58,9 @@ class Stream {
   // The last ticket up to which Cancel can no longer affect the work.
   virtual uint64_t LastCommitted() = 0;
   virtual void Await(uint64_t ticket) = 0;
-  // Waits for all the work added so far.
+  // Whether all the work added so far has finished.
+  virtual bool IsIdle() = 0;
+  // Waits for that.
   virtual void Drain() = 0;
 
   // Skips all work from now on, and cuts short what is running. Events are still reached.

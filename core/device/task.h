@@ -2,13 +2,16 @@
 #ifndef CORE_DEVICE_TASK_H_
 #define CORE_DEVICE_TASK_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <variant>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "core/device/communicator.h"
 #include "core/device/map_program.h"
 #include "core/device/tuned_op.h"
 #include "core/types/dtype.h"
@@ -58,6 +61,7 @@ struct IndexedDim {
 struct GatherKernel : IndexedDim {};
 
 // output[i, input0[i, j]] = input1[i, j], likewise. Input 2 is the output, as some of that stays.
+// Further inputs are not read.
 struct ScatterKernel : IndexedDim {
   // With kAdd, kMul, kMaximum or kMinimum here, the element is combined with the one in its place.
   std::optional<Opcode> combine;
@@ -111,9 +115,30 @@ struct TransferKernel {
 // Writes the device's time in nanoseconds, as an int64.
 struct ClockKernel {};
 
-using Kernel =
-    std::variant<MapKernel, MatmulKernel, PlannedKernel, SoftmaxKernel, GatherKernel, ScatterKernel,
-                 ScanKernel, SortKernel, FourierKernel, LapackKernel, TransferKernel, ClockKernel>;
+// A rank's part in an exchange with its group. All operands are contiguous. Output 0 is a byte that
+// it leaves alone, as a task needs an output.
+struct CollectiveKernel {
+  enum class Kind : uint8_t {
+    kJoin,           // Connects to the other ranks. It has no operands.
+    kLeave,          // Ends the group, because of `cause`. It has no operands.
+    kAllReduce,      // Output 1 is input 0.
+    kBroadcast,      // Likewise, from the rank `peers[0]`.
+    kAllGather,      // Output 1 has a part for each rank.
+    kReduceScatter,  // Input 0 has a part for each rank.
+    kExchange,  // `peers` has a receiver for each input, and then a sender for each other output.
+  };
+  enum class Reduction : uint8_t { kSum, kProduct, kMaximum, kMinimum, kMean };
+
+  std::shared_ptr<Communicator> communicator;
+  Kind kind;
+  Reduction reduction = Reduction::kSum;
+  std::vector<int> peers;
+  absl::Status cause;
+};
+
+using Kernel = std::variant<MapKernel, MatmulKernel, PlannedKernel, SoftmaxKernel, GatherKernel,
+                            ScatterKernel, ScanKernel, SortKernel, FourierKernel, LapackKernel,
+                            TransferKernel, ClockKernel, CollectiveKernel>;
 
 // For a kernel that takes indices, the size of the dimension that they index.
 inline std::optional<int64_t> IndexBound(const Kernel& kernel) {
@@ -126,10 +151,11 @@ inline std::optional<int64_t> IndexBound(const Kernel& kernel) {
   return std::nullopt;
 }
 
-// Whether the kernel can fail on bad data, and so needs a Fault.
+// Whether the kernel can fail, on bad data or for lack of its peers, and so needs a Fault.
 inline bool CanFail(const Kernel& kernel) {
   const auto* map = std::get_if<MapKernel>(&kernel);
-  return map != nullptr ? map->program.CanFail() : IndexBound(kernel).has_value();
+  if (map != nullptr) return map->program.CanFail();
+  return IndexBound(kernel) || std::holds_alternative<CollectiveKernel>(kernel);
 }
 
 // Stands for an optional operand of a TunedOp that is not given.
@@ -161,7 +187,13 @@ struct Task {
   absl::InlinedVector<Strided, 1> outputs;
   std::shared_ptr<Fault> fault;  // Set if the kernel can fail.
 
+  // The faults of earlier tasks on the device. If one is raised, this task does nothing. Only a
+  // scatter, a map with no reduction and a collective have any.
+  std::vector<std::shared_ptr<Fault>> guards;
+
   const Strided& output() const { return outputs[0]; }
+  // Ask this only once those tasks have finished.
+  bool IsCalledOff() const { return std::ranges::any_of(guards, &Fault::raised); }
 };
 
 // The last two dimensions of a layout, in the terms of BLAS.

@@ -43,7 +43,7 @@ void Forward(const Launch& cast, Launch& product, int operand) {
 
 bool IsWideningCast(const Launch& launch) {
   const auto* map = std::get_if<MapKernel>(&launch.task.kernel);
-  if (map == nullptr || launch.writes[0]->bytes() < kMinBytes || map->combine ||
+  if (map == nullptr || launch.writes[0]->bytes() < kMinBytes || map->combine || launch.preserves ||
       map->program.instructions().size() != 2 || map->program[0].opcode != Opcode::kLoad ||
       map->program[1].opcode != Opcode::kCast)
     return false;

@@ -25,7 +25,6 @@ struct Recipe {
   MapKernel kernel;
   std::vector<Slot> inputs, constants;
   std::vector<int> outputs;
-  absl::InlinedVector<uint64_t, 1> sources;  // See Launch.
 };
 
 // Joins a group's programs. Values are traced back from the outputs, so unused ones are left out.
@@ -50,11 +49,9 @@ class RecipeWriter {
     recipe_.kernel.reduced = MapOf(window.launch(recipe_.outputs[0])).reduced;
     if (recipe_.kernel.combine) LeadWithInputLike(window.launch(recipe_.outputs[0]).task.inputs[0]);
 
-    recipe_.sources.resize(recipe_.outputs.size());
     for (size_t o = 1; o <= recipe_.outputs.size(); ++o) {
       const size_t output = o % recipe_.outputs.size();
       const Register value = ResultOf(recipe_.outputs[output]);
-      recipe_.sources[output] = sources_[value];
       output == 0 ? program().Return(value) : program().AlsoStore(value);
     }
   }
@@ -88,21 +85,17 @@ class RecipeWriter {
     Register value = 0;
     if (instruction.opcode == Opcode::kConstant) {
       recipe_.constants.push_back({launch, instruction.args[0]});
-      value = Noted(program().Constant(0, instruction.dtype), 0);
+      value = program().Constant(0, instruction.dtype);
     } else if (ArityOf(instruction.opcode) == 0) {
       const auto writer = forwarded_.find({launch, instruction.args[0]});
       value = writer != forwarded_.end() ? ResultOf(writer->second)
                                          : Input(launch, instruction.args[0]);
     } else {
-      uint64_t sources = 0;
-      for (int a = 0; a < ArityOf(instruction.opcode); ++a) {
+      for (int a = 0; a < ArityOf(instruction.opcode); ++a)
         instruction.args[a] = Value(launch, instruction.args[a]);
-        sources |= sources_[instruction.args[a]];
-      }
       const auto same = std::ranges::find(program().instructions(), instruction);
-      value = same != program().instructions().end()
-                  ? same - program().instructions().begin()
-                  : Noted(program().Append(instruction), sources);
+      value = same != program().instructions().end() ? same - program().instructions().begin()
+                                                     : program().Append(instruction);
     }
     return values_[{launch, own}] = value;
   }
@@ -115,14 +108,7 @@ class RecipeWriter {
     const int index = std::ssize(recipe_.inputs);
     recipe_.inputs.push_back({launch, read});
     const DType dtype = window_.launch(launch).task.inputs[read].dtype;
-    return loads_[key] =
-               Noted(use.storage < 0 ? program().Position(index) : program().Load(index, dtype),
-                     uint64_t{1} << index);
-  }
-
-  Register Noted(Register value, uint64_t sources) {
-    sources_.push_back(sources);
-    return value;
+    return loads_[key] = use.storage < 0 ? program().Position(index) : program().Load(index, dtype);
   }
 
   using Pair = std::pair<int, int>;
@@ -132,7 +118,6 @@ class RecipeWriter {
   absl::flat_hash_map<Pair, int> forwarded_;  // From a launch's input to the member that wrote it.
   absl::flat_hash_map<Pair, Register> values_;  // From a launch's register.
   absl::flat_hash_map<Pair, Register> loads_;   // From a storage's region.
-  std::vector<uint64_t> sources_;               // For each register, the inputs behind it.
 };
 
 Launch Build(const Recipe& recipe, absl::Span<const Launch> launches) {
@@ -152,7 +137,6 @@ Launch Build(const Recipe& recipe, absl::Span<const Launch> launches) {
   }
   fused.origin = launches[recipe.outputs[0]].origin;
   fused.recurs = launches[recipe.members[0]].recurs;
-  fused.sources = recipe.sources;
   return fused;
 }
 

@@ -83,7 +83,7 @@ class Grouper {
                   return needed[use.storage];
                 });
       if (!live[i]) continue;
-      if (entry.writes[0].whole) needed[entry.writes[0].storage] = false;
+      if (entry.writes[0].whole && !entry.preserves) needed[entry.writes[0].storage] = false;
       for (const Window::Use use : entry.reads) {
         if (use.storage >= 0) needed[use.storage] = true;
       }
@@ -123,6 +123,8 @@ class Grouper {
       for (const int reader : accesses.readers) follow(reader);
       // What a partial write leaves of the earlier one must be in memory.
       if (!use.whole && accesses.writer >= 0) kept_[accesses.writer] = true;
+      // So must what stays if this one is called off, unless both are then called off together.
+      if (entry.preserves && accesses.writer >= 0) nodes_[accesses.writer].readers[i] = true;
       accesses = {i};
     }
     if (producers.size() == 1 && Widens(i)) {

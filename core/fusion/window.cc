@@ -49,7 +49,8 @@ void Window::Reset(absl::Span<const Launch> launches) {
       entry.writes.push_back(Note(launch.writes[i], launch.task.outputs[i], detail));
     if (map != nullptr) {
       entry.writes[0].whole = !map->combine && Covers(launch.task.output(), *launch.writes[0]);
-      AppendNumbers(entry.writes[0].whole);
+      entry.preserves = launch.preserves;
+      AppendNumbers(entry.writes[0].whole, entry.preserves);
     }
   }
   for (int s = 0; s < storages(); ++s) AppendNumbers(IsObserved(s));

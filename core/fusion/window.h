@@ -44,6 +44,7 @@ class Window {
 
   struct Entry {
     Role role;
+    bool preserves = false;  // See Launch.
     absl::InlinedVector<Use, 3> reads;
     absl::InlinedVector<Use, 1> writes;
   };

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -39,10 +40,12 @@ class Callable {
 // All the state that ops depend on. Each session has its own.
 struct Context {
   Scheduler& scheduler;
+  std::string user;
   Generator generator;
   bool allow_tf32 = false;
   uint64_t levels_made = 0;
   absl::flat_hash_map<uint64_t, std::unique_ptr<const Callable>> programs;
+  absl::flat_hash_map<int64_t, std::shared_ptr<Communicator>> groups;
 
   // These are set for each command.
   Origin origin;
@@ -51,6 +54,11 @@ struct Context {
   bool in_program = false;
   std::optional<RandomState> random_state;
   VmapDims vmap_dims;  // The hidden dimensions of new tensors.
+  // Storages with lower serials are the client's, and a write to one is left out if an input has
+  // failed. The others are results in the making, which then hold the error.
+  uint64_t preserved_below = 0;
+  // If set, every assignment depends on this too.
+  Tensor condition;
 
   // The storage that the current in-place op is about to write. Autograd saves copies of its views.
   const Storage* overwriting = nullptr;

@@ -14,6 +14,7 @@ void AddAtenNormalizationOps(OpList& ops);
 void AddAtenOptimizerOps(OpList& ops);
 void AddAttentionOps(OpList& ops);
 void AddAutogradOps(OpList& ops);
+void AddCollectiveOps(OpList& ops);
 void AddComplexOps(OpList& ops);
 void AddContractionOps(OpList& ops);
 void AddConvolutionOps(OpList& ops);

@@ -74,6 +74,17 @@ Launcher::Launcher(const Expr& output, const Layout& layout)
   launch_.writes.push_back(output->storage());
   launch_.origin = context_.origin;
   launch_.recurs = context_.in_program;
+  const Storage& storage = *output->storage();
+  // A program's launches are replayed on other storages, which need not be blank.
+  launch_.preserves = storage.serial() < context_.preserved_below &&
+                      (!storage.is_blank() || context_.in_program || context_.condition);
+}
+
+void Launcher::After(const Tensor& input) {
+  const Dims& all = launch_.task.output().layout.shape;
+  const Dims shape(all.begin() + std::ssize(vmap_dims_), all.end());
+  const int index = Read(input, {shape, Dims(shape.size(), 0), input.layout().offset});
+  program().Load(index, input.dtype());
 }
 
 void Launcher::Write(const Expr& output) {

@@ -30,6 +30,10 @@ class Launcher {
   // Adds an input that a tuned op does without.
   void ReadNothing();
 
+  // Adds an input of which the kernel needs nothing but that it has not failed. For a map, this
+  // comes before the program.
+  void After(const Tensor& input);
+
   // Adds a further output.
   void Write(const Expr& output);
 

@@ -74,6 +74,7 @@ struct Op {
   bool runs_backward = false;   // It runs a backward pass, and so uses the tensors on the tape.
   bool frees_graph = false;     // That pass may free those tensors.
   bool runs_program = false;    // It runs a registered program, which may use any tensor.
+  bool is_collective = false;   // Other ranks wait for it. Its second argument is their group.
 };
 
 // Turns what an op's function returns into its results.
@@ -186,6 +187,8 @@ class OpList {
   OpList& RunsBackward() { return Set(&Op::runs_backward).UsesState(); }
   OpList& FreesGraph() { return Set(&Op::frees_graph); }
   OpList& RunsProgram() { return Set(&Op::runs_program); }
+
+  OpList& Collective() { return Set(&Op::is_collective).InPlace().UsesState().OffTape(); }
 
   std::vector<Op> Take() { return std::move(ops_); }
 

@@ -1,136 +1,119 @@
 #include "core/runtime/fault_log.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 #include <variant>
-
-#include "core/runtime/recording.h"
 
 namespace tensord {
 namespace {
 
-constexpr size_t kMaxEntries = 1 << 16;
+// Past this, the session waits for its oldest checks.
+constexpr int64_t kMaxBytes = 16 << 20;
 
-// Takes any kind of pointer to a storage.
-constexpr auto kIsPoisoned = [](const auto& storage) { return storage && !storage->poison().ok(); };
+int64_t BytesOf(const Outcome& outcome) {
+  return int64_t{2 * sizeof(Outcome)} + std::ssize(outcome.checks) * int64_t{sizeof(uint64_t)};
+}
+
+absl::Status ErrorFor(const Fault& fault, const FaultLog::Meaning& meaning) {
+  absl::Status error = meaning.requirement_error;
+  if (meaning.communicator) error = meaning.communicator->failure();
+  if (meaning.bound) {
+    error = OutOfRange("index ", fault.index, " is out of bounds for a dimension of size ",
+                       *meaning.bound);
+  }
+  error.Update(Invalid("integer division by zero"));
+  return Blame(error, meaning.origin);
+}
 
 }  // namespace
 
-void FaultLog::Note(const Launch& launch) {
-  if (entries_.empty() && !launch.task.fault && std::ranges::none_of(launch.writes, kIsPoisoned) &&
-      std::ranges::none_of(launch.reads, kIsPoisoned)) {
-    return;
-  }
-  Entry& entry = Append(launch);
-  entry.fault = launch.task.fault;
-  entry.requirement_error = launch.requirement_error;
-  entry.bound = IndexBound(launch.task.kernel);
+FaultLog::Meaning::Meaning(const Launch& launch)
+    : origin(launch.origin),
+      requirement_error(launch.requirement_error),
+      bound(IndexBound(launch.task.kernel)) {
+  if (const auto* collective = std::get_if<CollectiveKernel>(&launch.task.kernel))
+    communicator = collective->communicator;
 }
 
-void FaultLog::Started(Event event) { entries_.back().event = event; }
-
-void FaultLog::NoteReplay(std::shared_ptr<const Recording> recording,
-                          absl::Span<Storage* const> blocks,
-                          std::vector<std::shared_ptr<Fault>> faults, Event event) {
-  if (entries_.empty() && faults.empty() && std::ranges::none_of(blocks, kIsPoisoned)) return;
-  auto replay = std::make_unique<Replay>(Replay{std::move(recording), {}, std::move(faults)});
-  replay->cells.reserve(blocks.size());
-  for (Storage* storage : blocks)
-    replay->cells.push_back(storage ? storage->poison_cell() : nullptr);
-  replay_bytes_ += replay->bytes();
-  entries_.push_back({.event = event, .replay = std::move(replay)});
+uint64_t FaultLog::Add(Check check) {
+  checks_.push_back(std::move(check));
+  return next_number() - 1;
 }
 
-void FaultLog::NoteSkipped(const Launch& launch, const absl::Status& error) {
-  Append(launch).error = Blame(error, launch.origin);
+void FaultLog::Report(const absl::Status& error) {
+  if (checks_.empty()) return error_.Update(error);
+  if (checks_.back().fault) Add({.error = error});
 }
 
-void FaultLog::NoteRefusal(const absl::Status& error, Storage* spoiled) {
-  if (spoiled == nullptr) {
-    entries_.push_back({.error = error});
-  } else {
-    entries_.push_back(
-        {.reads = {std::make_shared<absl::Status>(error)}, .writes = {{spoiled->poison_cell()}}});
-  }
+absl::Span<const uint64_t> FaultLog::OpenChecks(const SharedOutcome& outcome) const {
+  if (!outcome) return {};
+  const std::vector<uint64_t>& all = outcome->checks;
+  return absl::MakeConstSpan(all).subspan(std::ranges::lower_bound(all, first_open_) - all.begin());
+}
+
+SharedOutcome FaultLog::Awaiting(std::vector<uint64_t> checks) {
+  if (checks.empty()) return nullptr;
+  incomplete_.push_back(std::make_shared<Outcome>(Outcome{.checks = std::move(checks)}));
+  outcome_bytes_ += BytesOf(*incomplete_.back());
+  return incomplete_.back();
+}
+
+SharedOutcome FaultLog::Join(const SharedOutcome& a, const SharedOutcome& b) {
+  if (a == b || HasSucceeded(b) || (a && !a->error.ok())) return a;
+  if (HasSucceeded(a) || !b->error.ok()) return b;
+  const absl::Span<const uint64_t> of_a = OpenChecks(a), of_b = OpenChecks(b);
+  if (std::ranges::includes(of_a, of_b)) return a;
+  if (std::ranges::includes(of_b, of_a)) return b;
+  std::vector<uint64_t> both;
+  std::ranges::set_union(of_a, of_b, std::back_inserter(both));
+  return Awaiting(std::move(both));
 }
 
 void FaultLog::Advance() {
-  while (!entries_.empty() && (entries_.size() > kMaxEntries || entries_.front().event.Reached())) {
-    ResolveOldest();
+  while (!checks_.empty() && (bytes() > kMaxBytes || checks_.front().event.Reached())) {
+    if (absl::Status failure = CloseOldest(); !failure.ok()) return Complete(std::move(failure));
+    while (!incomplete_.empty() && OpenChecks(incomplete_.front()).empty()) ForgetOldestOutcome();
   }
 }
 
 void FaultLog::Settle() {
-  while (!entries_.empty()) ResolveOldest();
+  while (!checks_.empty()) {
+    if (absl::Status failure = CloseOldest(); !failure.ok()) return Complete(std::move(failure));
+  }
+  while (!incomplete_.empty()) ForgetOldestOutcome();
 }
 
 absl::Status FaultLog::TakeError() { return std::exchange(error_, absl::OkStatus()); }
 
-FaultLog::Entry& FaultLog::Append(const Launch& launch) {
-  Entry& entry = entries_.emplace_back();
-  for (const std::shared_ptr<Storage>& storage : launch.reads)
-    entry.reads.push_back(storage ? storage->poison_cell() : nullptr);
-  for (size_t i = 0; i < launch.writes.size(); ++i) {
-    entry.writes.push_back(
-        {launch.writes[i]->poison_cell(), Covers(launch.task.outputs[i], *launch.writes[i])});
-    if (!launch.sources.empty()) entry.writes.back().sources = launch.sources[i];
-  }
-  entry.origin = launch.origin;
-  return entry;
+absl::Status FaultLog::CloseOldest() {
+  const Check check = std::move(checks_.front());
+  checks_.pop_front();
+  ++first_open_;
+  check.event.Await();
+  error_.Update(check.error);
+  if (!check.fault || check.fault->raised == 0) return absl::OkStatus();
+  absl::Status failure = ErrorFor(*check.fault, check.meaning);
+  error_.Update(failure);
+  return failure;
 }
 
-void FaultLog::ResolveOldest() {
-  Entry entry = std::move(entries_.front());
-  entries_.pop_front();
-  entry.event.Await();
-  if (!entry.replay) return Resolve(entry);
-  replay_bytes_ -= entry.replay->bytes();
-  Resolve(*entry.replay);
-}
-
-// Its launches are looked at one by one only if something has gone wrong.
-void FaultLog::Resolve(const Replay& replay) {
-  if (std::ranges::none_of(replay.faults, &Fault::raised) &&
-      std::ranges::all_of(replay.cells, [](const Cell& cell) { return !cell || cell->ok(); })) {
-    return;
-  }
-  for (const Recording::Flow& flow : replay.recording->flows) {
-    Entry entry = {
-        .requirement_error = flow.requirement_error, .origin = flow.origin, .bound = flow.bound};
-    if (flow.fault != SequenceStep::kNone) entry.fault = replay.faults[flow.fault];
-    for (const int block : flow.reads)
-      entry.reads.push_back(block != SequenceStep::kNone ? replay.cells[block] : nullptr);
-    for (const auto& [block, whole, sources] : flow.writes)
-      entry.writes.push_back({replay.cells[block], whole, sources});
-    Resolve(entry);
-  }
-}
-
-void FaultLog::Resolve(Entry& entry) {
-  if (entry.fault && entry.fault->raised) {
-    if (entry.bound) {
-      entry.requirement_error = OutOfRange(
-          "index ", entry.fault->index, " is out of bounds for a dimension of size ", *entry.bound);
+void FaultLog::Complete(absl::Status first_failure) {
+  const uint64_t first = first_open_ - 1;
+  std::vector<absl::Status> results = {std::move(first_failure)};
+  while (!checks_.empty()) results.push_back(CloseOldest());
+  for (; !incomplete_.empty(); ForgetOldestOutcome()) {
+    Outcome& outcome = *incomplete_.front();
+    for (const uint64_t check : outcome.checks) {
+      if (check >= first) outcome.error.Update(results[check - first]);
     }
-    entry.requirement_error.Update(Invalid("integer division by zero"));
-    entry.error = Blame(entry.requirement_error, entry.origin);
   }
-  // A storage may be both read and written, so all outcomes are found before any is kept.
-  auto inherited = [&](uint64_t sources) {
-    absl::Status status;
-    for (size_t i = 0; i < entry.reads.size(); ++i) {
-      if (entry.reads[i] && (sources >> i & 1)) status.Update(*entry.reads[i]);
-    }
-    return status;
-  };
-  absl::Status own = inherited(entry.error.ok() ? 0 : ~uint64_t{0});
-  if (own.ok()) error_.Update(own = entry.error);
-  absl::InlinedVector<absl::Status, 1> outcomes;
-  for (const Write& write : entry.writes)
-    outcomes.push_back(own.ok() ? inherited(write.sources) : own);
-  for (size_t i = 0; i < outcomes.size(); ++i) {
-    if (entry.writes[i].whole || entry.writes[i].cell->ok()) *entry.writes[i].cell = outcomes[i];
-  }
+}
+
+void FaultLog::ForgetOldestOutcome() {
+  outcome_bytes_ -= BytesOf(*incomplete_.front());
+  incomplete_.front()->checks = std::vector<uint64_t>();
+  incomplete_.pop_front();
 }
 
 }  // namespace tensord

@@ -7,80 +7,76 @@
 #include <optional>
 #include <vector>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "core/device/stream.h"
 #include "core/tensor/launch.h"
+#include "core/tensor/outcome.h"
 
 namespace tensord {
 
-struct Recording;
-
-// Works out which storages a failure has poisoned, and keeps the error for the session's next wait.
+// Follows a session's kernels that can fail, and keeps the first error for its next wait.
 //
-// Kernels are dispatched long before it is known whether earlier ones have met bad data. So from a
-// kernel that can fail until its outcome is known, the log notes what each launch reads and writes.
-// Then it resolves the notes in order. The result is as if each kernel had been checked at once.
+// Kernels are dispatched long before it is known whether earlier ones have met bad data. So each
+// that can fail is a numbered *check*, and a storage's Outcome lists the open checks that it
+// depends on. Once a check has failed, the log completes all outcomes. So a check that is no longer
+// open has passed, for any outcome that still lists it.
 class FaultLog {
  public:
-  // Notes a launch about to be dispatched. If its task has a Fault, call Started after that.
-  void Note(const Launch& launch);
-  void Started(Event event);
-  // Notes all the launches of a recording that end at `event`. `blocks` has the storage of each
-  // block that they use.
-  void NoteReplay(std::shared_ptr<const Recording> recording, absl::Span<Storage* const> blocks,
-                  std::vector<std::shared_ptr<Fault>> faults, Event event);
-  // Notes a launch that cannot be dispatched.
-  void NoteSkipped(const Launch& launch, const absl::Status& error);
-  // Notes a refused command. `spoiled`, if any, is a storage that it should have written.
-  void NoteRefusal(const absl::Status& error, Storage* spoiled);
+  // What turns a raised Fault into an error.
+  struct Meaning {
+    explicit Meaning(const Launch& launch);
+    Meaning() = default;
 
-  // Resolves the notes as far as outcomes are known. Waits for them only if the log is too long.
+    Origin origin;
+    absl::Status requirement_error;  // See Launch.
+    std::optional<int64_t> bound;    // For a kernel that takes indices.
+    std::shared_ptr<Communicator> communicator;
+  };
+
+  struct Check {
+    std::shared_ptr<Fault> fault;
+    Event event;  // After this, the fault may be read.
+    const Device* device = nullptr;
+    Meaning meaning;
+    absl::Status error;  // Without a fault, it stands for this error, and no outcome lists it.
+  };
+
+  // Returns its number.
+  uint64_t Add(Check check);
+  uint64_t next_number() const { return first_open_ + checks_.size(); }
+  const Check& operator[](uint64_t number) const { return checks_[number - first_open_]; }
+  // Keeps an error that is known already, in its place among those of the open checks.
+  void Report(const absl::Status& error);
+
+  absl::Span<const uint64_t> OpenChecks(const SharedOutcome& outcome) const;
+  bool HasSucceeded(const SharedOutcome& outcome) const {
+    return !outcome || (outcome->error.ok() && OpenChecks(outcome).empty());
+  }
+  // The outcome that awaits these checks, which are in order.
+  SharedOutcome Awaiting(std::vector<uint64_t> checks);
+  // The outcome of what depends on both.
+  SharedOutcome Join(const SharedOutcome& a, const SharedOutcome& b);
+
+  // Closes the checks whose kernels have finished. Waits only if one has failed, or there are many.
   void Advance();
-  // Resolves all the notes, after which each storage's poison is up to date.
+  // Closes all checks, after which each storage's poison is up to date.
   void Settle();
-  // Returns the first error that is not merely the consequence of another, and forgets it.
+  // Returns the first error, and forgets it.
   absl::Status TakeError();
 
-  int64_t bytes() const { return std::ssize(entries_) * int64_t{sizeof(Entry)} + replay_bytes_; }
+  int64_t bytes() const { return std::ssize(checks_) * int64_t{sizeof(Check)} + outcome_bytes_; }
 
  private:
-  using Cell = std::shared_ptr<absl::Status>;
+  // Returns its error, if it has failed.
+  absl::Status CloseOldest();
+  void Complete(absl::Status first_failure);
+  void ForgetOldestOutcome();
 
-  struct Write {
-    Cell cell;
-    bool whole = false;               // Writing all of a storage cures it.
-    uint64_t sources = ~uint64_t{0};  // A bit for each read that matters to it.
-  };
-
-  struct Replay {
-    std::shared_ptr<const Recording> recording;
-    std::vector<Cell> cells;  // For each block.
-    std::vector<std::shared_ptr<Fault>> faults;
-
-    int64_t bytes() const { return 64 * (std::ssize(cells) + std::ssize(faults)); }
-  };
-
-  struct Entry {
-    absl::InlinedVector<Cell, 2> reads;
-    absl::InlinedVector<Write, 1> writes;
-    absl::Status error;              // Of the launch itself.
-    absl::Status requirement_error;  // See Launch.
-    Origin origin;
-    std::shared_ptr<Fault> fault;
-    Event event;
-    std::optional<int64_t> bound;    // For a kernel that takes indices.
-    std::unique_ptr<Replay> replay;  // With this, only the event counts.
-  };
-
-  Entry& Append(const Launch& launch);
-  void ResolveOldest();
-  void Resolve(Entry& entry);
-  void Resolve(const Replay& replay);
-
-  std::deque<Entry> entries_;
-  int64_t replay_bytes_ = 0;
+  std::deque<Check> checks_;
+  uint64_t first_open_ = 0;
+  std::deque<SharedOutcome> incomplete_;
+  int64_t outcome_bytes_ = 0;
   absl::Status error_;
 };
 

@@ -21,6 +21,12 @@ void Interruption::BeginForGood() {
   std::ranges::for_each(streams_, &Stream::Cancel);
 }
 
+uint64_t Interruption::progress() const {
+  uint64_t tickets = 0;
+  for (Stream* stream : streams_) tickets += stream->LastCommitted();
+  return tickets;
+}
+
 void Interruption::End() {
   absl::MutexLock lock(mutex_);
   if (state_ != State::kInterrupted) return;
@@ -42,8 +48,8 @@ void Interruption::Inspect(Storage& storage) const {
   const auto gaps = lost_.find(write.stream);
   if (gaps == lost_.end()) return;
   const auto gap = std::ranges::lower_bound(gaps->second, write.ticket, {}, &Gap::last);
-  if (gap != gaps->second.end() && write.ticket > gap->after)
-    storage.poison_cell()->Update(absl::AbortedError("the work on this tensor was cancelled"));
+  if (gap != gaps->second.end() && write.ticket > gap->after && storage.poison().ok())
+    storage.set_outcome(Failure(absl::AbortedError("the work on this tensor was cancelled")));
 }
 
 }  // namespace tensord

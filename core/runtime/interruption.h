@@ -16,8 +16,7 @@ namespace tensord {
 
 // Stops a session's streams, and remembers which of their work was lost by that.
 //
-// There is no list of a session's storages. So one whose last write was lost is poisoned only when
-// it is next used.
+// A storage whose last write was lost is poisoned only when it is next used.
 class Interruption {
  public:
   explicit Interruption(std::vector<Stream*> streams) : streams_(std::move(streams)) {}
@@ -26,6 +25,9 @@ class Interruption {
   void Begin();
   void BeginForGood();
   absl::Status status() const { return state_ == State::kRunning ? absl::OkStatus() : Refusal(); }
+
+  // Grows whenever a kernel finishes. Thread-safe.
+  uint64_t progress() const;
 
   // The streams must have drained.
   void End();

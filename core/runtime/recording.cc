@@ -13,6 +13,7 @@ int64_t BytesOf(const SequenceStep& step) {
   const auto* map = std::get_if<MapKernel>(&step.task.kernel);
   int64_t bytes = 2048 + (map != nullptr ? 96 * std::ssize(map->program.instructions()) : 0);
   const int64_t rank = step.task.output().layout.rank();
+  bytes += 24 * std::ssize(step.guards);
   return bytes + std::ssize(step.blocks) * (int64_t{sizeof(Strided)} + 24 * rank);
 }
 
@@ -27,24 +28,28 @@ Recorder::Recorder(absl::Span<const Tensor> given) : given_(given) {
   }
 }
 
-void Recorder::Note(const Launch& launch) {
-  Recording::Flow flow = {.bound = IndexBound(launch.task.kernel),
-                          .requirement_error = launch.requirement_error,
-                          .origin = launch.origin};
-  if (CanFail(launch.task.kernel)) flow.fault = recording_.faults++;
-  for (const std::shared_ptr<Storage>& input : launch.reads)
-    flow.reads.push_back(input ? NoteRead(*input) : kNone);
-  for (size_t o = 0; o < launch.writes.size(); ++o)
-    flow.writes.push_back(NoteWrite(launch, o, flow.reads));
+void Recorder::Begin(const FaultLog& log) {
+  log_ = &log;
+  first_check_ = log.next_number();
+}
 
-  SequenceStep step = {launch.task, {flow.reads.begin(), flow.reads.end()}, flow.fault};
-  for (const Recording::Flow::Write& write : flow.writes) step.blocks.push_back(write.block);
+void Recorder::Note(const Launch& launch, absl::Span<const uint64_t> guards) {
+  SequenceStep step = {.task = launch.task, .guards = FaultsOf(guards)};
+  step.task.guards.assign(guards.size(), nullptr);
+  if (CanFail(launch.task.kernel)) {
+    step.fault = static_cast<int>(recording_.faults.size());
+    recording_.faults.emplace_back(launch);
+  }
+  for (const std::shared_ptr<Storage>& input : launch.reads)
+    step.blocks.push_back(input ? NoteRead(*input) : kNone);
+  for (size_t o = 0; o < launch.writes.size(); ++o)
+    step.blocks.push_back(NoteWrite(launch, o, step.blocks));
   for (const int value : step.blocks) {
     if (value != kNone) values_[value].last_use = static_cast<int>(steps_.size());
   }
   recording_.bytes += BytesOf(step);
+  ++recording_.launches;
   steps_.push_back(std::move(step));
-  recording_.flows.push_back(std::move(flow));
 }
 
 int Recorder::NoteRead(const Storage& storage) {
@@ -53,19 +58,24 @@ int Recorder::NoteRead(const Storage& storage) {
   return found != numbers_.end() ? found->second : kNone;
 }
 
-Recording::Flow::Write Recorder::NoteWrite(const Launch& launch, size_t output,
-                                           absl::Span<const int> reads) {
+int Recorder::NoteWrite(const Launch& launch, size_t output, absl::Span<const int> reads) {
   const Storage& storage = *launch.writes[output];
-  const uint64_t sources = launch.sources.empty() ? ~uint64_t{0} : launch.sources[output];
   if (const auto known = numbers_.find(storage.serial()); known != numbers_.end()) {
     if (IsGiven(known->second)) recording_.given[known->second].is_written = true;
-    return {known->second, Covers(launch.task.outputs[output], storage), sources};
+    return known->second;
   }
   const int value = NewValue(storage);
-  for (size_t i = 0; i < reads.size(); ++i) {
-    if (launch.task.inputs[i].base == storage.data()) values_[value].donor = reads[i];
+  for (size_t i = 0; i < launch.reads.size(); ++i) {
+    if (launch.task.inputs[i].base == launch.task.outputs[output].base)
+      values_[value].donor = reads[i];
   }
-  return {value, true, sources};
+  return value;
+}
+
+std::vector<int> Recorder::FaultsOf(absl::Span<const uint64_t> checks) const {
+  std::vector<int> faults;
+  for (const uint64_t check : checks) faults.push_back(static_cast<int>(check - first_check_));
+  return faults;
 }
 
 int Recorder::NewValue(const Storage& storage) {
@@ -82,9 +92,9 @@ int Recorder::NewBlock(int64_t bytes) {
 void Recorder::AssignBlocks() {
   absl::flat_hash_map<int64_t, std::vector<int>> free;
   for (int s = 0; s < std::ssize(steps_); ++s) {
-    Recording::Flow& flow = recording_.flows[s];
-    for (Recording::Flow::Write& write : flow.writes) {
-      Value& value = values_[write.block];
+    const SequenceStep& step = steps_[s];
+    for (const int output : absl::MakeSpan(step.blocks).subspan(step.task.inputs.size())) {
+      Value& value = values_[output];
       if (value.block == kNone && value.donor != kNone) {
         value.block = values_[value.donor].block;
         values_[value.donor].last_use = -1;
@@ -94,7 +104,6 @@ void Recorder::AssignBlocks() {
         value.block = blocks.back();
         blocks.pop_back();
       }
-      write.block = value.block;
     }
     for (int& number : steps_[s].blocks) {
       if (number == kNone) continue;
@@ -105,7 +114,6 @@ void Recorder::AssignBlocks() {
       }
       number = value.block;
     }
-    std::copy_n(steps_[s].blocks.begin(), flow.reads.size(), flow.reads.begin());
   }
 }
 
@@ -115,6 +123,7 @@ std::shared_ptr<const Recording> Recorder::Finish(absl::Span<const Tensor> resul
     const Storage& storage = *given_[i].storage();
     Recording::Given& given = recording_.given[i];
     given.is_used = values_[i].last_use >= 0;
+    given.faults = FaultsOf(log_->OpenChecks(storage.outcome()));
     given.versions = numbers_[storage.serial()] == i ? storage.version() - given.versions : 0;
   }
   for (const Tensor& result : results) {
@@ -125,11 +134,13 @@ std::shared_ptr<const Recording> Recorder::Finish(absl::Span<const Tensor> resul
     }
     values_[numbers_[storage.serial()]].last_use = std::numeric_limits<int>::max();
   }
-  if (!is_complete_) return nullptr;
+  if (!is_complete_ || steps_.empty()) return nullptr;  // Fusion may have dropped them all.
   AssignBlocks();
   for (const Tensor& result : results) {
     const int block = values_[numbers_[result.storage()->serial()]].block;
-    recording_.results.push_back({block, result.region()});
+    recording_.results.push_back(
+        {block, result.region(), FaultsOf(log_->OpenChecks(result.storage()->outcome()))});
+    recording_.bytes += 4 * std::ssize(recording_.results.back().faults);
     recording_.bytes += int64_t{sizeof(Recording::Result)} + 16 * int64_t{result.rank()};
   }
   recording_.bytes += std::ssize(given_) * int64_t{sizeof(Recording::Given)};

@@ -4,14 +4,12 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/inlined_vector.h"
-#include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "core/device/sequence.h"
+#include "core/runtime/fault_log.h"
 #include "core/tensor/launch.h"
 #include "core/tensor/tensor.h"
 
@@ -23,34 +21,20 @@ struct Recording {
   struct Given {
     bool is_used = false;  // Of several tensors with one storage, only the first is.
     bool is_written = false;
-    uint64_t versions = 0;  // How many in-place writes its storage counts.
+    uint64_t versions = 0;    // How many in-place writes its storage counts.
+    std::vector<int> faults;  // Those on which its new contents depend.
   };
 
   struct Result {
     int block;
     Region region;
-  };
-
-  // What the FaultLog needs to know of a launch.
-  struct Flow {
-    struct Write {
-      int block;
-      bool whole;  // Also for the first write to a storage, which owes nothing to the block's past.
-      uint64_t sources;
-    };
-
-    absl::InlinedVector<int, 4> reads;
-    absl::InlinedVector<Write, 1> writes;
-    int fault = SequenceStep::kNone;
-    std::optional<int64_t> bound;
-    absl::Status requirement_error;
-    Origin origin;
+    std::vector<int> faults;
   };
 
   Device* device = nullptr;
   std::shared_ptr<Sequence> sequence;  // On the device's compute stream.
-  std::vector<Flow> flows;             // One for each of its steps.
-  int faults = 0;
+  int64_t launches = 0;
+  std::vector<FaultLog::Meaning> faults;
   std::vector<Given> given;
   std::vector<int64_t> new_bytes;  // The size of each block after the given ones.
   std::vector<Result> results;
@@ -63,15 +47,17 @@ class Recorder {
   // Make it before the run.
   explicit Recorder(absl::Span<const Tensor> given);
 
+  // Call it before the first launch, when no check of `log` is open. None may close until Finish.
+  void Begin(const FaultLog& log);
   // The launch's operands have their addresses.
-  void Note(const Launch& launch);
+  void Note(const Launch& launch, absl::Span<const uint64_t> guards);
   // Null if the launches use a storage that they were neither given nor have made. They must all
   // have run on `stream`, of `device`.
   std::shared_ptr<const Recording> Finish(absl::Span<const Tensor> results, Device& device,
                                           Stream& stream) &&;
 
  private:
-  // A storage. Until Finish, steps and flows have its number in place of its block's.
+  // A storage. Until Finish, steps have its number in place of its block's.
   struct Value {
     int64_t bytes = 0;
     int last_use = -1;
@@ -80,14 +66,16 @@ class Recorder {
   };
 
   int NoteRead(const Storage& storage);
-  Recording::Flow::Write NoteWrite(const Launch& launch, size_t output,
-                                   absl::Span<const int> reads);
+  int NoteWrite(const Launch& launch, size_t output, absl::Span<const int> reads);
+  std::vector<int> FaultsOf(absl::Span<const uint64_t> checks) const;
   int NewValue(const Storage& storage);
   int NewBlock(int64_t bytes);
   void AssignBlocks();
   bool IsGiven(int value) const { return value < std::ssize(given_); }
 
   const absl::Span<const Tensor> given_;
+  const FaultLog* log_ = nullptr;
+  uint64_t first_check_ = 0;
   Recording recording_;
   std::vector<SequenceStep> steps_;
   std::vector<Value> values_;

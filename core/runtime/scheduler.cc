@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/time/clock.h"
 #include "core/fusion/cast_forwarding.h"
 #include "core/runtime/recording.h"
 
@@ -42,7 +43,7 @@ Donors FindDonors(const Launch& launch, absl::FunctionRef<int64_t(const Storage*
   const auto* map = std::get_if<MapKernel>(&launch.task.kernel);
   for (size_t o = map && map->combine; map != nullptr && o < launch.writes.size(); ++o) {
     const Storage& output = *launch.writes[o];
-    for (size_t i = 0; i < launch.reads.size() && output.data() == nullptr && !donors[o]; ++i) {
+    for (size_t i = 0; i < launch.reads.size() && !output.is_bound() && !donors[o]; ++i) {
       Storage* input = launch.reads[i].get();
       if (input != nullptr && input->bytes() == output.bytes() && !input->adopted() &&
           static_cast<const Region&>(launch.task.inputs[i]) == launch.task.outputs[o] &&
@@ -57,7 +58,7 @@ Donors FindDonors(const Launch& launch, absl::FunctionRef<int64_t(const Storage*
 bool IsMap(const Launch& launch) { return std::holds_alternative<MapKernel>(launch.task.kernel); }
 
 bool LacksMemory(const std::shared_ptr<Storage>& storage) {
-  return storage && storage->data() == nullptr;
+  return storage && !storage->is_bound();
 }
 
 Task CopyOf(const Storage& source, const Storage& target) {
@@ -79,21 +80,18 @@ std::string OpsOf(absl::Span<const Launch> window, absl::Span<const int> members
   return absl::StrJoin(names, " ");
 }
 
-std::deque<Account> NewAccounts(absl::Span<Device* const> devices, int64_t quota) {
-  std::deque<Account> accounts;
-  for (Device* device : devices) accounts.emplace_back(*device, quota);
-  return accounts;
-}
-
 }  // namespace
 
-Scheduler::Scheduler(absl::Span<Device* const> devices, bool fuses, int64_t quota)
+Scheduler::Scheduler(absl::Span<Device* const> devices, bool fuses, int64_t quota, Sharing sharing)
     : devices_(devices.begin(), devices.end()),
-      streams_(NewStreams(devices)),
-      accounts_(NewAccounts(devices, quota)),
-      overhead_(accounts_[0]),
+      streams_(NewStreams(devices, sharing.user)),
+      own_spiller_(sharing.spiller == nullptr ? std::make_unique<Spiller>(devices) : nullptr),
+      spiller_(own_spiller_ ? *own_spiller_ : *sharing.spiller),
+      tenant_(spiller_.Admit(sharing.user, quota, sharing.space)),
+      overhead_(tenant_->pools[0].account()),
       interruption_(AllStreams()),
-      recordings_(std::min(kMaxRecordingBytes, accounts_[0].quota() / kQuotaPerRecordingByte)) {
+      recordings_(std::min(kMaxRecordingBytes,
+                           tenant_->pools[0].account().quota() / kQuotaPerRecordingByte)) {
   if (fuses) fuser_.emplace();
 }
 
@@ -109,28 +107,33 @@ Scheduler::~Scheduler() {
 
 absl::StatusOr<std::shared_ptr<Storage>> Scheduler::NewStorage(Device& device, int64_t bytes,
                                                                int64_t examples) {
-  Account& account = accounts_[IndexOf(device)];
-  TD_RETURN_IF_ERROR(account.CheckSize(bytes));
+  StoragePool& pool = PoolOf(device);
+  TD_RETURN_IF_ERROR(pool.account().CheckSize(bytes));
   TD_RETURN_IF_ERROR(CheckGrowth());
-  return std::make_shared<Storage>(account, bytes, examples, next_serial_++);
+  return std::make_shared<Storage>(pool, bytes, examples, next_serial_++);
+}
+
+std::shared_ptr<Storage> Scheduler::Recreate(Device& device, int64_t bytes, int64_t examples,
+                                             uint64_t serial) {
+  return std::make_shared<Storage>(PoolOf(device), bytes, examples, serial);
 }
 
 std::shared_ptr<Storage> Scheduler::Borrow(Device& device, std::shared_ptr<std::byte> memory,
                                            int64_t bytes, Loan loan) {
-  auto storage = std::make_shared<Storage>(accounts_[IndexOf(device)], bytes, 1, next_serial_++);
+  auto storage = std::make_shared<Storage>(PoolOf(device), bytes, 1, next_serial_++);
   storage->Borrow(std::move(memory), loan);
   return borrowed_.emplace_back(std::move(storage));
 }
 
 absl::Status Scheduler::EndLoan(const std::shared_ptr<Storage>& storage) {
-  if (!storage->is_borrowed() || storage->bytes() == 0) return absl::OkStatus();
   // Ops refuse such a write earlier, with a better message. This check protects other sessions if
   // one does not.
   if (storage->read_only()) return absl::InternalError("an output is read-only");
+  if (!storage->is_borrowed() || storage->bytes() == 0) return absl::OkStatus();
   Stream& stream = *StreamsOf(storage->device()).compute;
   EndCollection();
-  const auto original = std::make_shared<Storage>(accounts_[IndexOf(storage->device())],
-                                                  storage->bytes(), 1, storage->serial());
+  const auto original =
+      std::make_shared<Storage>(storage->pool(), storage->bytes(), 1, storage->serial());
   original->TakeLoan(*storage);
   if (absl::Status bound = Bind(*storage, stream); !bound.ok()) {
     storage->TakeLoan(*original);
@@ -146,9 +149,17 @@ absl::Status Scheduler::EndLoan(const std::shared_ptr<Storage>& storage) {
 
 absl::Status Scheduler::CheckGrowth() {
   TD_RETURN_IF_ERROR(interruption_.status());
+  return CoverOverhead();
+}
+
+absl::Status Scheduler::CoverOverhead() {
   if (overhead_.Cover(OwnBytes()).ok()) return absl::OkStatus();
+  Pins none;
+  auto cover = [this] { return overhead_.Cover(OwnBytes()); };
+  if (tenant_->pools[0].account().TakeShortfall() > 0 && WithRoom(none, cover).ok())
+    return absl::OkStatus();
   ForgetPlans();
-  return overhead_.Cover(OwnBytes());
+  return cover();
 }
 
 void Scheduler::ForgetPlans() {
@@ -196,6 +207,7 @@ size_t Scheduler::CutBefore(size_t first, size_t limit) const {
 
 void Scheduler::DispatchPending(size_t count, bool awaited) {
   ++flushes_;
+  if (count > 0) tenant_->active_at.store(absl::GetCurrentTimeNanos(), std::memory_order_relaxed);
   for (size_t first = 0, end = 0; first < count; first = end) {
     end = count - first <= Window::kMaxLaunches ? count
                                                 : CutBefore(first, first + Window::kMaxLaunches);
@@ -217,7 +229,7 @@ void Scheduler::DispatchPending(size_t count, bool awaited) {
   EndCollection();
   pending_.erase(pending_.begin(), pending_.begin() + static_cast<ptrdiff_t>(count));
   if (pending_.capacity() > kKeptListCapacity) pending_.shrink_to_fit();
-  faults_.Advance();
+  if (recorder_ == nullptr) faults_.Advance();
   TrimOverhead();
 }
 
@@ -228,7 +240,7 @@ void Scheduler::TrimOverhead() {
   overhead_.Trim(OwnBytes());
 }
 
-bool Scheduler::IsWorthRecording() const {
+bool Scheduler::IsWorthRecording() {
   if (pending_.empty()) return false;
   const Account& own = account(pending_[0].writes[0]->device());
   int64_t room = own.quota() - own.live() - own.overhead();
@@ -241,7 +253,10 @@ bool Scheduler::IsWorthRecording() const {
       if (room < 0 || allowance < 0) return false;
     }
   }
-  return true;
+  SettleChecks();
+  return std::ranges::all_of(pending_, [](const Launch& launch) {
+    return std::ranges::all_of(launch.reads, [](const auto& x) { return !x || x->poison().ok(); });
+  });
 }
 
 std::shared_ptr<const Recording> Scheduler::Record(Recorder recorder,
@@ -251,57 +266,83 @@ std::shared_ptr<const Recording> Scheduler::Record(Recorder recorder,
   Stream& stream = *StreamsOf(device).compute;
   if (std::ranges::any_of(pending_, [&](const Launch& x) { return &StreamFor(x) != &stream; }))
     return nullptr;
+  SettleChecks();
+  recorder.Begin(faults_);
   recorder_ = &recorder;
   Flush();
   if (std::exchange(recorder_, nullptr) == nullptr) return nullptr;
   return std::move(recorder).Finish(results, device, stream);
 }
 
+bool Scheduler::PrepareReplay(const Recording& recording, absl::Span<const Tensor> given,
+                              Pins& pins) {
+  if (profiler_ || tenant_->holds > 0 || !CheckGrowth().ok()) return false;
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (!recording.given[i].is_used) continue;
+    const std::shared_ptr<Storage>& storage = given[i].storage();
+    interruption_.PoisonIfLost(*storage);
+    // The recorded guards know only of the recorded faults.
+    if (!faults_.OpenChecks(storage->outcome()).empty()) SettleChecks();
+    pins.Add(*storage);
+    if (!storage->poison().ok() || storage->data() == nullptr) return false;
+    if (recording.given[i].is_written && !EndLoan(storage).ok()) return false;
+  }
+  return true;
+}
+
 std::optional<std::vector<Tensor>> Scheduler::Replay(
     const std::shared_ptr<const Recording>& recording, absl::Span<const Tensor> given) {
-  if (profiler_ || !CheckGrowth().ok()) return std::nullopt;
   Stream& stream = *StreamsOf(*recording->device).compute;
-  std::vector<Storage*> blocks(given.size());
-  for (size_t i = 0; i < given.size(); ++i) {
-    if (!recording->given[i].is_used) continue;
-    if (LacksMemory(given[i].storage())) return std::nullopt;
-    if (recording->given[i].is_written && !EndLoan(given[i].storage()).ok()) return std::nullopt;
-    blocks[i] = given[i].storage().get();
-  }
-  Account& account = accounts_[IndexOf(*recording->device)];
   std::vector<std::shared_ptr<Storage>> made;
+  Pins pins;
+  if (!PrepareReplay(*recording, given, pins)) return std::nullopt;
+  std::vector<Storage*> blocks(given.size());
+  for (size_t i = 0; i < given.size(); ++i)
+    blocks[i] = recording->given[i].is_used ? given[i].storage().get() : nullptr;
+  StoragePool& pool = PoolOf(*recording->device);
   for (const int64_t bytes : recording->new_bytes) {
-    made.push_back(std::make_shared<Storage>(account, bytes, 1, next_serial_++));
-    if (!made.back()->Bind(stream).ok()) return std::nullopt;
-    blocks.push_back(made.back().get());
+    blocks.push_back(
+        made.emplace_back(std::make_shared<Storage>(pool, bytes, 1, next_serial_++)).get());
+    pins.Add(*blocks.back());
+    if (!Bind(*blocks.back(), stream).ok()) return std::nullopt;
   }
-  if (account.IsOverdrawn()) DrainStreams();
   auto is_written = [&](size_t b) { return b >= given.size() || recording->given[b].is_written; };
 
   Sequence::Bindings bindings = {std::vector<std::byte*>(blocks.size())};
   for (size_t b = 0; b < blocks.size(); ++b) {
     if (blocks[b] == nullptr) continue;
-    interruption_.PoisonIfLost(*blocks[b]);
     is_written(b) ? blocks[b]->OrderWrite(stream) : blocks[b]->OrderRead(stream);
     bindings.blocks[b] = blocks[b]->data();
   }
-  std::vector<std::shared_ptr<Fault>> faults(recording->faults);
+  std::vector<std::shared_ptr<Fault>> faults(recording->faults.size());
   std::ranges::generate(faults, [&] { return stream.NewFault(); });
   bindings.faults = faults;
+  tenant_->active_at.store(absl::GetCurrentTimeNanos(), std::memory_order_relaxed);
   latest_ = recording->sequence->Run(std::move(bindings));
-  faults_.NoteReplay(recording, blocks, std::move(faults), latest_);
   for (size_t b = 0; b < blocks.size(); ++b) {
     if (blocks[b] == nullptr) continue;
     is_written(b) ? blocks[b]->NoteWrite(latest_) : blocks[b]->NoteRead(latest_);
   }
-  for (size_t i = 0; i < given.size(); ++i)
-    given[i].storage()->BumpVersion(recording->given[i].versions);
-  kernel_launches_.fetch_add(std::ssize(recording->flows), std::memory_order_relaxed);
+  kernel_launches_.fetch_add(recording->launches, std::memory_order_relaxed);
   replays_.fetch_add(1, std::memory_order_relaxed);
 
+  const uint64_t first_check = faults_.next_number();
+  for (size_t f = 0; f < faults.size(); ++f)
+    faults_.Add({std::move(faults[f]), latest_, recording->device, recording->faults[f]});
+  auto awaiting = [&](absl::Span<const int> numbers) {
+    std::vector<uint64_t> checks;
+    for (const int number : numbers) checks.push_back(first_check + number);
+    return faults_.Awaiting(std::move(checks));
+  };
+  for (size_t i = 0; i < given.size(); ++i) {
+    const Recording::Given& use = recording->given[i];
+    given[i].storage()->BumpVersion(use.versions);
+    if (use.is_written) given[i].storage()->set_outcome(awaiting(use.faults));
+  }
   std::vector<Tensor> results;
-  for (const auto& [block, region] : recording->results) {
+  for (const auto& [block, region, numbers] : recording->results) {
     const int64_t own = block - std::ssize(given);
+    if (own >= 0) made[own]->set_outcome(awaiting(numbers));
     results.emplace_back(own < 0 ? given[block].storage() : made[own], region.dtype, region.layout);
   }
   return results;
@@ -310,14 +351,15 @@ std::optional<std::vector<Tensor>> Scheduler::Replay(
 absl::StatusOr<Event> Scheduler::Upload(std::string bytes, Storage& storage, int64_t offset) {
   if (bytes.empty()) return Event{};
   Stream& stream = *StreamsOf(storage.device()).upload;
-  TD_RETURN_IF_ERROR(Bind(storage, stream));
+  tenant_->active_at.store(absl::GetCurrentTimeNanos(), std::memory_order_relaxed);
+  Pins pins(storage);
+  TD_RETURN_IF_ERROR(WithRoom(pins, [&] { return Bind(storage, stream); }));
   interruption_.PoisonIfLost(storage);
   storage.OrderWrite(stream);
   storage.NoteWrite(stream.Upload(std::move(bytes), storage.data() + offset));
   return storage.last_write();
 }
 
-// Waits until the storage's last write is known to have succeeded or failed, and returns which.
 absl::Status Scheduler::Settled(Storage& storage) {
   FlushFor(storage);
   faults_.Settle();
@@ -330,24 +372,57 @@ absl::Status Scheduler::Download(Storage& storage, int64_t offset, absl::Span<ch
   if (destination.empty()) return health();
   // This thread has to wait anyway, and doing so here leaves the copy stream idle and quick.
   storage.last_write().Await();
-  StreamsOf(storage.device()).download->Download(storage.data() + offset, destination).Await();
+  Stream& stream = *StreamsOf(storage.device()).download;
+  Pins pins(storage);
+  if (storage.is_spilled())
+    TD_RETURN_IF_ERROR(WithRoom(pins, [&] { return Bind(storage, stream); }));
+  stream.Download(storage.data() + offset, destination).Await();
   return health();
 }
 
-absl::Status Scheduler::Quiesce(Storage& storage) {
-  TD_RETURN_IF_ERROR(Settled(storage));
-  storage.AwaitAccesses();
-  return health();
+absl::Status Scheduler::WithContents(const std::shared_ptr<Storage>& storage, bool will_write,
+                                     Spiller::Attempt use) {
+  TD_RETURN_IF_ERROR(Settled(*storage));
+  Pins pins(*storage);
+  return WithRoom(pins, [&] {
+    if (storage->is_spilled())
+      TD_RETURN_IF_ERROR(Bind(*storage, *StreamsOf(storage->device()).compute));
+    if (will_write) TD_RETURN_IF_ERROR(EndLoan(storage));
+    storage->AwaitAccesses();
+    TD_RETURN_IF_ERROR(health());
+    return use();
+  });
+}
+
+absl::Status Scheduler::SpillAll(StoragePool::Health health) {
+  using enum StoragePool::Tier;
+  ForgetPlans();
+  TrimOverhead();
+  for (StoragePool& pool : tenant_->pools) {
+    for (const StoragePool::Tier tier : {kDevice, kHostCopy}) {
+      // Another session may be moving one of them.
+      while (pool.bytes_in(tier) > 0)
+        TD_RETURN_IF_ERROR(pool.Evict(tier, pool.bytes_in(tier), health, kDisk).failure);
+    }
+  }
+  return absl::OkStatus();
+}
+
+void Scheduler::SetAsleep(bool is_asleep) { spiller_.SetCounted(*tenant_, !is_asleep); }
+
+void Scheduler::Signal(CollectiveKernel kernel) {
+  Stream& stream = *StreamsOf(kernel.communicator->device()).collective;
+  stream.Run({std::move(kernel)}, /*awaited=*/false);
 }
 
 void Scheduler::ReportLate(const absl::Status& error) {
   Flush();
-  faults_.NoteRefusal(error, nullptr);
+  faults_.Report(error);
 }
 
 void Scheduler::Poison(Storage& storage, const absl::Status& error) {
   Flush();
-  faults_.NoteRefusal(error, &storage);
+  if (storage.poison().ok()) storage.set_outcome(Failure(error));
 }
 
 absl::Status Scheduler::TakeLateError() {
@@ -381,7 +456,7 @@ void Scheduler::Recover() {
   faults_.Settle();
   interruption_.End();
   if (const absl::Status late = faults_.TakeError(); !late.ok() && !absl::IsAborted(late))
-    faults_.NoteRefusal(late, nullptr);
+    faults_.Report(late);
 }
 
 absl::Status Scheduler::health() const {
@@ -391,10 +466,17 @@ absl::Status Scheduler::health() const {
   return interruption_.status();
 }
 
-std::vector<Scheduler::Streams> Scheduler::NewStreams(absl::Span<Device* const> devices) {
+bool Scheduler::is_working() const {
+  return std::ranges::any_of(AllStreams(), [](Stream* stream) { return !stream->IsIdle(); });
+}
+
+std::vector<Scheduler::Streams> Scheduler::NewStreams(absl::Span<Device* const> devices,
+                                                      std::string_view user) {
   std::vector<Streams> streams;
-  for (Device* device : devices)
-    streams.push_back({device->NewStream(), device->NewStream(), device->NewStream()});
+  for (Device* device : devices) {
+    streams.push_back({device->NewStreamFor(user), device->NewStream(), device->NewStream(),
+                       device->NewStream()});
+  }
   return streams;
 }
 
@@ -409,6 +491,8 @@ size_t Scheduler::IndexOf(const Device& device) const {
 }
 
 Stream& Scheduler::StreamFor(const Launch& launch) const {
+  if (std::holds_alternative<CollectiveKernel>(launch.task.kernel))
+    return *StreamsOf(launch.writes[0]->device()).collective;
   const auto* transfer = std::get_if<TransferKernel>(&launch.task.kernel);
   if (transfer == nullptr) return *StreamsOf(launch.writes[0]->device()).compute;
   return transfer->to->is_host() ? *StreamsOf(*transfer->from).download
@@ -425,30 +509,50 @@ void Scheduler::DrainStreams() {
   for (const Streams& streams : streams_) {
     for (Stream* stream : streams.all()) stream->Drain();
   }
-  std::ranges::for_each(accounts_, &Account::NoteDrained);
+  for (StoragePool& pool : tenant_->pools) pool.account().NoteDrained();
+}
+
+void Scheduler::SettleChecks() {
+  EndCollection();
+  faults_.Settle();
+}
+
+absl::Status Scheduler::WithRoom(Pins& pins, Spiller::Attempt attempt) {
+  if (tenant_->holds.load(std::memory_order_relaxed) == 0) {
+    if (absl::Status done = attempt(); !absl::IsResourceExhausted(done)) return done;
+  }
+  // Freed blocks may only be waiting for this session's own work.
+  pins.Release();
+  DrainStreams();
+  absl::Status done = spiller_.MakeRoom(*tenant_, pins, attempt, [this] { return health(); });
+  if (!absl::IsResourceExhausted(done)) return done;
+  recordings_.ForgetAll();
+  overhead_.Trim(OwnBytes());
+  if (attempt().ok()) return absl::OkStatus();
+  // A device that has failed gives no memory either, and that is then the cause to report.
+  return health().ok() ? done : health();
 }
 
 absl::Status Scheduler::Bind(Storage& storage, Stream& stream) {
-  if (storage.Bind(stream).ok()) {
-    if (account(storage.device()).IsOverdrawn()) DrainStreams();
-    return absl::OkStatus();
-  }
-  // Freed blocks may only be waiting for this session's own work.
-  DrainStreams();
-  recordings_.ForgetAll();
-  overhead_.Trim(OwnBytes());
-  absl::Status bound = storage.Bind(stream);
-  // A device that has failed gives no memory either, and that is then the cause to report.
-  return bound.ok() || health().ok() ? bound : health();
+  if (storage.data() != nullptr) return absl::OkStatus();
+  if (storage.is_spilled()) EndCollection();  // Restoring it waits for its block's earlier work.
+  TD_RETURN_IF_ERROR(storage.Bind(stream, [this] { return health(); }));
+  if (storage.pool().account().IsOverdrawn()) DrainStreams();
+  return absl::OkStatus();
 }
 
 absl::Status Scheduler::BindOperands(Launch& launch, Stream& stream,
                                      absl::Span<const Launch> window,
                                      absl::Span<const int> members) {
-  // An input lacks memory if the launch that should have written it was skipped, so it is poisoned.
   if (std::ranges::any_of(launch.reads, LacksMemory))
     return absl::InternalError("an input was never computed");
-  for (const std::shared_ptr<Storage>& output : launch.writes) TD_RETURN_IF_ERROR(EndLoan(output));
+  for (const std::shared_ptr<Storage>& input : launch.reads) {
+    if (input) TD_RETURN_IF_ERROR(Bind(*input, stream));
+  }
+  for (const std::shared_ptr<Storage>& output : launch.writes) {
+    TD_RETURN_IF_ERROR(EndLoan(output));
+    if (output->is_bound()) TD_RETURN_IF_ERROR(Bind(*output, stream));
+  }
   auto holders = [&](const Storage* storage) {
     int64_t count = 1;
     for (size_t m = 0; m < members.size() && members.size() > 1; ++m)
@@ -460,7 +564,7 @@ absl::Status Scheduler::BindOperands(Launch& launch, Stream& stream,
   absl::InlinedVector<Storage*, 2> fresh;
   for (size_t o = 0; o < donors.size(); ++o) {
     Storage& output = *launch.writes[o];
-    if (donors[o] != nullptr || output.data() != nullptr) continue;
+    if (donors[o] != nullptr || output.is_bound()) continue;
     if (absl::Status bound = Bind(output, stream); !bound.ok()) {
       std::ranges::for_each(fresh, &Storage::Unbind);
       return bound;
@@ -480,32 +584,98 @@ absl::Status Scheduler::BindOperands(Launch& launch, Stream& stream,
   return absl::OkStatus();
 }
 
+Prognosis Scheduler::Foresee(const Launch& launch, absl::Span<const Launch> window,
+                             absl::Span<const int> members) {
+  bool has_doubts = false;
+  auto inspect = [&](const std::shared_ptr<Storage>& storage) {
+    if (!storage) return;
+    interruption_.PoisonIfLost(*storage);
+    if (!storage->outcome()) return;
+    if (faults_.HasSucceeded(storage->outcome())) return storage->set_outcome(nullptr);
+    has_doubts = true;
+  };
+  for (const int member : members) {
+    std::ranges::for_each(window[member].reads, inspect);
+    std::ranges::for_each(window[member].writes, inspect);
+  }
+  if (!has_doubts) return {};
+  Prognosis prognosis(faults_, launch, window, members);
+  const bool has_foreign_guard = std::ranges::any_of(prognosis.guards(), [&](uint64_t check) {
+    return faults_[check].device != &launch.writes[0]->device();
+  });
+  if (prognosis.failure() || !(prognosis.must_wait() || has_foreign_guard)) return prognosis;
+  // A replay cannot wait, so it gets the members one by one.
+  if (recorder_ != nullptr && members.size() > 1) return prognosis;
+  recorder_ = nullptr;
+  SettleChecks();
+  return {faults_, launch, window, members};
+}
+
+void Scheduler::Skip(const Launch& launch, const SharedOutcome& failure, bool is_new) {
+  // A write that is left out is reported even if its cause has been, as nothing else shows it.
+  if (is_new || (launch.preserves && launch.writes[0]->poison().ok()))
+    faults_.Report(failure->error);
+  for (const std::shared_ptr<Storage>& output : launch.writes) {
+    if (!launch.preserves) output->set_outcome(failure);
+  }
+  if (const auto* collective = std::get_if<CollectiveKernel>(&launch.task.kernel)) {
+    Signal({.communicator = collective->communicator,
+            .kind = CollectiveKernel::Kind::kLeave,
+            .cause = failure->error});
+  }
+}
+
 bool Scheduler::Dispatch(Launch& launch, bool awaited, absl::Span<const Launch> window,
                          absl::Span<const int> members) {
   Stream& stream = StreamFor(launch);
   if (&stream != latest_.stream) EndCollection();
-  for (const std::shared_ptr<Storage>& input : launch.reads) {
-    if (input) interruption_.PoisonIfLost(*input);
+  Prognosis prognosis = Foresee(launch, window, members);
+  if (prognosis.must_wait() && !prognosis.failure()) return false;
+
+  Pins pins;
+  SharedOutcome failure = prognosis.failure();
+  if (!failure) {
+    for (const std::shared_ptr<Storage>& input : launch.reads) {
+      if (input) pins.Add(*input);
+    }
+    for (const std::shared_ptr<Storage>& output : launch.writes) pins.Add(*output);
+    const absl::Status bound =
+        WithRoom(pins, [&] { return BindOperands(launch, stream, window, members); });
+    if (!bound.ok()) failure = Failure(Blame(bound, launch.origin));
   }
-  for (const std::shared_ptr<Storage>& output : launch.writes) interruption_.PoisonIfLost(*output);
-  if (const absl::Status bound = BindOperands(launch, stream, window, members); !bound.ok()) {
-    if (members.size() == 1) faults_.NoteSkipped(launch, bound);
+  if (failure) {
+    if (members.size() == 1) Skip(launch, failure, /*is_new=*/!prognosis.failure());
     recorder_ = nullptr;
     return false;
   }
-  if (recorder_ != nullptr) recorder_->Note(launch);
+
+  if (recorder_ != nullptr) recorder_->Note(launch, prognosis.guards());
   Task& task = launch.task;
-  const bool can_fail = CanFail(launch.task.kernel);
-  if (can_fail) task.fault = stream.NewFault();
-  faults_.Note(launch);
+  for (const uint64_t number : prognosis.guards()) {
+    const FaultLog::Check& check = faults_[number];
+    if (check.event.stream != &stream && !check.event.Reached()) stream.WaitFor(check.event);
+    task.guards.push_back(check.fault);
+  }
+  std::optional<FaultLog::Check> check;
+  if (CanFail(task.kernel)) {
+    task.fault = stream.NewFault();
+    check = {task.fault, {}, &launch.writes[0]->device(), FaultLog::Meaning(launch)};
+  }
   const bool collects = launch.recurs && !launch.writes[0]->device().is_host();
   auto run = [&] {
     return collects ? stream.Collect(std::move(task)) : stream.Run(std::move(task), awaited);
   };
   const Event event =
       profiler_ ? profiler_->Time(OpsOf(window, members), NameOf(stream), stream, run) : run();
-  if (can_fail) faults_.Started(event);
 
+  prognosis.Apply();
+  if (check) {
+    check->event = event;
+    const SharedOutcome own = faults_.Awaiting({faults_.Add(*std::move(check))});
+    for (const std::shared_ptr<Storage>& output : launch.writes) {
+      if (!launch.preserves) output->set_outcome(faults_.Join(output->outcome(), own));
+    }
+  }
   for (const std::shared_ptr<Storage>& input : launch.reads) {
     if (input) input->NoteRead(event);
   }
@@ -516,7 +686,7 @@ bool Scheduler::Dispatch(Launch& launch, bool awaited, absl::Span<const Launch> 
 }
 
 std::string Scheduler::NameOf(const Stream& stream) const {
-  static constexpr std::array kPurposes = {" compute", " upload", " download"};
+  static constexpr std::array kPurposes = {" compute", " upload", " download", " collective"};
   for (size_t d = 0; d < devices_.size(); ++d) {
     for (size_t s = 0; s < kPurposes.size(); ++s) {
       if (streams_[d].all()[s] == &stream) return absl::StrCat(devices_[d]->name(), kPurposes[s]);

@@ -1,14 +1,15 @@
 #ifndef CORE_RUNTIME_SCHEDULER_H_
 #define CORE_RUNTIME_SCHEDULER_H_
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -20,7 +21,9 @@
 #include "core/runtime/fault_log.h"
 #include "core/runtime/interruption.h"
 #include "core/runtime/profiler.h"
+#include "core/runtime/prognosis.h"
 #include "core/runtime/recording_cache.h"
+#include "core/runtime/spiller.h"
 #include "core/tensor/launch.h"
 #include "core/tensor/storage.h"
 #include "core/tensor/tensor.h"
@@ -37,8 +40,16 @@ class Recorder;
 // Not thread-safe, except where noted. It must outlive its storages.
 class Scheduler {
  public:
+  // Whose session it is, and where its storages go when memory is short.
+  struct Sharing {
+    Spiller* spiller;  // Null for a session that has the devices to itself.
+    std::string_view user;
+    SpillSpace* space;
+  };
+
   // The first device is the host. `quota` is for the Account of each.
-  explicit Scheduler(absl::Span<Device* const> devices, bool fuses = true, int64_t quota = 0);
+  explicit Scheduler(absl::Span<Device* const> devices, bool fuses = true, int64_t quota = 0,
+                     Sharing sharing = {});
   ~Scheduler();
 
   absl::Span<Device* const> devices() const { return devices_; }
@@ -49,15 +60,19 @@ class Scheduler {
   // A storage over memory that other sessions may be reading too.
   std::shared_ptr<Storage> Borrow(Device& device, std::shared_ptr<std::byte> memory, int64_t bytes,
                                   Loan loan = Loan::kReadOnly);
-  // Gives a copy-on-write storage memory of its own, with the same contents. Launches that write
-  // to one do this by themselves.
-  absl::Status EndLoan(const std::shared_ptr<Storage>& storage);
   uint64_t next_serial() const { return next_serial_; }
+  // For a session that is restored: a storage that its quota need not have room for, and the
+  // serial of the next.
+  std::shared_ptr<Storage> Recreate(Device& device, int64_t bytes, int64_t examples,
+                                    uint64_t serial);
+  void SkipToSerial(uint64_t serial) { next_serial_ = std::max(next_serial_, serial); }
 
   Overhead& overhead() { return overhead_; }
   // Fails if there is no room for the overhead, or the work is being abandoned. Whatever can make
   // a session grow calls this, so no single command can get far past its quota or a cancellation.
   absl::Status CheckGrowth();
+  // The first half of that.
+  absl::Status CoverOverhead();
 
   void Submit(Launch&& launch) {
     pending_.push_back(std::move(launch));
@@ -81,12 +96,12 @@ class Scheduler {
   uint64_t flushes() const { return flushes_; }
 
   // Whether a replay of the pending launches would save time, and there is room to record them.
-  bool IsWorthRecording() const;
+  bool IsWorthRecording();
   // Like Flush. Returns how to make `results` again from other tensors, or null if that cannot be.
   std::shared_ptr<const Recording> Record(Recorder recorder, absl::Span<const Tensor> results);
   // Dispatches a recording's launches as one, and returns its results. `given` must have the forms
   // and the aliasing of the recorder's tensors, and nothing may be pending. Does nothing if the
-  // launches must go one by one, as for a profile or when memory is short.
+  // launches must go one by one, as for a profile, when memory is short or an input has failed.
   std::optional<std::vector<Tensor>> Replay(const std::shared_ptr<const Recording>& recording,
                                             absl::Span<const Tensor> given);
   RecordingCache& recordings() { return recordings_; }
@@ -96,19 +111,31 @@ class Scheduler {
   // Waits for the contents of `storage`, and copies some. Fails if they are poisoned.
   absl::Status Download(Storage& storage, int64_t offset, absl::Span<char> destination);
 
-  // Waits until no kernel uses `storage`. Fails if it is poisoned.
-  absl::Status Quiesce(Storage& storage);
+  // Waits until no kernel uses `storage`, and calls `use` while its contents are in memory. That is
+  // the storage's own if `will_write`. Fails if it is poisoned. `use` is repeated after spilling if
+  // a device has refused it memory.
+  absl::Status WithContents(const std::shared_ptr<Storage>& storage, bool will_write,
+                            Spiller::Attempt use);
+  // Waits until the storage's last write is known to have succeeded or failed, and returns which.
+  absl::Status Settled(Storage& storage);
+  // Moves all that can be spilled to the disk. The streams must have drained.
+  absl::Status SpillAll(StoragePool::Health health);
+  // While it is, its memory does not count toward its user's quota.
+  void SetAsleep(bool is_asleep);
+
+  // Starts a rank's task that has no operands, after those before it.
+  void Signal(CollectiveKernel kernel);
 
   // Keeps `error` for TakeLateError, in its place among the errors of kernels.
   void ReportLate(const absl::Status& error);
-  // Makes `storage` hold `error`, which has been reported, from this point in the order of work.
+  // Makes `storage` hold `error` from this point in the order of work.
   void Poison(Storage& storage, const absl::Status& error);
   // Waits for the kernels that can fail, and returns the first error since the previous call.
   absl::Status TakeLateError();
   // Waits for all work.
   absl::Status Drain();
 
-  void ResetPeak(const Device& device) { accounts_[IndexOf(device)].ResetPeak(); }
+  void ResetPeak(const Device& device) { PoolOf(device).account().ResetPeak(); }
 
   // Times all work from now on.
   void StartProfile();
@@ -125,37 +152,54 @@ class Scheduler {
   absl::Status health() const;
 
   // Thread-safe.
-  const Account& account(const Device& device) const { return accounts_[IndexOf(device)]; }
+  const Account& account(const Device& device) const { return PoolOf(device).account(); }
+  int64_t spilled_bytes(const Device& device) const { return PoolOf(device).spilled_bytes(); }
+  uint64_t progress() const { return interruption_.progress(); }
+  bool is_working() const;
   int64_t kernel_launches() const { return kernel_launches_; }
   int64_t fusion_plans() const { return fusion_plans_; }
   int64_t replays() const { return replays_; }
 
  private:
-  // Transfers have streams of their own, so that they overlap computation.
+  // Transfers and collectives have streams of their own, so that they overlap computation.
   struct Streams {
-    std::unique_ptr<Stream> compute, upload, download;
+    std::unique_ptr<Stream> compute, upload, download, collective;
 
-    auto all() const { return std::array{compute.get(), upload.get(), download.get()}; }
+    auto all() const {
+      return std::array{compute.get(), upload.get(), download.get(), collective.get()};
+    }
   };
 
-  static std::vector<Streams> NewStreams(absl::Span<Device* const> devices);
+  static std::vector<Streams> NewStreams(absl::Span<Device* const> devices, std::string_view user);
   std::vector<Stream*> AllStreams() const;
   int64_t OwnBytes() const;
   void TrimOverhead();
   void ForgetPlans();
-  absl::Status Settled(Storage& storage);
   size_t IndexOf(const Device& device) const;
+  StoragePool& PoolOf(const Device& device) const { return tenant_->pools[IndexOf(device)]; }
   const Streams& StreamsOf(const Device& device) const { return streams_[IndexOf(device)]; }
   Stream& StreamFor(const Launch& launch) const;
   void EndCollection();
   void DrainStreams();
+  void SettleChecks();
+  // Runs `attempt`, which takes memory, and again after making room if there is too little.
+  absl::Status WithRoom(Pins& pins, Spiller::Attempt attempt);
+  // These two need the storage pinned.
   absl::Status Bind(Storage& storage, Stream& stream);
+  // Gives a copy-on-write storage memory of its own, with the same contents.
+  absl::Status EndLoan(const std::shared_ptr<Storage>& storage);
   // Where to end a window that lies in [first, limit), if more launches follow.
   size_t CutBefore(size_t first, size_t limit) const;
   void DispatchPending(size_t count, bool awaited);
   // `members` of `window` are the launches that this one stands for. Returns whether it runs.
   bool Dispatch(Launch& launch, bool awaited, absl::Span<const Launch> window,
                 absl::Span<const int> members);
+  Prognosis Foresee(const Launch& launch, absl::Span<const Launch> window,
+                    absl::Span<const int> members);
+  // What becomes of the outputs of a launch that cannot run.
+  void Skip(const Launch& launch, const SharedOutcome& failure, bool is_new);
+  // Pins what a replay was given. Returns false if that must go launch by launch.
+  bool PrepareReplay(const Recording& recording, absl::Span<const Tensor> given, Pins& pins);
   // Gives each its address, and orders it on the stream. Nothing is changed if this fails.
   absl::Status BindOperands(Launch& launch, Stream& stream, absl::Span<const Launch> window,
                             absl::Span<const int> members);
@@ -163,7 +207,9 @@ class Scheduler {
 
   const std::vector<Device*> devices_;
   const std::vector<Streams> streams_;  // For each device.
-  std::deque<Account> accounts_;        // Likewise.
+  const std::unique_ptr<Spiller> own_spiller_;
+  Spiller& spiller_;
+  const std::shared_ptr<Tenant> tenant_;
   Overhead overhead_;
   Interruption interruption_;
   // Kernels in flight do not hold their storages, so borrowed memory is kept here until they end.

@@ -27,7 +27,8 @@ class SchedulerTest : public ::testing::Test {
     const Strided byte = {{DType::kBool, ContiguousLayout({1})}};
     Launch launch = {.task = {.kernel = std::move(kernel), .outputs = {byte}},
                      .writes = {output},
-                     .origin = {"op"}};
+                     .origin = {"op"},
+                     .preserves = preserves_};
     for (const Cell& input : inputs) {
       launch.task.inputs.push_back(byte);
       launch.reads.push_back(input);
@@ -36,12 +37,20 @@ class SchedulerTest : public ::testing::Test {
     return output;
   }
 
+  // As an op does in place.
+  void Update(const Cell& target, const std::vector<Cell>& inputs) {
+    preserves_ = true;
+    Write(target, inputs);
+    preserves_ = false;
+  }
+
   // -1 if it is poisoned.
   int Read(const Cell& cell) {
     char value = 0;
     return scheduler_.Download(*cell, 0, {&value, 1}).ok() ? value : -1;
   }
 
+  bool preserves_ = false;
   FakeDevice device_{8 * 64};  // Eight blocks.
   Scheduler scheduler_{{&device_}, /*fuses=*/true, /*quota=*/8 * 64};
 };
@@ -95,6 +104,26 @@ TEST_F(SchedulerTest, AFaultPoisonsWhatFollowsFromItAndNothingEarlier) {
   EXPECT_EQ(Read(earlier), 101);
   EXPECT_EQ(Read(later), -1);
   EXPECT_EQ(Read(source), 1);
+}
+
+TEST_F(SchedulerTest, AnUpdateIsCalledOffByAFaultThatIsNotKnownYet) {
+  const Cell kept = Uploaded(5), changed = Uploaded(5);
+  const Cell good = Write(New(), {Uploaded(1)}, GatherKernel{0, 4});
+  const Cell bad = Write(New(), {Uploaded(100)}, GatherKernel{0, 4});
+  Update(kept, {good, bad});
+  Update(changed, {good});
+  EXPECT_TRUE(absl::IsOutOfRange(scheduler_.TakeLateError()));
+  EXPECT_EQ(Read(kept), 5);
+  EXPECT_EQ(Read(changed), 3);
+  EXPECT_TRUE(scheduler_.TakeLateError().ok());
+}
+
+TEST_F(SchedulerTest, AnUpdateFromAnOldFailureIsLeftOutAndReported) {
+  const Cell kept = Uploaded(5), bad = Write(New(), {Uploaded(100)}, GatherKernel{0, 4});
+  EXPECT_FALSE(scheduler_.TakeLateError().ok());
+  Update(kept, {bad});
+  EXPECT_TRUE(absl::IsOutOfRange(scheduler_.TakeLateError()));
+  EXPECT_EQ(Read(kept), 5);
 }
 
 TEST_F(SchedulerTest, ALaunchWithNoMemoryPoisonsItsResult) {

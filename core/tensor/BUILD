@@ -3,10 +3,16 @@ package(default_visibility = ["//core:users"])
 
 cc_library(
     name = "tensor",
-    srcs = ["storage.cc"],
+    srcs = [
+        "storage.cc",
+        "storage_pool.cc",
+    ],
     hdrs = [
         "launch.h",
+        "outcome.h",
+        "spill_space.h",
         "storage.h",
+        "storage_pool.h",
         "tensor.h",
         "vmap_dims.h",
     ],

@@ -20,8 +20,8 @@ struct Launch {
   Origin origin;
   bool recurs = false;             // Whether it is a registered program's.
   absl::Status requirement_error;  // What to report if a program's requirement is not met.
-  // For each output of a fused launch, a bit for each input that it is computed from.
-  absl::InlinedVector<uint64_t, 1> sources;
+  // Whether its output has a value that must stay as it is if an input has failed.
+  bool preserves = false;
 
   // Drops the operands, so that the next launch can reuse the memory of those that are dead.
   void ReleaseStorages() {

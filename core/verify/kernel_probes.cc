@@ -72,6 +72,16 @@ Trial Graph(const Lab& lab, DType dtype) {
           }};
 }
 
+// An update that depends on an index, and so must ask whether that was good.
+Trial GuardedWrite(const Lab& lab, DType dtype) {
+  return {{lab.Random({24, 24}, dtype), lab.Integers({24, 24}, 0, 24)}, [](const Exprs& x) {
+            Context& context = x[0].context();
+            const Override<uint64_t> updates(context.preserved_below,
+                                             context.scheduler.next_serial());
+            return Exprs{Assign(x[0], x[0] + Gather(x[0], 1, x[1]))};
+          }};
+}
+
 Trial Clock(const Lab& lab, DType /*dtype*/) {
   return {{}, [&](const Exprs&) {
             return Exprs{lab.Call("clock", {{"device", lab.device().name()}})[0] > 0};
@@ -211,6 +221,7 @@ void AddGeneratedKernels(std::vector<Probe>& probes) {
           {"sort", kFloat32, AlongRows("sort", 300, 1024, 1), true},
           {"top 50", kFloat32, AlongRows("topk", 9001, 1 << 17, 50), true},
           {"product", kInt64, Product(1)},
+          {"guarded write", kFloat32, &GuardedWrite},
           {"clock", kInt64, &Clock},
           {.name = "CUDA graph", .dtype = kFloat32, .prepare = &Graph, .is_program = true},
       });

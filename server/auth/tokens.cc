@@ -44,9 +44,12 @@ absl::StatusOr<std::vector<User>> ParseTokens(std::string_view text) {
 }
 
 absl::StatusOr<size_t> Tokens::Reload() {
-  TD_ASSIGN(const std::string text, File::ReadAll(path_));
+  TD_ASSIGN(const std::string text, File::ReadText(path_));
   TD_ASSIGN(std::vector<User> users, ParseTokens(text));
   absl::MutexLock lock(mutex_);
+  // That is what a slip of the shell or a full disk leaves.
+  if (!users_.empty() && absl::StripAsciiWhitespace(text).empty())
+    return Invalid("the file is empty; to revoke every token, leave a # comment in it");
   users_ = std::move(users);
   return users_.size();
 }

@@ -15,7 +15,9 @@ struct Limits {
   int64_t queued_bytes = 256 << 20;
   int64_t session_bytes = 0;   // Of each device. 0 means nine tenths of it.
   int64_t resident_bytes = 0;  // Of each device. 0 means half of it.
+  int64_t user_bytes = 0;      // Of each device. 0 means no limit.
   absl::Duration lease = absl::Seconds(30);
+  absl::Duration keep = absl::Hours(24);
 };
 
 }  // namespace tensord::server

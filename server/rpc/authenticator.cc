@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/algorithm/container.h"
 #include "core/base/status.h"
 #include "grpc/grpc.h"
 #include "grpc/grpc_security_constants.h"
@@ -114,10 +113,6 @@ absl::Status Authenticator::Install(grpc::ServerBuilder& builder, const std::str
     builder.experimental().SetInterceptorCreators(std::move(factories));
   }
   return absl::OkStatus();
-}
-
-bool Authenticator::MayManage(const User& user, const User& other) const {
-  return user.name == other.name || absl::c_linear_search(security_.admins, user.name);
 }
 
 absl::StatusOr<User> Authenticator::Identify(const grpc::ServerContextBase& call) const {

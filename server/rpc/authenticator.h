@@ -17,7 +17,7 @@ grpc::Status ToGrpc(const absl::Status& status);
 // Ends a call from any thread.
 void HangUp(grpc::ServerContextBase& call, const absl::Status& reason);
 
-// Authenticates calls, and says what each user may manage. Thread-safe.
+// Authenticates calls. Thread-safe.
 class Authenticator {
  public:
   Authenticator(const Security& security, Counters& counters)
@@ -26,8 +26,6 @@ class Authenticator {
   // Adds the port, with TLS if there is a certificate. Also guards gRPC's own services but health.
   absl::Status Install(grpc::ServerBuilder& builder, const std::string& address, int& port) const;
   absl::StatusOr<User> Identify(const grpc::ServerContextBase& call) const;
-  // Whether `user` may list and end the sessions of `other`.
-  bool MayManage(const User& user, const User& other) const;
 
  private:
   const Security security_;

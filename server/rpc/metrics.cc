@@ -1,5 +1,6 @@
 #include "server/rpc/metrics.h"
 
+#include <algorithm>
 #include <exception>
 #include <utility>
 #include <vector>
@@ -21,9 +22,9 @@ MetricFamily Family(std::string_view name, std::string_view help) {
       name.ends_with("_total") ? prometheus::MetricType::Counter : prometheus::MetricType::Gauge};
 }
 
-prometheus::ClientMetric& AddSample(MetricFamily& family, int64_t value) {
+prometheus::ClientMetric& AddSample(MetricFamily& family, double value) {
   prometheus::ClientMetric& sample = family.metric.emplace_back();
-  sample.counter.value = sample.gauge.value = static_cast<double>(value);
+  sample.counter.value = sample.gauge.value = value;
   return sample;
 }
 
@@ -37,14 +38,15 @@ class Collector final : public prometheus::Collectable {
     const SharedResources& shared = registry_.shared();
     const Counters& count = shared.counters;
     std::vector<MetricFamily> families;
-    auto add = [&](std::string_view name, int64_t value, std::string_view help) {
-      AddSample(families.emplace_back(Family(name, help)), value);
+    auto add = [&](std::string_view name, const auto& value, std::string_view help) {
+      AddSample(families.emplace_back(Family(name, help)), static_cast<double>(value));
     };
     auto add_by_device = [&](std::string_view name, absl::FunctionRef<int64_t(Device&)> figure,
                              std::string_view help) {
       MetricFamily& family = families.emplace_back(Family(name, help));
       for (Device* device : shared.devices)
-        AddSample(family, figure(*device)).label = {{"device", std::string(device->name())}};
+        AddSample(family, static_cast<double>(figure(*device))).label = {
+            {"device", std::string(device->name())}};
     };
     int64_t resident_bytes = 0, damaged = 0;
     const std::vector<Residents::Pointer> residents = shared.residents.All();
@@ -52,6 +54,8 @@ class Collector final : public prometheus::Collectable {
       resident_bytes += each->problem.ok() ? each->bytes() : 0;
       damaged += !each->problem.ok();
     }
+    const std::vector<v1::SessionSummary> sessions = registry_.Summaries();
+    const SpillCounters& moved = shared.spiller.counters();
     // clang-format off
     add("healthy", registry_.health().ok(), "1 unless a device has failed.");
     add("sessions", shared.open_sessions, "Open sessions, with those that wait for their client.");
@@ -59,6 +63,16 @@ class Collector final : public prometheus::Collectable {
     add("sessions_resumed_total", count.sessions_resumed, "Times that a client came back.");
     add("sessions_expired_total", count.sessions_expired, "Sessions whose lease ran out.");
     add("sessions_refused_total", count.sessions_refused, "Sessions past the limit.");
+    add("sessions_asleep", std::ranges::count(sessions, v1::SESSION_STATE_ASLEEP, &v1::SessionSummary::state), "Sessions whose tensors wait on the disk.");
+    add("sessions_slept_total", count.sessions_slept, "Times that a session fell asleep.");
+    add("sessions_woken_total", count.sessions_woken, "Times that a session woke.");
+    add("sleepers_dropped_total", count.sleepers_dropped, "Sleeping sessions that were given up, for time or for disk.");
+    add("spill_bytes", shared.spill != nullptr ? shared.spill->bytes() : 0, "What is spilled or asleep.");
+    add("spill_host_bytes", shared.spiller.BytesIn(StoragePool::Tier::kHostCopy), "The part of that which is in host memory.");
+    add("spill_limit_bytes", shared.spill != nullptr ? shared.spill->limit() : 0, "The most that may be spilled.");
+    add("spilled_bytes_total", moved.spilled_bytes, "Bytes that have left their device.");
+    add("restored_bytes_total", moved.restored_bytes, "Bytes that have come back.");
+    add("spill_seconds_total", static_cast<double>(moved.nanoseconds) / 1e9, "The time that both took.");
     add("commands_total", count.commands, "Commands that were taken.");
     add("failed_commands_total", count.failed_commands, "Commands that ended in an error.");
     add("cancellations_total", count.cancellations, "Times that a client cancelled its work.");

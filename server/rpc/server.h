@@ -4,7 +4,6 @@
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
 #include "server/auth/tokens.h"
@@ -16,7 +15,6 @@ namespace tensord::server {
 struct Security {
   std::string certificate, key, client_ca;
   const Tokens* tokens = nullptr;
-  std::vector<std::string> admins;
 };
 
 // Serves until it is destroyed.

@@ -1,5 +1,7 @@
 #include "server/rpc/service.h"
 
+#include <algorithm>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -8,6 +10,7 @@
 #include "server/base/version.h"
 #include "server/session/wire.h"
 #include "tensord/v1/tensor_service.grpc.pb.h"
+#include "utf8_validity.h"
 
 namespace tensord::server {
 namespace {
@@ -52,6 +55,30 @@ absl::Status CheckVersions(const v1::Open& open) {
                    open.min_version() > kProtocolVersion ? "daemon" : "client"));
 }
 
+v1::Client Shortened(const v1::Client& client) {
+  constexpr size_t kMaxText = 256;
+  auto shortened = [](std::string_view text) {
+    return text.substr(0, utf8_range::SpanStructurallyValid(text.substr(0, kMaxText)));
+  };
+  v1::Client kept;
+  kept.set_host(shortened(client.host()));
+  kept.set_process(client.process());
+  kept.set_program(shortened(client.program()));
+  return kept;
+}
+
+void AddTo(v1::UserTotals& totals, const v1::SessionSummary& session, int64_t devices) {
+  totals.set_user(session.user());
+  totals.set_sessions(totals.sessions() + 1);
+  totals.set_asleep(totals.asleep() + (session.state() == v1::SESSION_STATE_ASLEEP));
+  totals.mutable_device_bytes()->Resize(static_cast<int>(devices), 0);
+  for (int d = 0; d < std::min<int64_t>(devices, session.usage().devices_size()); ++d) {
+    const v1::DeviceUsage& usage = session.usage().devices(d);
+    totals.set_device_bytes(d, totals.device_bytes(d) + usage.live_bytes() - usage.spilled_bytes());
+    totals.set_spilled_bytes(totals.spilled_bytes() + usage.spilled_bytes());
+  }
+}
+
 class TensorService final : public v1::TensorService::Service {
  public:
   TensorService(SessionRegistry& registry, const Authenticator& authenticator)
@@ -63,15 +90,18 @@ class TensorService final : public v1::TensorService::Service {
 
   grpc::Status Close(Context* call, const v1::CloseRequest* request,
                      v1::CloseResponse* /*response*/) override {
-    return WithSession(call, request->session(),
-                       [&](SessionLease& lease) { registry_.End(lease, Closed()); });
+    return AsUser(
+        call, [&](const User& user) { return registry_.End(request->session(), user, Closed()); });
   }
 
   grpc::Status Cancel(Context* call, const v1::CancelRequest* request,
                       v1::CancelResponse* /*response*/) override {
-    return WithSession(call, request->session(), [&](SessionLease& lease) {
+    return AsUser(call, [&](const User& user) {
+      TD_ASSIGN(const std::shared_ptr<SessionLease> lease,
+                registry_.Find(request->session(), user));
       ++shared_.counters.cancellations;
-      lease.session().Interrupt();
+      lease->session().Interrupt();
+      return absl::OkStatus();
     });
   }
 
@@ -114,7 +144,7 @@ class TensorService final : public v1::TensorService::Service {
     return AsUser(call, [&](const User& user) {
       return Visit(*call, request->session(), user, [&](server::Session& session) {
         v1::DownloadResponse response;
-        return session.Download(request->tensor(), request->offset(), [&](std::string piece) {
+        return session.Download(*request, [&](std::string piece) {
           response.set_data(std::move(piece));
           return writer->Write(response);
         });
@@ -162,12 +192,12 @@ class TensorService final : public v1::TensorService::Service {
       response->mutable_cuda()->Assign(shared_.cuda_notes.begin(), shared_.cuda_notes.end());
       for (Device* device : shared_.devices) ToWire(*device, *response->add_devices());
       shared_.ReportUsage(*response->mutable_usage());
-      registry_.ForEach([&](SessionLease& lease) {
-        if (!authenticator_.MayManage(user, lease.user())) return;
-        v1::SessionSummary& summary = *response->add_sessions();
-        *summary.mutable_usage() = response->usage();
-        lease.Summarize(summary);
-      });
+      std::map<std::string, v1::UserTotals> totals;
+      for (v1::SessionSummary& summary : registry_.Summaries()) {
+        AddTo(totals[summary.user()], summary, std::ssize(shared_.devices));
+        if (MayManage(user, summary.user())) *response->add_sessions() = std::move(summary);
+      }
+      for (auto& [name, total] : totals) *response->add_users() = std::move(total);
       return absl::OkStatus();
     });
   }
@@ -176,8 +206,8 @@ class TensorService final : public v1::TensorService::Service {
                     v1::KillResponse* /*response*/) override {
     return AsUser(call, [&](const User& user) {
       bool found = false;
-      auto is_meant = [&](SessionLease& lease) {
-        return lease.label() == request->label() && authenticator_.MayManage(user, lease.user()) &&
+      auto is_meant = [&](std::string_view label, const User& owner) {
+        return label == request->label() && MayManage(user, owner.name) &&
                !std::exchange(found, true);
       };
       const std::string deed = absl::StrCat("killed by '", user.name, "'");
@@ -195,14 +225,8 @@ class TensorService final : public v1::TensorService::Service {
     return ToGrpc(user.ok() ? body(*user) : user.status());
   }
 
-  // For what never waits.
-  grpc::Status WithSession(Context* call, std::string_view id,
-                           absl::FunctionRef<void(SessionLease&)> body) {
-    return AsUser(call, [&](const User& user) {
-      TD_ASSIGN(const std::shared_ptr<SessionLease> lease, registry_.Find(id, user));
-      body(*lease);
-      return absl::OkStatus();
-    });
+  bool MayManage(const User& user, std::string_view owner) const {
+    return user.name == owner || shared_.IsAdmin(user.name);
   }
 
   absl::Status Visit(Context& call, std::string_view id, const User& user,
@@ -219,9 +243,9 @@ class TensorService final : public v1::TensorService::Service {
     const v1::Open& open = request.open();
     TD_RETURN_IF_ERROR(CheckVersions(open));
     const bool resumes = !open.resume().empty();
-    TD_ASSIGN(
-        const std::shared_ptr<SessionLease> lease,
-        resumes ? registry_.Find(open.resume(), user) : registry_.Open(user, open.resumable()));
+    TD_ASSIGN(const std::shared_ptr<SessionLease> lease,
+              resumes ? registry_.Find(open.resume(), user)
+                      : registry_.Open(user, open.resumable(), Shortened(open.client())));
     shared_.counters.sessions_resumed += resumes;
     Log(Severity::kDebug,
         absl::StrCat(resumes ? "resumed" : "opened", " by '", user.name, "' at ", call.peer()),
@@ -230,6 +254,7 @@ class TensorService final : public v1::TensorService::Service {
     GrpcBatchStream batches(call, stream);
     batches.Write(Greeting(*lease));
     const absl::Status status = lease->Serve(batches, open.confirmed());
+    if (absl::IsUnavailable(status)) return status;  // It is falling asleep, and will be back.
     if (!status.ok()) Log(Severity::kWarning, status.message(), lease->label());
     if (!status.ok() || lease->duration() == absl::ZeroDuration())
       registry_.End(*lease, status.ok() ? Closed() : status);
@@ -240,6 +265,7 @@ class TensorService final : public v1::TensorService::Service {
     v1::SessionResponse response;
     v1::Opened& opened = *response.mutable_opened();
     opened.set_session(lease.id());
+    opened.set_incarnation(lease.incarnation());
     opened.set_version(kProtocolVersion);
     opened.set_release(kRelease);
     opened.set_shares_memory(shared_.fd_server != nullptr);

@@ -50,6 +50,7 @@ class HandleTable {
   // Returns false if the handle was not bound.
   bool Unbind(uint64_t handle);
 
+  const absl::flat_hash_map<uint64_t, absl::StatusOr<Tensor>>& all() const { return tensors_; }
   // Thread-safe.
   int64_t bound() const { return bound_; }
 

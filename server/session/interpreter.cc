@@ -22,11 +22,11 @@ uint64_t ExpectedResults(const v1::Call& call) {
   return call.result() == 0 ? 0 : std::clamp<uint64_t>(call.result_count(), 1, kMaxResults);
 }
 
-// Which argument is for the op's first parameter, or -1. Those with names may come in any order.
-int FirstArgument(const Op& op, const v1::Call& call) {
-  for (int i = 0; i < call.args_size() && !op.parameters.empty(); ++i) {
+// Which argument is for that parameter of the op, or -1. Those with names may come in any order.
+int ArgumentFor(const Op& op, const v1::Call& call, int parameter) {
+  for (int i = 0; i < call.args_size() && parameter < std::ssize(op.parameters); ++i) {
     const std::string& name = call.args(i).name();
-    if (name.empty() ? i == 0 : name == op.parameters[0].name) return i;
+    if (name.empty() ? i == parameter : name == op.parameters[parameter].name) return i;
   }
   return -1;
 }
@@ -83,6 +83,7 @@ absl::Status Interpreter::Run(const v1::Call& call, Replies& replies) {
     return refuse(free);
 
   context_.grad_enabled = !call.no_grad();
+  context_.preserved_below = call.builds_result() ? 0 : context_.scheduler.next_serial();
   const absl::StatusOr<DType> default_dtype = DefaultDTypeOf(call);
   if (!default_dtype.ok()) return refuse(default_dtype.status());
   context_.default_dtype = *default_dtype;
@@ -97,6 +98,9 @@ absl::Status Interpreter::Run(const v1::Call& call, Replies& replies) {
   CallOptions options;
   if (absl::Status decoded = DecodeOptions(call, options); !decoded.ok()) return refuse(decoded);
   TD_ASSIGN(const Results results, Invoke(context_, *op, absl::MakeSpan(arguments), options));
+  if (op->frees_graph) has_open_tape_.store(false, std::memory_order_relaxed);
+  if (!results.empty() && results[0] && !IsLeaf(results[0]))
+    has_open_tape_.store(true, std::memory_order_relaxed);
 
   if (call.result() != 0) {
     const uint64_t checked = ExpectedResults(call);
@@ -116,7 +120,7 @@ absl::Status Interpreter::Run(const v1::Call& call, Replies& replies) {
     }
   }
   if (call.describe()) {
-    const int place = FirstArgument(*op, call);
+    const int place = ArgumentFor(*op, call, 0);
     const Tensor* first = place < 0 ? nullptr : std::get_if<Tensor>(&arguments[place].value);
     v1::Results& described = *replies.Add()->mutable_results();
     for (const Tensor& result : results)
@@ -134,10 +138,15 @@ absl::Status Interpreter::Define(const v1::Define& define) {
     found =
         definitions_
             .try_emplace(handle, handles_, handle,
-                         std::make_unique<Program>(context_.scheduler, max_program_, placeholders))
+                         std::make_unique<Program>(context_.scheduler, max_program_, placeholders),
+                         context_.scheduler.overhead())
             .first;
   }
-  absl::Status extended = Extend(found->second.draft, define);
+  Definition& definition = found->second;
+  definition.charge.Set(definition.charge.bytes() + int64_t{sizeof(std::string)} +
+                        std::ssize(definition.source.emplace_back(define.SerializeAsString())));
+  absl::Status extended = context_.scheduler.CheckGrowth();
+  if (extended.ok()) extended = Extend(definition.draft, define);
   if (!extended.ok()) definitions_.erase(found);
   return extended;
 }
@@ -145,6 +154,17 @@ absl::Status Interpreter::Define(const v1::Define& define) {
 void Interpreter::ReleaseProgram(uint64_t handle) {
   context_.programs.erase(handle);
   definitions_.erase(handle);
+}
+
+absl::Status Interpreter::SavePrograms(ImageWriter& writer) const {
+  for (const auto& [handle, definition] : definitions_) {
+    for (const std::string& part : definition.source) {
+      image::Record record;
+      record.set_define(part);
+      TD_RETURN_IF_ERROR(writer.Add(std::move(record)));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Interpreter::Extend(std::unique_ptr<Program>& draft, const v1::Define& define) {
@@ -193,21 +213,40 @@ absl::StatusOr<Program::Step> Interpreter::DecodeStep(const v1::Command& command
 
 void Interpreter::Defer(const v1::Call& call, const absl::Status& error) {
   const absl::Status blamed = Blame(error, context_.origin);
-  const bool inherited = UsesFailedResult(call);
-  if (!inherited) context_.scheduler.ReportLate(blamed);
+  if (!UsesFailedResult(call)) context_.scheduler.ReportLate(blamed);
+  if (const auto op = FindOp(call.op()); op.ok() && (*op)->in_place) Spoil(**op, call, blamed);
+  // Errors take room too. Without it the handles stay unknown, so using them still fails.
+  for (uint64_t i = 0;
+       i < ExpectedResults(call) && !handles_.IsFull() && context_.scheduler.CoverOverhead().ok();
+       ++i) {
+    if (!handles_.IsTaken(call.result() + i)) handles_.Bind(call.result() + i, blamed);
+  }
+}
+
+// What becomes of the targets of a refused write.
+void Interpreter::Spoil(const Op& op, const v1::Call& call, const absl::Status& error) {
+  Scheduler& scheduler = context_.scheduler;
+  const int first = ArgumentFor(op, call, 0);
   // An op that waits for an operand meets that operand's failure itself.
-  if (const auto op = FindOp(call.op());
-      op.ok() && (*op)->in_place && (inherited || SiteOf(blamed) != call.site())) {
-    const int first = FirstArgument(**op, call);
-    for (const uint64_t handle :
-         first < 0 ? std::vector<uint64_t>() : HandlesOf(call.args(first))) {
-      if (const auto target = handles_.Find(handle); target.ok())
-        context_.scheduler.Poison(*target->storage(), blamed);
+  const bool uses_failed = UsesFailedResult(call),
+             is_inherited = uses_failed || SiteOf(error) != call.site();
+  for (const uint64_t handle : first < 0 ? std::vector<uint64_t>() : HandlesOf(call.args(first))) {
+    const absl::StatusOr<Tensor> target = handles_.Find(handle);
+    if (!target.ok()) continue;
+    Storage& storage = *target->storage();
+    if (is_inherited && (call.builds_result() || storage.is_blank())) {
+      scheduler.Poison(storage, error);
+    } else if (uses_failed) {
+      scheduler.ReportLate(error);  // Nothing else shows that the write was left out.
     }
   }
-  // Errors take room too. Past the limit the handles stay unknown, so using them still fails.
-  for (uint64_t i = 0; i < ExpectedResults(call) && !handles_.IsFull(); ++i) {
-    if (!handles_.IsTaken(call.result() + i)) handles_.Bind(call.result() + i, blamed);
+  const int group = op.is_collective ? ArgumentFor(op, call, 1) : -1;
+  if (const auto found =
+          group < 0 ? context_.groups.end() : context_.groups.find(call.args(group).integer());
+      found != context_.groups.end()) {
+    scheduler.Flush();
+    scheduler.Signal(
+        {.communicator = found->second, .kind = CollectiveKernel::Kind::kLeave, .cause = error});
   }
 }
 

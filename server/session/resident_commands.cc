@@ -16,12 +16,16 @@ constexpr size_t kPageOfNames = 1000;
 absl::StatusOr<std::shared_ptr<std::byte>> Snapshot(Context& context, const Tensor& tensor) {
   const Expr copy = Packed({context, tensor});
   TD_PROPAGATE(copy);
-  if (absl::Status computed = context.scheduler.Quiesce(*copy->storage()); !computed.ok()) {
-    // If the copy itself has failed, that is reported now, and so not again.
-    TD_RETURN_IF_ERROR(context.scheduler.TakeLateError());
-    return computed;
-  }
-  return copy->storage()->Donate();
+  std::shared_ptr<std::byte> memory;
+  const absl::Status taken =
+      context.scheduler.WithContents(copy->storage(), /*will_write=*/false, [&] {
+        memory = copy->storage()->Donate();
+        return absl::OkStatus();
+      });
+  if (taken.ok()) return memory;
+  // If the copy itself has failed, that is reported now, and so not again.
+  TD_RETURN_IF_ERROR(context.scheduler.TakeLateError());
+  return taken;
 }
 
 }  // namespace
@@ -79,7 +83,8 @@ absl::Status ResidentCommands::Lookup(const v1::Lookup& lookup, Replies& replies
 }
 
 void ResidentCommands::List(const v1::ListPublished& list, v1::Catalog& catalog) const {
-  for (const Residents::Pointer& resident : residents_.List(user_, list.after(), kPageOfNames)) {
+  const Residents::Asker asker = {user_, is_admin_ && list.all_users()};
+  for (const Residents::Pointer& resident : residents_.List(asker, list.after(), kPageOfNames)) {
     v1::Publication& publication = *catalog.add_publications();
     publication.set_name(resident->name);
     publication.set_owner(resident->owner);

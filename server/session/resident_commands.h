@@ -15,21 +15,26 @@ namespace tensord::server {
 // A session's commands on published tensors, on behalf of its user. Not thread-safe.
 class ResidentCommands {
  public:
-  ResidentCommands(Residents& residents, const std::string& user, Context& context,
+  ResidentCommands(Residents& residents, const std::string& user, bool is_admin, Context& context,
                    HandleTable& handles)
-      : residents_(residents), user_(user), context_(context), handles_(handles) {}
+      : residents_(residents),
+        user_(user),
+        is_admin_(is_admin),
+        context_(context),
+        handles_(handles) {}
 
   absl::Status Publish(const v1::Publish& publish);
   // Adds its reply unless it fails.
   absl::Status Lookup(const v1::Lookup& lookup, Replies& replies);
   absl::Status Unpublish(const v1::Unpublish& unpublish) {
-    return residents_.Unpublish(user_, unpublish.name());
+    return residents_.Unpublish({user_, is_admin_}, unpublish.name());
   }
   void List(const v1::ListPublished& list, v1::Catalog& catalog) const;
 
  private:
   Residents& residents_;
   const std::string& user_;
+  const bool is_admin_;
   Context& context_;
   HandleTable& handles_;
 };

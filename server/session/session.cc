@@ -1,11 +1,10 @@
 #include "server/session/session.h"
 
-#include "core/ops/table.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "absl/random/random.h"
+#include "core/ops/table.h"
 
 namespace tensord::server {
 namespace {
@@ -35,16 +34,19 @@ absl::Status Succeed(Replies& replies) {
 
 }  // namespace
 
-Session::Session(SharedResources& shared, std::string user)
+Session::Session(SharedResources& shared, std::string user, std::shared_ptr<SpillFile> file)
     : shared_(shared),
       user_(std::move(user)),
-      scheduler_(shared.devices, shared.fuses, shared.limits.session_bytes),
+      file_(std::move(file)),
+      scheduler_(shared.devices, shared.fuses, shared.limits.session_bytes,
+                 {&shared.spiller, user_, file_.get()}),
       handles_(scheduler_, shared.limits.handles),
       context_{.scheduler = scheduler_,
+               .user = user_,
                .generator = {.seed = static_cast<int64_t>(absl::BitGen()())}},
       interpreter_(context_, handles_, shared.limits.program),
       transfers_(shared, user_, context_, handles_),
-      residents_(shared.residents, user_, context_, handles_),
+      residents_(shared.residents, user_, shared.IsAdmin(user_), context_, handles_),
       queue_charge_(scheduler_.overhead(), 0) {}
 
 Session::~Session() {
@@ -61,10 +63,13 @@ void Session::FlushSoon() {
     flush_due_ = absl::InfiniteFuture();
     return scheduler_.Flush();
   }
+  FlushAt(absl::Now() + kFusionDelay);
+}
+
+void Session::FlushAt(absl::Time due) {
   if (!flusher_.joinable()) flusher_ = std::thread(&Session::FlushWhenDue, this);
   // A later time need not wake the thread, which looks again when the earlier one comes.
-  if (std::exchange(flush_due_, absl::Now() + kFusionDelay) == absl::InfiniteFuture())
-    flush_changed_.Signal();
+  if (std::exchange(flush_due_, due) == absl::InfiniteFuture()) flush_changed_.Signal();
 }
 
 void Session::FlushWhenDue() {
@@ -80,8 +85,11 @@ void Session::FlushWhenDue() {
 
 int Session::Run(const Commands& commands, int first, Replies& replies) {
   absl::MutexLock lock(mutex_);
+  Rouse();
+  is_in_batch_.store(true, std::memory_order_relaxed);
   int next = first;
-  for (size_t bytes = 0; next < commands.size() && bytes < kFullMessageBytes; ++next) {
+  for (size_t bytes = 0; next < commands.size() && bytes < kFullMessageBytes && !IsPaused();
+       ++next) {
     Prefetch(commands, next);
     const v1::Command& command = commands[next];
     const int earlier = replies.size();
@@ -104,11 +112,13 @@ int Session::Run(const Commands& commands, int first, Replies& replies) {
   }
   shared_.counters.commands += next - first;
   FlushSoon();
+  is_in_batch_.store(false, std::memory_order_relaxed);
   return next;
 }
 
 absl::Status Session::Execute(const Commands& commands, Replies& replies) {
   absl::MutexLock lock(mutex_);
+  Rouse();
   size_t bytes = 0;
   for (int i = 0; i < commands.size(); ++i) {
     const int earlier = replies.size();
@@ -136,6 +146,7 @@ void Session::ReportUsage(v1::Usage& usage) const {
     const Account& account = scheduler_.account(*scheduler_.devices()[i]);
     v1::DeviceUsage& device = *usage.mutable_devices(i);
     device.set_live_bytes(account.live());
+    device.set_spilled_bytes(scheduler_.spilled_bytes(account.device()));
     device.set_peak_bytes(account.peak());
     device.set_quota_bytes(account.quota());
     usage.set_overhead_bytes(usage.overhead_bytes() + account.overhead());
@@ -174,7 +185,7 @@ absl::Status Session::Step(const v1::Command& command, Replies& replies) {
       residents_.List(command.list_published(), *replies.Add()->mutable_catalog());
       return absl::OkStatus();
     case v1::Command::kRecover:
-      scheduler_.Recover();
+      Recover();
       return Succeed(replies);
     case v1::Command::kDefine:
       TD_RETURN_IF_ERROR(Blame(interpreter_.Define(command.define()), {"define"}));
@@ -219,12 +230,14 @@ absl::Status Session::Upload(const v1::UploadHeader& header,
   const bool is_staged = header.dtype() == v1::DATA_TYPE_UNSPECIFIED;
   if (!is_staged) {
     absl::MutexLock lock(mutex_);
+    Rouse();
     TD_RETURN_IF_ERROR(transfers_.BeginUpload(header));
   }
   int64_t offset = std::min(header.offset(), kMaxElements);
   for (std::string piece; next(piece);) {
     const int64_t size = std::ssize(piece);
     absl::MutexLock lock(mutex_);
+    Rouse();
     if (absl::Status taken = transfers_.Receive(handle, offset, std::exchange(piece, {}));
         !taken.ok()) {
       transfers_.AbandonUpload(handle);
@@ -232,29 +245,35 @@ absl::Status Session::Upload(const v1::UploadHeader& header,
     }
     offset += size;
   }
+  if (is_staged && header.more()) return absl::OkStatus();
   absl::MutexLock lock(mutex_);
   absl::Status finished = transfers_.FinishUpload(handle);
   if (!is_staged) transfers_.AbandonUpload(handle);
   return finished;
 }
 
-absl::Status Session::Download(uint64_t handle, int64_t offset,
+absl::Status Session::Download(const v1::DownloadRequest& request,
                                absl::FunctionRef<bool(std::string)> send) {
   Tensor tensor;
   {
     absl::MutexLock lock(mutex_);
-    TD_ASSIGN(const Tensor found, handles_.Find(handle));
+    Rouse();
+    TD_ASSIGN(const Tensor found, handles_.Find(request.tensor()));
     // Unlike a graph, an alias may be dropped without the lock.
     tensor = found.Alias();
   }
   const int64_t size = SizeOf(tensor.dtype()), count = tensor.layout().numel();
+  const int64_t offset = request.offset();
   if (offset < 0 || offset % size != 0 || offset / size > count)
     return Invalid("offset ", offset, " is not that of an element of the tensor");
-  for (int64_t sent = offset / size; sent < count;) {
+  int64_t left = request.limit() > 0 ? request.limit() : INT64_MAX;
+  for (int64_t sent = offset / size; sent < count && left > 0;) {
     absl::ReleasableMutexLock lock(mutex_);
-    TD_ASSIGN(std::string piece, transfers_.DownloadPiece(tensor, sent));
+    TD_ASSIGN(std::string piece,
+              transfers_.DownloadPiece(tensor, sent, std::min(left, kPieceBytes)));
     lock.Release();
     sent += std::ssize(piece) / size;
+    left -= std::ssize(piece);
     if (!send(std::move(piece))) return absl::CancelledError("the client stopped reading");
   }
   return absl::OkStatus();

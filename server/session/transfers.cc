@@ -7,6 +7,7 @@
 #include "core/ops/table.h"
 #include "core/ops/transforms/vmap.h"
 #include "server/base/crypto.h"
+#include "server/session/image_reader.h"
 
 namespace tensord::server {
 namespace {
@@ -64,8 +65,6 @@ absl::Status Transfers::Share(const v1::Share& share, Replies& replies) {
     TD_RETURN_IF_ERROR(CheckUnbatched(tensor));
     if (tensor.storage()->read_only())
       return Invalid("share: a resident tensor is read-only, and cannot be mapped");
-    TD_RETURN_IF_ERROR(context_.scheduler.EndLoan(tensor.storage()));
-    TD_RETURN_IF_ERROR(context_.scheduler.Quiesce(*tensor.storage()));
   }
   Storage& storage = *tensor.storage();
   if (!tensor.device().is_host() || storage.bytes() == 0)
@@ -73,10 +72,12 @@ absl::Status Transfers::Share(const v1::Share& share, Replies& replies) {
   v1::SharedMemory shared;
   shared.set_storage(storage.serial());
   shared.set_size(storage.bytes());
-  if (!storage.adopted() || share.renew()) {
+  TD_RETURN_IF_ERROR(context_.scheduler.WithContents(tensor.storage(), /*will_write=*/true, [&] {
+    if (storage.adopted() && !share.renew()) return absl::OkStatus();
     TD_ASSIGN(const std::shared_ptr<MemoryFile> file, MemoryFile::TakeOver(storage));
     shared.set_ticket(shared_.fd_server->Offer(file));
-  }
+    return absl::OkStatus();
+  }));
   if (is_new) handles_.Bind(share.tensor(), tensor);
   *replies.Add()->mutable_shared() = std::move(shared);
   return absl::OkStatus();
@@ -169,10 +170,33 @@ absl::Status Transfers::FinishUpload(uint64_t handle) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> Transfers::DownloadPiece(const Tensor& tensor, int64_t first) {
+absl::Status Transfers::SaveUploads(ImageWriter& writer) const {
+  for (const auto& [handle, staged] : uploads_) {
+    TD_ASSIGN(const uint64_t tensor, writer.Add(staged.uploader.unfinished()));
+    image::Record record;
+    record.mutable_upload()->set_handle(handle);
+    record.mutable_upload()->set_tensor(tensor);
+    record.mutable_upload()->set_received(staged.uploader.received());
+    TD_RETURN_IF_ERROR(writer.Add(std::move(record)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Transfers::RestoreUpload(uint64_t handle, Tensor tensor, int64_t received) {
+  const Storage& storage = *tensor.storage();
+  if (received < 0 || received > storage.bytes() || storage.is_borrowed() ||
+      handles_.IsTaken(handle))
+    return DamagedImage("an upload cannot go on");
+  uploads_.try_emplace(handle, handles_, handle,
+                       Uploader(context_.scheduler, std::move(tensor), received));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Transfers::DownloadPiece(const Tensor& tensor, int64_t first,
+                                                     int64_t bytes) {
   context_.origin = {"download"};
-  TD_ASSIGN(std::string piece,
-            ReadPiece({context_, tensor}, first, kPieceBytes / SizeOf(tensor.dtype())));
+  TD_ASSIGN(std::string piece, ReadPiece({context_, tensor}, first,
+                                         std::max<int64_t>(1, bytes / SizeOf(tensor.dtype()))));
   shared_.counters.downloaded_bytes += std::ssize(piece);
   return piece;
 }

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "core/ops/copy/transfer.h"
 #include "server/session/handle_table.h"
+#include "server/session/image_writer.h"
 #include "server/session/shared_resources.h"
 #include "server/session/wire.h"
 #include "tensord/v1/tensor_service.pb.h"
@@ -40,8 +41,11 @@ class Transfers {
   absl::Status FinishUpload(uint64_t handle);
   void AbandonUpload(uint64_t handle) { uploads_.erase(handle); }
 
-  // Waits for `tensor`, and returns up to kPieceBytes of it, from element `first` on.
-  absl::StatusOr<std::string> DownloadPiece(const Tensor& tensor, int64_t first);
+  absl::Status SaveUploads(ImageWriter& writer) const;
+  absl::Status RestoreUpload(uint64_t handle, Tensor tensor, int64_t received);
+
+  // Waits for `tensor`, and returns up to `bytes` of it, from element `first` on.
+  absl::StatusOr<std::string> DownloadPiece(const Tensor& tensor, int64_t first, int64_t bytes);
 
  private:
   struct Staged {

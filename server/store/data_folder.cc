@@ -9,21 +9,23 @@
 #include <string>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/crc/crc32c.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "core/base/status.h"
 #include "server/base/crypto.h"
 #include "server/base/log.h"
-#include "server/store/index.h"
 
 namespace tensord::server {
 namespace {
 
-constexpr std::string_view kIndex = "index", kFinal = ".safetensors", kPending = ".pending";
+constexpr std::string_view kIndex = "index", kEntries = "names", kFinal = ".safetensors",
+                           kPending = ".pending";
 constexpr int64_t kCopyBytes = 1 << 20;
+// More than the header and the entry of any resident take.
+constexpr int64_t kDescriptionBytes = 8 << 20;
 
 absl::Status Damaged(std::string_view how) {
   return OfKind(ErrorKind::kDisk, absl::DataLossError(absl::StrCat("the file is damaged: ", how)));
@@ -36,7 +38,8 @@ bool Rename(const std::filesystem::path& from, const std::filesystem::path& to) 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<DataFolder>> DataFolder::Open(const std::filesystem::path& folder,
-                                                             absl::Span<Device* const> devices) {
+                                                             absl::Span<Device* const> devices,
+                                                             MakeRoom make_room) {
   std::error_code error;
   if (std::filesystem::create_directories(folder, error)) sync();
   if (error) return absl::ErrnoToStatus(error.value(), "cannot create the folder");
@@ -45,26 +48,52 @@ absl::StatusOr<std::unique_ptr<DataFolder>> DataFolder::Open(const std::filesyst
     return errno == EWOULDBLOCK ? absl::UnavailableError("another daemon is using it")
                                 : DiskError("lock the folder");
   }
-  return std::unique_ptr<DataFolder>(new DataFolder(folder, std::move(directory), devices));
+  return std::unique_ptr<DataFolder>(
+      new DataFolder(folder, std::move(directory), devices, std::move(make_room)));
+}
+
+absl::StatusOr<Index> DataFolder::ReadIndex() {
+  const absl::StatusOr<std::string> text = File::ReadAll(folder_ / kIndex);
+  if (absl::IsNotFound(text.status()))
+    return Index{.is_outdated = access((folder_ / kEntries).c_str(), F_OK) != 0};
+  TD_RETURN_IF_ERROR(text.status());
+  TD_ASSIGN(Index index, ParseIndex(*text));
+  if (index.damaged_lines.empty()) return index;
+  const std::string copy =
+      absl::StrFormat("%s.damaged-%08x", kIndex, static_cast<uint32_t>(absl::ComputeCrc32c(*text)));
+  TD_RETURN_IF_ERROR(File::Replace(folder_ / copy, *text));
+  Log(Severity::kError,
+      absl::StrCat("the index is damaged at line ", absl::StrJoin(index.damaged_lines, ", "),
+                   "; it is kept as ", (folder_ / copy).string()));
+  // Nothing in it speaks against the entries, if there are any.
+  if (index.residents.empty()) index.is_outdated = access((folder_ / kEntries).c_str(), F_OK) != 0;
+  return index;
+}
+
+bool DataFolder::ReadEntries(std::vector<Resident>& residents) const {
+  bool are_whole = true;
+  std::error_code ignored;
+  const std::vector<std::filesystem::path> paths(
+      std::filesystem::directory_iterator(folder_ / kEntries, ignored), {});
+  for (const std::filesystem::path& path : paths) {
+    if (path.has_extension()) continue;  // A crash has left this draft.
+    std::optional<Resident> resident = ParseEntry(File::ReadAll(path).value_or(""));
+    if (resident && EntryPath(resident->name) == path) {
+      residents.push_back(*std::move(resident));
+    } else {
+      are_whole = false;
+      Log(Severity::kError, absl::StrCat(path.string(), " is damaged, and is left alone"));
+    }
+  }
+  return are_whole;
 }
 
 absl::StatusOr<std::vector<Resident>> DataFolder::Load() {
-  const absl::StatusOr<std::string> text = File::ReadAll(folder_ / kIndex);
-  if (absl::IsNotFound(text.status())) {
-    Sweep({}, /*index_is_whole=*/true);
-    return std::vector<Resident>();
-  }
-  TD_RETURN_IF_ERROR(text.status());
-  TD_ASSIGN(Index index, ParseIndex(*text));
-  if (!index.damaged_lines.empty()) {
-    const std::string copy = absl::StrFormat("%s.damaged-%08x", kIndex,
-                                             static_cast<uint32_t>(absl::ComputeCrc32c(*text)));
-    TD_RETURN_IF_ERROR(Replace(copy, *text));
-    Log(Severity::kError,
-        absl::StrCat("the index is damaged at line ", absl::StrJoin(index.damaged_lines, ", "),
-                     "; it is kept as ", (folder_ / copy).string()));
-  }
-  Sweep(index.residents, index.damaged_lines.empty());
+  TD_ASSIGN(Index index, ReadIndex());
+  if (index.is_outdated) unmigrated_ = index.residents;
+  const bool is_whole =
+      (index.is_outdated || ReadEntries(index.residents)) && index.damaged_lines.empty();
+  Sweep(index.residents, is_whole);
   for (Resident& resident : index.residents) {
     resident.problem = ReadParts(resident);
     if (resident.problem.ok()) continue;
@@ -89,14 +118,17 @@ void DataFolder::Sweep(absl::Span<const Resident> residents, bool index_is_whole
     } else if (file.extension() == kPending) {
       unlink(file.c_str());
     } else if (file.extension() == kFinal && !is_listed) {
-      Log(Severity::kWarning,
-          absl::StrCat(file.string(), " is not in the index, and is left alone"));
+      Log(Severity::kWarning, absl::StrCat(file.string(), " has no entry, and is left alone"));
     }
   }
 }
 
 absl::Status DataFolder::Write(Resident& resident) const {
   resident.file = RandomName();
+  const int64_t bytes = resident.bytes() + kDescriptionBytes;
+  for (int64_t lack = 0; (lack = bytes - SpareDiskBytes(folder_, /*leaves_a_tenth=*/false)) > 0;) {
+    if (!make_room_(lack)) break;
+  }
   absl::Status written = WriteParts(resident);
   if (!written.ok()) Discard(resident);
   return written;
@@ -104,22 +136,61 @@ absl::Status DataFolder::Write(Resident& resident) const {
 
 void DataFolder::Discard(const Resident& resident) const { unlink(Pending(resident).c_str()); }
 
-absl::Status DataFolder::Commit(absl::Span<const Resident* const> all, const Resident* added,
-                                const Resident* removed) {
+// The old index counts until the new one replaces it, so a crash before that changes nothing.
+absl::Status DataFolder::Migrate() {
+  if (!unmigrated_) return absl::OkStatus();
+  std::error_code error;
+  std::filesystem::remove_all(folder_ / kEntries, error);
+  std::filesystem::create_directory(folder_ / kEntries, error);
+  if (error)
+    return OfKind(ErrorKind::kDisk, absl::ErrnoToStatus(error.value(), "cannot write to the disk"));
+  for (const Resident& resident : *unmigrated_)
+    TD_RETURN_IF_ERROR(File::Replace(EntryPath(resident.name), FormatEntry(resident)));
+  TD_RETURN_IF_ERROR(SyncEntries());
+  TD_RETURN_IF_ERROR(directory_.Sync());
+  TD_RETURN_IF_ERROR(File::Replace(folder_ / kIndex, FormatIndex()));
+  unmigrated_.reset();
+  return absl::OkStatus();
+}
+
+absl::Status DataFolder::SetEntry(const Resident* added, const Resident* removed) {
+  if (added != nullptr) return File::Replace(EntryPath(added->name), FormatEntry(*added));
+  return unlink(EntryPath(removed->name).c_str()) == 0 || errno == ENOENT
+             ? absl::OkStatus()
+             : DiskError("remove the name");
+}
+
+absl::Status DataFolder::SyncEntries() const {
+  TD_ASSIGN(File entries, File::Open(folder_ / kEntries, O_RDONLY | O_DIRECTORY));
+  return entries.Sync();
+}
+
+std::filesystem::path DataFolder::EntryPath(std::string_view name) const {
+  return folder_ / kEntries / absl::BytesToHexString(Sha256().Add(name).Finish());
+}
+
+absl::Status DataFolder::Commit(const Resident* added, const Resident* removed) {
   // A file that could not be loaded may still be of use to someone.
-  if (removed != nullptr && !removed->problem.ok()) removed = nullptr;
-  if (removed != nullptr) Rename(Final(*removed), Pending(*removed));
-  absl::Status status = directory_.Sync();
-  if (status.ok()) status = Replace(kIndex, FormatIndex(all));
+  const bool frees = removed != nullptr && removed->problem.ok();
+  absl::Status status = Migrate();
+  if (absl::IsResourceExhausted(status) && added == nullptr && frees) {
+    unlink(Final(*removed).c_str());  // That makes the room to migrate.
+    status = Migrate();
+  }
+  if (status.ok() && frees) Rename(Final(*removed), Pending(*removed));
+  if (status.ok()) status = directory_.Sync();
+  if (status.ok()) status = SetEntry(added, removed);
   if (!status.ok()) {
     if (added != nullptr) Discard(*added);
-    if (removed != nullptr) Rename(Pending(*removed), Final(*removed));
+    if (frees) Rename(Pending(*removed), Final(*removed));
     return status;
   }
-  // If this fails, the disk may have either index, and the files stay pending to suit both.
-  TD_RETURN_IF_ERROR(directory_.Sync());
+  // If this fails, the disk may have either entry, and the files stay pending to suit both.
+  TD_RETURN_IF_ERROR(SyncEntries());
   if (added != nullptr) Rename(Pending(*added), Final(*added));
-  if (removed != nullptr) Discard(*removed);
+  if (!frees) return absl::OkStatus();
+  Discard(*removed);
+  unlink(Final(*removed).c_str());  // On a full disk, even the renaming may have failed.
   return absl::OkStatus();
 }
 
@@ -186,15 +257,6 @@ absl::Status DataFolder::ReadParts(Resident& resident) const {
   }
   return static_cast<uint32_t>(checksum) == resident.checksum ? absl::OkStatus()
                                                               : Damaged("its checksum is wrong");
-}
-
-absl::Status DataFolder::Replace(std::string_view name, std::string_view text) {
-  const std::filesystem::path draft = folder_ / absl::StrCat(kIndex, ".new");
-  const absl::Cleanup remover = [&] { unlink(draft.c_str()); };
-  TD_ASSIGN(File file, File::Open(draft, O_WRONLY | O_CREAT | O_TRUNC));
-  TD_RETURN_IF_ERROR(file.Append(text));
-  TD_RETURN_IF_ERROR(file.Sync());
-  return Rename(draft, folder_ / name) ? absl::OkStatus() : DiskError("replace the index");
 }
 
 }  // namespace tensord::server

@@ -12,6 +12,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "nlohmann/json.hpp"
 
@@ -21,7 +22,7 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr std::string_view kFormat = "tensord-index";
-// Version 1 differs only in that its entries have no metadata.
+// In version 1 the entries follow in the index itself, and have no metadata.
 constexpr int kVersion = 2, kOldestVersion = 1;
 constexpr size_t kChecksumDigits = 8, kFileDigits = 32;
 
@@ -89,21 +90,22 @@ std::optional<Resident> Decode(const Json& entry) {
   return resident;
 }
 
+}  // namespace
+
+std::string FormatEntry(const Resident& resident) {
+  return Checksummed(Dump(Encode(resident))) + "\n";
+}
+
 std::optional<Resident> ParseEntry(std::string_view line) {
   try {
-    return Decode(Verified(line));
+    return Decode(Verified(absl::StripSuffix(line, "\n")));
   } catch (const Json::exception&) {
     return std::nullopt;
   }
 }
 
-}  // namespace
-
-std::string FormatIndex(absl::Span<const Resident* const> residents) {
-  const Json head = {{"format", kFormat}, {"version", kVersion}, {"entries", residents.size()}};
-  std::string text = Checksummed(Dump(head)) + "\n";
-  for (const Resident* resident : residents) text += Checksummed(Dump(Encode(*resident))) + "\n";
-  return text;
+std::string FormatIndex() {
+  return Checksummed(Dump({{"format", kFormat}, {"version", kVersion}, {"entries", 0}})) + "\n";
 }
 
 absl::StatusOr<Index> ParseIndex(std::string_view text) {
@@ -117,7 +119,7 @@ absl::StatusOr<Index> ParseIndex(std::string_view text) {
         absl::StrCat("its index has format version ", Dump(head["version"]),
                      ", and this daemon knows only up to ", kVersion));
   }
-  Index index;
+  Index index = {.is_outdated = lines.size() > 1 || (has_head && head["version"] != kVersion)};
   // The count shows whether whole lines are missing.
   if (!has_head || head["entries"] != lines.size() - 1) index.damaged_lines.push_back(1);
   absl::flat_hash_set<std::string> names;

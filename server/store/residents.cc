@@ -21,8 +21,8 @@ absl::Status Unknown(std::string_view name) {
 
 }  // namespace
 
-absl::Status Residents::KeepIn(const std::string& folder) {
-  TD_ASSIGN(data_folder_, DataFolder::Open(folder, devices_));
+absl::Status Residents::KeepIn(const std::string& folder, DataFolder::MakeRoom make_room) {
+  TD_ASSIGN(data_folder_, DataFolder::Open(folder, devices_, std::move(make_room)));
   TD_ASSIGN(std::vector<Resident> loaded, data_folder_->Load());
   absl::MutexLock lock(mutex_);
   for (Resident& each : loaded) {
@@ -48,9 +48,9 @@ absl::Status Residents::Publish(Resident draft, absl::FunctionRef<absl::Status(R
   return previous.status();
 }
 
-absl::Status Residents::Unpublish(std::string_view user, std::string_view name) {
+absl::Status Residents::Unpublish(Asker asker, std::string_view name) {
   absl::MutexLock lock(changing_);
-  TD_ASSIGN(const Pointer previous, Owned(user, name));
+  TD_ASSIGN(const Pointer previous, asker.is_admin ? Find(name) : Owned(asker.user, name));
   return previous ? Change(name, nullptr, previous) : Unknown(name);
 }
 
@@ -67,13 +67,13 @@ absl::StatusOr<Residents::Pointer> Residents::Lookup(std::string_view user,
           "'", name, "' could not be loaded when the daemon started: ", problem.message())));
 }
 
-std::vector<Residents::Pointer> Residents::List(std::string_view user, std::string_view after,
+std::vector<Residents::Pointer> Residents::List(Asker asker, std::string_view after,
                                                 size_t limit) const {
   std::vector<Pointer> listed;
   absl::MutexLock lock(mutex_);
   for (auto each = by_name_.upper_bound(after); each != by_name_.end() && listed.size() < limit;
        ++each) {
-    if (IsOpenTo(user, *each->second)) listed.push_back(each->second);
+    if (asker.is_admin || IsOpenTo(asker.user, *each->second)) listed.push_back(each->second);
   }
   return listed;
 }
@@ -84,6 +84,12 @@ std::vector<Residents::Pointer> Residents::All() const {
   all.reserve(by_name_.size());
   for (const auto& [name, resident] : by_name_) all.push_back(resident);
   return all;
+}
+
+Residents::Pointer Residents::Find(std::string_view name) const {
+  absl::MutexLock lock(mutex_);
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() ? found->second : nullptr;
 }
 
 Residents::Claim Residents::ClaimOf(const Pointer& resident) const {
@@ -101,9 +107,13 @@ absl::Status Residents::Admit(const Pointer& resident) {
   Claim claim = ClaimOf(resident);
   absl::MutexLock lock(mutex_);
   std::erase_if(claims_, [](const Claim& each) { return each.resident.expired(); });
+  // What it replaces is freed at once, unless a session is using that.
+  const auto replaced = by_name_.find(resident->name);
+  const bool frees = replaced != by_name_.end() && replaced->second.use_count() == 1 &&
+                     replaced->second->problem.ok();
   for (size_t d = 0; d < devices_.size(); ++d) {
     const int64_t quota = quota_ > 0 ? quota_ : devices_[d]->allocator().capacity() / 2;
-    int64_t taken = 0;
+    int64_t taken = frees ? -ClaimOf(replaced->second).bytes[d] : 0;
     for (const Claim& each : claims_) taken += each.owner == claim.owner ? each.bytes[d] : 0;
     if (claim.bytes[d] > 0 && claim.bytes[d] > quota - taken) {
       return Exhausted("out of memory: ", claim.bytes[d], " bytes were asked for on ",
@@ -117,23 +127,14 @@ absl::Status Residents::Admit(const Pointer& resident) {
 
 absl::StatusOr<Residents::Pointer> Residents::Owned(std::string_view user,
                                                     std::string_view name) const {
-  absl::MutexLock lock(mutex_);
-  const auto found = by_name_.find(name);
-  if (found == by_name_.end()) return nullptr;
-  if (found->second->owner == user) return found->second;
+  Pointer found = Find(name);
+  if (!found || found->owner == user) return found;
   return absl::PermissionDeniedError(absl::StrCat("'", name, "' belongs to another user"));
 }
 
 absl::Status Residents::Change(std::string_view name, const Pointer& resident,
                                const Pointer& previous) {
-  if (data_folder_) {
-    std::vector<const Resident*> all;
-    for (const Pointer& each : All()) {
-      if (each != previous) all.push_back(each.get());
-    }
-    if (resident) all.push_back(resident.get());
-    TD_RETURN_IF_ERROR(data_folder_->Commit(all, resident.get(), previous.get()));
-  }
+  if (data_folder_) TD_RETURN_IF_ERROR(data_folder_->Commit(resident.get(), previous.get()));
   absl::MutexLock lock(mutex_);
   if (resident) {
     by_name_[resident->name] = resident;

@@ -26,18 +26,25 @@ class Residents {
  public:
   using Pointer = std::shared_ptr<const Resident>;
 
+  struct Asker {
+    std::string_view user;
+    bool is_admin = false;  // Then the names of all users may be listed and removed.
+  };
+
   // `quota` is for each user and device, and 0 means half of the device.
   Residents(absl::Span<Device* const> devices, int64_t quota) : devices_(devices), quota_(quota) {}
 
   // Loads a data folder, and keeps all later changes there. Call it first, if at all.
-  absl::Status KeepIn(const std::string& folder);
+  absl::Status KeepIn(const std::string& folder, DataFolder::MakeRoom make_room);
 
   // Once `draft` is found to be allowed, `fill` gives its parts their memory.
   absl::Status Publish(Resident draft, absl::FunctionRef<absl::Status(Resident&)> fill);
-  absl::Status Unpublish(std::string_view user, std::string_view name);
+  absl::Status Unpublish(Asker asker, std::string_view name);
   absl::StatusOr<Pointer> Lookup(std::string_view user, std::string_view name) const;
-  std::vector<Pointer> List(std::string_view user, std::string_view after, size_t limit) const;
+  std::vector<Pointer> List(Asker asker, std::string_view after, size_t limit) const;
   std::vector<Pointer> All() const;
+  // Whoever owns it. Null if the name is free.
+  Pointer Find(std::string_view name) const;
 
  private:
   // What a resident counts against its owner's quota. That lasts while any session still uses it.

@@ -23,21 +23,6 @@ constexpr int64_t kHashBytes = 1 << 20;
 constexpr int64_t kMaxEntries = 16384;
 constexpr std::string_view kExtension = ".upload";
 
-// O_TMPFILE would do it in one step, but not on every file system.
-absl::StatusOr<File> NewNamelessFile(const std::filesystem::path& folder) {
-  const std::filesystem::path path = folder / absl::StrCat("tensord-", RandomName());
-  absl::StatusOr<File> file = File::Open(path, O_RDWR | O_CREAT | O_EXCL);
-  if (file.ok()) unlink(path.c_str());
-  return file;
-}
-
-// A tenth of the disk is left to others.
-bool DiskHasRoom(const std::filesystem::path& folder, int64_t bytes) {
-  std::error_code error;
-  const std::filesystem::space_info space = std::filesystem::space(folder, error);
-  return !error && space.available > space.capacity / 10 + bytes;
-}
-
 UploadCache::Identity IdentityOf(const UploadCache::Key& key) {
   return {absl::BytesToHexString(Sha256().Add(key.user).Finish()), absl::BytesToHexString(key.hint),
           key.bytes};
@@ -79,7 +64,7 @@ absl::StatusOr<std::unique_ptr<UploadCache>> UploadCache::Open(std::filesystem::
                                                                int64_t quota, Lifetime lifetime) {
   if (lifetime == Lifetime::kLasting && mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST)
     return DiskError("create the folder");
-  TD_RETURN_IF_ERROR(NewNamelessFile(folder).status());
+  TD_RETURN_IF_ERROR(File::Nameless(folder).status());
   auto cache = std::unique_ptr<UploadCache>(new UploadCache(std::move(folder), quota, lifetime));
   if (lifetime == Lifetime::kLasting) cache->Load();
   return cache;
@@ -144,13 +129,14 @@ std::shared_ptr<UploadCache::Entry> UploadCache::Add(const Key& key, const void*
   const Identity identity = IdentityOf(key);
   absl::MutexLock lock(mutex_);
   DropAbandoned();
-  if (!MakeRoom(identity, session) || !DiskHasRoom(folder_, key.bytes)) return nullptr;
+  if (!MakeRoom(identity, session) || SpareDiskBytes(folder_, /*leaves_a_tenth=*/true) <= key.bytes)
+    return nullptr;
   std::filesystem::path path;
   if (lifetime_ == Lifetime::kLasting)
     path =
         folder_ / absl::StrCat(identity.owner, "-", identity.hint, "-", RandomName(), kExtension);
   absl::StatusOr<File> file =
-      path.empty() ? NewNamelessFile(folder_) : File::Open(path, O_RDWR | O_CREAT | O_EXCL);
+      path.empty() ? File::Nameless(folder_) : File::Open(path, O_RDWR | O_CREAT | O_EXCL);
   if (!file.ok()) return nullptr;
   return entries_.emplace_back(std::make_shared<Entry>(identity, *std::move(file), path, session));
 }
@@ -161,6 +147,20 @@ void UploadCache::NoteEnded(const void* session) {
     if (entry->session_ == session) entry->session_ = nullptr;
   }
   DropAbandoned();
+}
+
+bool UploadCache::Shrink(const std::filesystem::path& beside, int64_t bytes) {
+  struct stat own = {}, other = {};
+  if (stat(folder_.c_str(), &own) != 0 || stat(beside.c_str(), &other) != 0 ||
+      own.st_dev != other.st_dev)
+    return false;
+  absl::MutexLock lock(mutex_);
+  return entries_.remove_if([&](const std::shared_ptr<Entry>& entry) {
+    if (bytes <= 0 || entry.use_count() > 1) return false;
+    bytes -= entry->identity_.bytes;
+    entry->Unlink();
+    return true;
+  }) > 0;
 }
 
 int64_t UploadCache::bytes() const {

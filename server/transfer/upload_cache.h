@@ -81,6 +81,9 @@ class UploadCache {
   std::shared_ptr<Entry> Add(const Key& key, const void* session);
   void NoteEnded(const void* session);
 
+  // Frees about that much of the disk that `beside` is on, for something that matters more. Returns
+  // whether it has freed anything.
+  bool Shrink(const std::filesystem::path& beside, int64_t bytes);
   int64_t bytes() const;
 
  private:

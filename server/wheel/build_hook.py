@@ -8,7 +8,8 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-NVIDIA_WHEELS = ["../../nvidia/cu13/lib", "../../nvidia/cudnn/lib"]  # From the daemon's folder.
+# From the daemon's folder.
+NVIDIA_WHEELS = [f"../../nvidia/{name}/lib" for name in ("cu13", "cudnn", "nccl")]
 
 
 class BuildHook(BuildHookInterface):  # type: ignore[misc]

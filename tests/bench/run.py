@@ -27,7 +27,9 @@ import language_models
 import models
 import neighbour
 import numpy as np
+import ranks
 import slow_link
+import spilling
 from support.daemon_process import DaemonProcess
 from workloads import ROWS
 
@@ -222,6 +224,10 @@ def main():
             neighbour.report(daemon.address)
     if args.device == "cpu" and re.search(args.k, "GPT-2 over a slow link"):
         slow_link.report()
+    if args.device == "cpu" and re.search(args.k, "waking and spilling"):
+        spilling.report()
+    if re.search(args.k, "a DDP step of two ranks"):
+        ranks.report_speed() if args.device == "cpu" else ranks.report_traffic()
 
 
 if __name__ == "__main__":

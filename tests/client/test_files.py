@@ -143,7 +143,9 @@ def test_progress_reaches_the_total(tmp_path, monkeypatch, capsys):
     reports = []
     td.save(td.tensor(BIG), tmp_path / "a.npy", progress=lambda *pair: reports.append(pair))
     td.load(tmp_path / "a.npy", progress=lambda *pair: reports.append(pair))
-    assert len(reports) == 10 and reports[4] == reports[9] == (BIG.nbytes, BIG.nbytes)
+    middle = reports.index((BIG.nbytes, BIG.nbytes)) + 1
+    for each in (reports[:middle], reports[middle:]):
+        assert len(each) >= 5 and each == sorted(set(each)) and each[-1] == (BIG.nbytes, BIG.nbytes)
     monkeypatch.setattr(transfer, "QUIET_SECONDS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     td.load(tmp_path / "a.npy")

@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import math
 import threading
 import time
 
@@ -105,7 +106,7 @@ def test_a_late_error_names_its_op_and_line_at_the_next_wait():
     ):
         unrelated.item()
     assert unrelated.item() == 1
-    for poisoned in (bad, derived, derived.sum(), x.clone()[:2].add_(bad)):
+    for poisoned in (bad, derived, derived.sum(), x[:2] + bad):
         with pytest.raises(IndexError, match="index 7"):
             poisoned.tolist()
     assert x.tolist() == [0, 1, 2, 3]
@@ -127,8 +128,7 @@ def test_a_refusal_that_comes_late_spoils_only_what_depends_on_it():
     total += td.autograd.grad(loss, a)[0]
     with pytest.raises(RuntimeError, match="second time"):
         td.synchronize()
-    with pytest.raises(RuntimeError, match="second time"):
-        total.tolist()
+    assert total.tolist() == pytest.approx([math.e] * 2)
     assert a.tolist() == [1, 1]
 
 

@@ -90,7 +90,7 @@ def test_replies_that_fill_several_messages_survive_a_cut(daemon):
 
 
 def test_an_idle_client_keeps_its_lease_and_one_that_is_away_loses_it():
-    with DaemonProcess("--lease=0.5") as daemon, Proxy(daemon.address) as proxy:
+    with DaemonProcess("--lease=0.5", "--keep=0") as daemon, Proxy(daemon.address) as proxy:
         with td.connect(proxy.address):
             x = td.ones(3)
             time.sleep(1.5)

@@ -1,15 +1,10 @@
-"""One program with several daemons, and several programs that train one model."""
+"""One program with several daemons."""
 
-import re
-import runpy
-import socket
-import sys
 import threading
 
 import numpy as np
 import pytest
 from support.daemon_process import DaemonProcess
-from support.processes import ROOT, start
 from support.proxy import Proxy
 
 import tensord as td
@@ -58,22 +53,3 @@ def test_each_thread_can_use_a_session_of_its_own(session, far):
             thread.join()
         assert homes == {each: (each._client, 2) for each in (session, other)}
         assert td.ones(1)._spec.session is other._client
-
-
-def test_training_over_two_daemons_gives_what_one_pytorch_process_does(daemon, far):
-    example = ROOT / "examples/data_parallel.py"
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
-    group = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
-    command = sys.executable, example, daemon.address, far.address
-    ranks = [start(*command, RANK=rank, WORLD_SIZE="2", **group) for rank in "01"]
-    try:
-        expected = runpy.run_path(example)["train"]("cpu")
-        for rank in ranks:
-            out, err = rank.communicate(timeout=100)
-            assert rank.returncode == 0, err
-            assert float(re.search(r"loss (.*)", out)[1]) == pytest.approx(expected, rel=1e-3)
-    finally:
-        for rank in ranks:
-            rank.kill()
-    assert expected < 0.2

@@ -1,6 +1,7 @@
 """tensorctl's output and exit status."""
 
 import json
+import os
 import socket
 import subprocess
 
@@ -10,6 +11,7 @@ import safetensors.numpy
 from support.credentials import ANN, BOB, certify, tls
 from support.daemon_process import DaemonProcess
 from support.processes import ENDLESS, eventually, is_busy, start_client
+from support.proxy import Proxy
 
 import tensord as td
 from tensord import _ctl
@@ -77,19 +79,53 @@ def test_files_become_resident_tensors_and_come_back(team, ctl, tmp_path):
     ctl("put", "model", tmp_path / "in.safetensors", "--public")
     ctl("put", "\x1b[2J", tmp_path / "in.npy")
     assert "\x1b" not in ctl("ls")
-    assert [(e["name"], e["nbytes"]) for e in ctl("ls", "--json", "--token", ANN)] == [
-        ("model", 4000004)
-    ]
+    assert {e["name"]: e["nbytes"] for e in ctl("ls", "--json")}["model"] == 4000004
     ctl("get", "model", tmp_path / "out.npz")
     np.testing.assert_equal(dict(np.load(tmp_path / "out.npz")), weights)
     ctl("get", "\x1b[2J", tmp_path / "out.npy")
     np.testing.assert_equal(np.load(tmp_path / "out.npy"), weights["b"])
 
-    assert "another user" in ctl("rm", "model", "--token", ANN, status=4)
     ctl("rm", "model")
     assert "model" in ctl("get", "model", tmp_path / "x.npz", "--json", status=5)["error"]
     assert "absent.npy" in ctl("put", "x", tmp_path / "absent.npy", status=5)
     assert "not a safetensors" in ctl("put", "x", tmp_path / "tokens", status=1)
+
+
+def test_only_an_administrator_lists_and_removes_the_residents_of_others(team, ctl):
+    for token, name in ((ANN, "anns"), (BOB, "bobs")):
+        with td.connect(token=token):
+            td.publish(name, td.ones(1))
+    assert [each["name"] for each in ctl("ls", "--json")] == ["bobs"]
+    assert "another user" in ctl("rm", "anns", status=4)
+    assert [each["name"] for each in ctl("ls", "--json", "--token", ANN)] == ["anns", "bobs"]
+    ctl("rm", "bobs", "--token", ANN)
+    assert ctl("ls", "--json") == []
+
+
+def test_top_shows_who_holds_what_even_when_all_sessions_are_taken(secrets, ctl):
+    flags = f"--tokens={secrets}/tokens", "--max_sessions=1", "--lease=0.1"
+    with (
+        DaemonProcess(*flags) as daemon,
+        Proxy(daemon.address) as proxy,
+        td.connect(proxy.address, token=ANN),
+    ):
+
+        def top(token):
+            return ctl(
+                "top", "--json", "--interval=0.01", "--address", daemon.address, "--token", token
+            )
+
+        x = td.ones(10**6)
+        td.synchronize()
+        (own,), seen = top(ANN)["sessions"], top(BOB)
+        assert (own["host"], own["process"]) == (socket.gethostname(), os.getpid())
+        assert (own["state"], own["device_bytes"]) == ("idle", {"cpu": x.nbytes}) and own["program"]
+        totals = [(each["user"], each["device_bytes"]) for each in seen["users"]]
+        assert seen["sessions"] == [] and totals == [("ann", {"cpu": x.nbytes})]
+        with proxy.outage():
+            eventually(lambda: top(ANN)["sessions"][0]["state"] == "asleep")
+            (own,) = top(ANN)["sessions"]
+            assert (own["device_bytes"], own["spilled_bytes"]) == ({"cpu": 0}, x.nbytes)
 
 
 def test_doctor_passes_a_good_setup(team, ctl):

@@ -12,6 +12,7 @@ genrule(
         "lib/libcudnn.so.9",
         "lib/libcufft.so.12",
         "lib/libcusolver.so.12",
+        "lib/libnccl.so.2",
         "lib/libnvrtc.so.13",
     ],
     cmd = """
@@ -57,6 +58,9 @@ cc_library(
         "libraries.cc",
         "machine.cc",
         "machine.h",
+        "mesh.cc",
+        "mesh.h",
+        "nccl.cc",
         "nvrtc.cc",
         "operands.h",
         "problems.cc",
@@ -71,6 +75,7 @@ cc_library(
         "//core/cpu:blas",
         "//core/cuda:library",
         "@conda_cuda//:headers",
+        "@nccl//:headers",
     ],
     alwayslink = True,
 )

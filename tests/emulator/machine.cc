@@ -1,9 +1,11 @@
 #include "tests/emulator/machine.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <thread>
 #include <utility>
 
 #include "tests/emulator/trace.h"
@@ -116,15 +118,20 @@ CUresult Machine::Enqueue(Stream& stream, Work work) {
     if (const char* rule = Note(use, use.address - start, stream, buffer)) return Violation(rule);
     touched.push_back({buffer.memory, buffer.bytes});
   }
+  std::function<bool()> is_ready = std::move(work.is_ready);
   stream.queue.push_back({[this, touched = std::move(touched), work = std::move(work)] {
-    Trace trace(touched);
-    work.run();
-    if (trace.has_strayed()) Violation("a kernel reached outside its buffer");
-    trace.Log(work);
-    for (const auto& [memory, bytes] : touched) {
-      if (!GuardsAreIntact(memory.get(), bytes)) Violation("a kernel wrote outside its buffer");
-    }
-  }});
+                            Trace trace(touched);
+                            work.run();
+                            if (trace.has_strayed())
+                              Violation("a kernel reached outside its buffer");
+                            trace.Log(work);
+                            for (const auto& [memory, bytes] : touched) {
+                              if (!GuardsAreIntact(memory.get(), bytes))
+                                Violation("a kernel wrote outside its buffer");
+                            }
+                          },
+                          {},
+                          std::move(is_ready)});
   while (stream.queue.size() > kMaxBacklog && RunOne()) {
   }
   return CUDA_SUCCESS;
@@ -159,6 +166,12 @@ void Machine::Order(Stream& stream, const Clock& after) {
 bool Machine::Reach(const Clock& clock, bool wait) {
   for (int steps = random_() % 3; (wait || steps > 0) && !HasRun(clock) && RunOne(); --steps) {
   }
+  while (wait && !HasRun(clock) && sticky_ == CUDA_SUCCESS) {
+    if (RunOne()) continue;
+    mutex_.unlock();
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    mutex_.lock();
+  }
   if (!HasRun(clock)) return false;
   Merge(host_, clock);
   return true;
@@ -180,7 +193,10 @@ bool Machine::HasRun(const Clock& clock) const {
 bool Machine::RunOne() {
   std::vector<Stream*> ready;
   for (Stream& stream : streams_) {
-    if (!stream.queue.empty() && HasRun(stream.queue.front().after)) ready.push_back(&stream);
+    if (stream.queue.empty() || !HasRun(stream.queue.front().after)) continue;
+    std::function<bool()>& is_ready = stream.queue.front().is_ready;
+    if (is_ready && is_ready()) is_ready = nullptr;
+    if (!is_ready) ready.push_back(&stream);
   }
   if (ready.empty() || sticky_ != CUDA_SUCCESS) return false;
   Stream& stream = *ready[random_() % ready.size()];

@@ -44,12 +44,14 @@ struct Work {
   std::vector<Use> uses;
   std::function<void()> run;
   std::function<CUresult()> admit;
+  std::function<bool()> is_ready;  // If set, it is polled in its turn, and holds the stream up.
 };
 
 struct Stream {
   struct Step {
     std::function<void()> run;
     Clock after;
+    std::function<bool()> is_ready;
   };
 
   size_t id;
@@ -83,6 +85,7 @@ class Machine {
   CUresult Enqueue(Stream& stream, Work work);
   void Order(Stream& stream, const Clock& after);
   // Returns whether everything in `clock` has run. If not `wait`, only a little more work is done.
+  // Waiting for other ranks lets other threads in.
   bool Reach(const Clock& clock, bool wait);
 
   // Whether these bytes are in one allocation.

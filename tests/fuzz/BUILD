@@ -27,6 +27,16 @@ fuzz_target(
 )
 
 fuzz_target(
+    name = "image",
+    srcs = ["image.cc"],
+    replays = 500,
+    deps = [
+        "//core/cpu",
+        "//server/session:registry",
+    ],
+)
+
+fuzz_target(
     name = "index",
     srcs = ["index.cc"],
     replays = 10000,

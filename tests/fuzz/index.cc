@@ -1,4 +1,4 @@
-// The parser of a data folder's index, on a good one with a few edits.
+// The parser of a data folder's index and entries, on a good index with a few edits.
 #include "server/store/index.h"
 
 #include <array>
@@ -15,21 +15,6 @@ constexpr std::array kWords = {"\n",    "[",    "{",       "]",   "}",
                                "\"",    ",",    "-1",      "0",   "9223372036854775807",
                                "1e999", "null", "\\u0000", "../", "[[[[[[[[[[[[[[[["};
 
-std::string Format(const std::vector<Resident>& residents) {
-  std::vector<const Resident*> pointers;
-  pointers.reserve(residents.size());
-  for (const Resident& resident : residents) pointers.push_back(&resident);
-  return FormatIndex(pointers);
-}
-
-std::string GoodIndex() {
-  const Resident::Part weight = {"weight", DType::kFloat32, {2, 3}, "cpu"};
-  const Resident::Part phase = {"phase", DType::kComplex128, {}, "cuda:0"};
-  return Format(
-      {{"model", "ann", true, false, {weight, phase}, {{"format", "pt"}}, std::string(32, 'a'), 7},
-       {"one", "", false, true, {weight}, {}, std::string(32, 'b'), 8}});
-}
-
 // Without this, hardly any edit would get past the checksums.
 std::string Resealed(std::string_view text) {
   std::string sealed;
@@ -39,6 +24,21 @@ std::string Resealed(std::string_view text) {
                           line);
   }
   return sealed;
+}
+
+std::string Format(const std::vector<Resident>& residents) {
+  std::string text = Resealed(absl::StrFormat(
+      R"(00000000 {"format":"tensord-index","version":1,"entries":%d})", residents.size()));
+  for (const Resident& resident : residents) text += FormatEntry(resident);
+  return text;
+}
+
+std::string GoodIndex() {
+  const Resident::Part weight = {"weight", DType::kFloat32, {2, 3}, "cpu"};
+  const Resident::Part phase = {"phase", DType::kComplex128, {}, "cuda:0"};
+  return Format(
+      {{"model", "ann", true, false, {weight, phase}, {{"format", "pt"}}, std::string(32, 'a'), 7},
+       {"one", "", false, true, {weight}, {}, std::string(32, 'b'), 8}});
 }
 
 void Try(fuzz::FuzzInput input) {

@@ -40,7 +40,11 @@ void Transfer(Session& session, FuzzInput& input, uint64_t handle) {
     return !input.OneIn(3) && !input.empty();
   };
   session.Upload(header, next).IgnoreError();
-  session.Download(handle, header.offset(), [](const std::string&) { return true; }).IgnoreError();
+  v1::DownloadRequest request;
+  request.set_tensor(handle);
+  request.set_offset(header.offset());
+  request.set_limit(input.OneIn(4) ? input.Below(16) - 4 : 0);
+  session.Download(request, [](const std::string&) { return true; }).IgnoreError();
 }
 
 void Play(Session& session, FuzzInput& input) {

@@ -205,6 +205,16 @@ for decoupled, fused in [(False, aten._fused_adam_), (True, aten._fused_adamw_)]
         lambda *lists, fused=fused: fused(*lists, amsgrad=True, **ADAM),
         3,
     )
+
+
+def uncounted(op, x):
+    steps = [(x.sum() * 0 + 3).float() for _ in range(2)]
+    for taken, count in enumerate(steps):
+        op([count], count * 0 + taken)
+    return steps
+
+
+off_tape("uncount_step_", uncounted, lambda x: [torch.tensor(2.0), torch.tensor(3.0)], X)
 update(
     "fused_sgd_",
     lambda op, *lists: op(*lists[:3], **SGD),

@@ -75,4 +75,9 @@ row("full", lambda t: (t.full((2,), 1 - 2j), t.tensor([1, 2j]), t.full((1,), -1,
 
 # Devices. PyTorch has no clock op, so that row compares what must hold. test_cuda.py has the rest.
 row("clock", lambda t: t is not td or bool(clock() <= clock()))
+row(
+    "depend_on",
+    lambda t, x: dispatch.call(op_table.DEPEND_ON, [x]).item() == 1 if t is td else True,
+    X,
+)
 row("set_float32_matmul_precision", lambda t: t.set_float32_matmul_precision("highest"))

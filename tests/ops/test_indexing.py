@@ -106,7 +106,7 @@ def test_each_index_is_checked_against_its_own_dimension(key):
     assert x.sum().item() == 0
 
 
-def test_a_spoiled_mask_is_reported_once_and_spoils_what_it_writes():
+def test_a_spoiled_mask_is_reported_once_and_writes_nothing():
     x = td.zeros(3)
     for _ in range(2):
         with pytest.raises(IndexError, match="index 9"):
@@ -114,9 +114,9 @@ def test_a_spoiled_mask_is_reported_once_and_spoils_what_it_writes():
         td.synchronize()
     x[x > 0] = td.ones(1)
     x[x[[0, 1, 9]] > 0] = td.ones(1)
-    for _ in range(2):
-        with pytest.raises(IndexError, match="index 9"):
-            x.tolist()
+    with pytest.raises(IndexError, match="index 9"):
+        x.tolist()
+    assert x.tolist() == [0, 0, 0]
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "uint8"])

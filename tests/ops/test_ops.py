@@ -1,11 +1,14 @@
 """Checks each row of the op table against PyTorch: values, dtypes, errors and gradients."""
 
+import re
+
 import pytest
 import torch
 from op_table import ROWS
 from op_table.cases import HALVES, REFUSALS, check_a_sample
 from op_table.operands import gradients, operands_for, values_of
 from support.compare import assert_same, assert_same_in_16_bits, builtin_class, has_complex32
+from support.processes import ROOT
 from support.raw_client import RawClient
 
 import tensord as td
@@ -100,4 +103,6 @@ def test_op_agrees_with_pytorch(row, sampler):
 def test_every_op_has_a_row(daemon):
     with RawClient(daemon.address) as client:
         ops = {op.name for op in client.unary("ListOps").ops}
-    assert ops == {row.op for row in ROWS}
+    with_several_ranks = (ROOT / "tests/distributed/test_groups.py").read_text()
+    collectives = {name.lower() for name in re.findall(r"call\(ops\.(\w+)", with_several_ranks)}
+    assert ops == {row.op for row in ROWS} | collectives

@@ -74,16 +74,25 @@ def test_a_bad_index_poisons_only_what_depends_on_it():
 
     x, good, total = td.arange(4.0), td.tensor([3, 1]), td.zeros(())
     step = warmed(step, x, good, total)
+    before = total.item()
     spoiled, spared = step(x, td.tensor([0, 9]), total)
     later, _ = step(x, good, total)
     with pytest.raises(IndexError, match=r"index 9 is out of bounds.*test_replay\.py"):
         td.synchronize()
     assert spared.tolist() == [2, 2] and later.tolist() == [4, 2]
     step(x, good, total)
-    for lost in spoiled, total:
-        with pytest.raises(IndexError, match="index 9"):
-            lost.tolist()
-    assert replays() == 3
+    with pytest.raises(IndexError, match="index 9"):
+        spoiled.tolist()
+    assert total.item() == before + 2 * 4 and replays() == 3
+
+
+def test_a_program_whose_launches_are_all_dead_is_not_replayed():
+    def step(x):
+        x + 1
+        return x.view(-1)
+
+    step = td.jit(step)
+    assert [step(td.ones(1, 2)).tolist() for _ in range(5)] == [[1, 1]] * 5
 
 
 def test_a_replayed_write_cures_a_poisoned_tensor():

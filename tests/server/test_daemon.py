@@ -157,3 +157,10 @@ def test_a_transfer_needs_little_memory_beyond_the_tensor(address, tmp_path):
         command = [sys.executable, "-c", TRANSFER, daemon.address, tmp_path / "x.npy"]
         extra = [int(line) for line in subprocess.check_output(command, text=True).split()]
         assert max(*extra, (daemon.peak_bytes() >> 20) - 400) < 128
+
+
+@pytest.mark.parametrize("line", ["{}\r\n", "  {} \n", "{}  # models\n", "\ufeff{}"])
+def test_a_flag_file_as_people_save_it_names_the_same_folder(tmp_path, line):
+    (tmp_path / "flags").write_text(line.format(f"--data_dir={tmp_path}/data"))
+    with DaemonProcess(f"--flagfile={tmp_path}/flags"):
+        assert {path.name for path in tmp_path.iterdir()} == {"flags", "data"}

@@ -51,7 +51,7 @@ def test_a_session_past_its_quota_gets_the_figures_and_goes_on():
 
 
 def test_the_daemons_quota_counts_all_sessions():
-    with DaemonProcess("--memory=100") as daemon, td.connect(daemon.address) as first:
+    with DaemonProcess("--memory=100", "--spill=0") as daemon, td.connect(daemon.address) as first:
         held = td.ones(70 * FLOATS_PER_MIB)
         first.synchronize()
         with td.connect(daemon.address):

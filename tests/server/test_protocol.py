@@ -114,7 +114,7 @@ def test_arguments_may_go_by_name_and_replies_carry_their_tags(client):
     assert (read.tag, read.tensor.values) == (7, [3, 3])
 
 
-def test_a_failed_update_spoils_its_target_in_any_order_of_names(client):
+def test_a_failed_update_spares_its_target_in_any_order_of_names(client):
     other = {"name": "other", "tensor": 2}
     stream = client.stream().open()
     stream.run(
@@ -123,6 +123,8 @@ def test_a_failed_update_spoils_its_target_in_any_order_of_names(client):
         call("add_", other, {"name": "input", **X}),
         {"synchronize": {}},
     )
+    assert stream.run({"read": {"tensor": 1}})[0].tensor.values == [1] * 6
+    stream.run(call("add_", other, {"name": "input", **X}, builds_result=True), {"synchronize": {}})
     assert "negative size" in stream.run({"read": {"tensor": 1}})[0].error.message
 
 

@@ -1,6 +1,8 @@
 """Tensors that outlive their session, and uploads that need not be repeated."""
 
+import hashlib
 import json
+import os
 import random
 import resource
 import threading
@@ -11,7 +13,7 @@ import safetensors.numpy
 import torch
 from support.credentials import ANN, BOB
 from support.daemon_process import DaemonProcess
-from support.processes import eventually, output_of, refusal, start_cpp_client
+from support.processes import eventually, output_of, refusal, start_client, start_cpp_client
 from support.proxy import Proxy
 
 import tensord as td
@@ -35,7 +37,7 @@ def shared(secrets):
 
 
 def contents_of(folder):
-    return {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def state():
@@ -208,7 +210,9 @@ def test_damage_is_reported_and_kept_and_the_rest_load(tmp_path):
     files["flipped"].write_bytes(files["flipped"].read_bytes()[:-1] + b"\0")
     files["cut"].write_bytes(files["cut"].read_bytes()[:50])
     files.pop("missing").unlink()
-    damaged = (tmp_path / "index").read_bytes().replace(b"unlisted", b"unlasted")
+    entry = tmp_path / "names" / hashlib.sha256(b"unlisted").hexdigest()
+    entry.write_bytes(entry.read_bytes().replace(b"unlisted", b"unlasted"))
+    damaged = (tmp_path / "index").read_bytes().replace(b"format", b"firmat")
     (tmp_path / "index").write_bytes(damaged)
     with DaemonProcess(f"--data_dir={tmp_path}") as daemon, td.connect(daemon.address):
         assert td.lookup("whole").sum().item() == 100
@@ -218,7 +222,7 @@ def test_damage_is_reported_and_kept_and_the_rest_load(tmp_path):
                 td.lookup(name)
         td.publish("flipped", td.ones(1))
         td.unpublish("cut")
-    assert all(path.exists() for path in files.values())
+    assert all(path.exists() for path in (entry, *files.values()))
     assert damaged in [path.read_bytes() for path in tmp_path.glob("index*")]
 
 
@@ -227,16 +231,65 @@ def test_a_full_disk_fails_the_publish_and_loses_nothing(tmp_path):
         for name in "abcdefgh":
             td.publish(name * 200, td.ones(1))
         before = contents_of(tmp_path)
-        # Writes past this size fail: first those of the tensors, and then those of the index.
-        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (2000, resource.RLIM_INFINITY))
+        # Writes past this size fail: first those of the tensors, and then those of the entry.
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (300, resource.RLIM_INFINITY))
         for count in (1000, 1):
             with pytest.raises(OSError, match="cannot write"):
                 td.publish("a" * 200, td.zeros(count))
-        with pytest.raises(OSError, match="cannot write"):
-            td.unpublish("a" * 200)
-        assert td.tensor(np.ones(MIB)).sum().item() == MIB  # The upload cache does without.
         assert td.lookup("a" * 200).item() == 1
         assert contents_of(tmp_path) == before
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+        td.unpublish("a" * 200)
+        assert len(contents_of(tmp_path)) == len(before) - 2
+        assert td.tensor(np.ones(MIB)).sum().item() == MIB  # The upload cache does without.
+
+
+def test_a_publish_touches_only_its_own_files(tmp_path):
+    def stamps():
+        return {
+            path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in contents_of(tmp_path)
+        }
+
+    with DaemonProcess(f"--data_dir={tmp_path}") as daemon, td.connect(daemon.address):
+        for name in "abc":
+            td.publish(name, td.ones(1))
+        before = stamps()
+        td.publish("d", td.ones(1))
+        assert len(stamps().items() - before.items()) == 2
+
+
+def test_a_name_that_takes_most_of_the_quota_can_be_replaced(shared):
+    with td.connect(shared.address, token=ANN):
+        for value in (1.0, 2.0):
+            td.publish("checkpoint", td.full((6 * MIB // 4,), value))
+        assert td.lookup("checkpoint").amin().item() == 2
+
+
+def test_a_kill_at_any_moment_of_the_migration_loses_nothing(tmp_path):
+    data, names = safetensors.numpy.save({"w": np.float32([1, 2])}), [f"{n:032}" for n in range(60)]
+    tensors = [{"key": "w", "dtype": "float32", "shape": [2], "device": "cpu"}]
+    entry = {
+        "owner": "",
+        "public": False,
+        "lone": False,
+        "tensors": tensors,
+        "crc32c": crc32c(data),
+    }
+    for written in (0, 1, 30, 60):
+        (folder := tmp_path / str(written)).mkdir()
+        for name in names:
+            (folder / f"{name}.safetensors").write_bytes(data)
+        head = {"format": "tensord-index", "version": 1, "entries": len(names)}
+        write_index(folder, head, *({**entry, "name": name, "file": name} for name in names))
+        with DaemonProcess(f"--data_dir={folder}") as daemon:
+            client = start_client("td.publish('new', td.ones(1))", daemon.address)
+            while not (folder / "names").exists() or len(os.listdir(folder / "names")) < written:
+                assert client.poll() in (None, 0)
+            daemon.process.kill(), client.kill(), client.communicate()
+        for _ in range(2):
+            with DaemonProcess(f"--data_dir={folder}") as daemon, td.connect(daemon.address):
+                assert [td.lookup(name)["w"].tolist() for name in names] == [[1, 2]] * len(names)
+                td.publish("new", td.ones(1))
 
 
 def test_every_acknowledged_tensor_is_whole_after_100_kills(tmp_path):

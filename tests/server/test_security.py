@@ -93,7 +93,9 @@ def test_sighup_reloads_the_tokens_and_ends_the_sessions_of_revoked_ones(guarded
     with connect(ANN) as anns, connect(BOB) as bobs:
         reload(f"{ANN}\n", "keeping the old tokens: line 1")
         bobs.synchronize()
-        reload(f"ann {ANN}\ncy cy-0123456789abcdef\n", "reloaded 2 tokens")
+        reload("", "the file is empty")
+        bobs.synchronize()
+        reload(f"\ufeffann {ANN}\ncy cy-0123456789abcdef\n", "reloaded 2 tokens")
         anns.synchronize()
         with pytest.raises(td.SessionError, match="revoked"):
             bobs.synchronize()

@@ -3,3 +3,12 @@ cc_binary(
     srcs = ["counter.cc"],
     deps = ["//client/cpp:tensord"],
 )
+
+cc_binary(
+    name = "ranks",
+    srcs = ["ranks.cc"],
+    deps = [
+        "//client/cpp:tensord",
+        "@conda//:abseil",
+    ],
+)

@@ -14,7 +14,8 @@ class Proxy:
 
     def __init__(self, address, allowances=()):
         self.target = address
-        self.cuts = self.sent = 0  # The bytes are those toward the daemon.
+        self.cuts = 0
+        self.sent = self.received = 0  # The client's bytes.
         self.is_down = False
         self._allowances = iter(allowances)
         self._lock = threading.Lock()
@@ -61,6 +62,7 @@ class Proxy:
                     link.allowance -= len(data)
                     self.cuts += bool(data) and link.allowance == 0
                     self.sent += len(data) * (source is link.ends[0])
+                    self.received += len(data) * (source is link.ends[1])
                 sink.sendall(data)
         link.cut()
         self._links.discard(link)

@@ -341,11 +341,26 @@ def test_hub_kernels():
     assert kernels.kernelize(model, mode=kernels.Mode.INFERENCE) is model
 
 
+def test_distributed(monkeypatch):
+    from torch import distributed as dist
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    alone = {"store": dist.HashStore(), "rank": 0, "world_size": 1}
+    dist.init_process_group("nccl", device_id=torch.device("cuda:0"), **alone)
+    try:
+        assert dist.is_nccl_available() and dist.get_backend() == "nccl"
+        mesh = dist.init_device_mesh("cuda", (1,))
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 1).cuda(), [0])
+        model(torch.ones(3, 2, device="cuda")).sum().backward()
+        dist.all_reduce(model.module.bias.grad, dist.ReduceOp.AVG, mesh.get_group())
+        assert model.module.bias.grad.tolist() == [3]
+    finally:
+        dist.destroy_process_group()
+
+
 def test_gpu_code():
     with pytest.raises(RuntimeError, match="a CUDA graph needs a GPU"):
         torch.cuda.CUDAGraph()
-    with pytest.raises(RuntimeError, match="nccl needs a GPU"):
-        torch.distributed.init_process_group("nccl")
     with pytest.raises(RuntimeError, match="this call needs a GPU"):
         torch.cuda.current_blas_handle()
 

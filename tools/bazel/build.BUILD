@@ -52,6 +52,11 @@ cc_library(
 )
 
 cc_library(
+    name = "tcmalloc",
+    linkopts = ["-ltcmalloc_minimal"],
+)
+
+cc_library(
     name = "spdlog",
     defines = [
         "SPDLOG_COMPILED_LIB",

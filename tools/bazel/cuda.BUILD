@@ -17,5 +17,6 @@ cc_library(
         "@//core/cuda:__pkg__",
         "@//tests/emulator:__pkg__",
         "@cudnn//:__pkg__",
+        "@nccl//:__pkg__",
     ],
 )

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from table import NOTICE, Op, Parameter
 
-# These are members of Tensor, Session or Program, as are the ops that drive autograd.
-BY_HAND = {"tensor", "requires_grad_", "call_program"}
+# These are members of Tensor, Session, Program or Group, as are the ops that drive autograd.
+BY_HAND = {"tensor", "requires_grad_", "call_program", "new_group_id", "depend_on"}
+# So many parameters of these ops are newer than a release, and so follow `site`.
+ADDED_LATER = {"sgd_step_": 1, "adamw_step_": 1}
 
 TYPES = {
     "tensor": "Tensor",
@@ -55,7 +57,8 @@ def function(op: Op) -> str:
     elif op.variadic:
         result, caller = "absl::StatusOr<std::vector<Tensor>>", "CallAndCount"
     has_site = caller != "CallAndCount"
-    declared += ["Site site = Site::current()"] * has_site
+    if has_site:
+        declared.insert(len(declared) - ADDED_LATER.get(op.name, 0), "Site site = Site::current()")
     return (
         f"// {summary}\n"
         f"inline {result} {name}({', '.join(declared)}) {{\n"

@@ -14,7 +14,7 @@ BY_HAND = set(
     median nanmedian split tensor_split index nonzero repeat_interleave one_hot where
     einsum tensordot polygamma normal randint randint_like vmap_level vmap_batch
     vmap_unbatch pullback call_program get_rng_state set_rng_state conform resample
-    sgd_step_ adamw_step_""".split()
+    sgd_step_ adamw_step_ depend_on new_group_id""".split()
 )
 # As in PyTorch, these are only in nn.functional, and those only methods.
 FUNCTIONAL = set(

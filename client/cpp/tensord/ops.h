@@ -2648,23 +2648,30 @@ inline Tensor CtcLoss(const Tensor& log_probs, const Tensor& targets, const Tens
               site);
 }
 
-// One step of gradient descent, which also updates the velocity.
+// One step of gradient descent, which also updates the velocity. It is left out if the condition
+// holds an error.
 inline Tensor SgdStepInPlace(const Tensor& weight, const Tensor& grad,
                              const std::optional<Tensor>& velocity, const Operand& lr,
                              Number momentum = 0.0, const Operand& dampening = 0.0,
                              Number weight_decay = 0.0, bool nesterov = false,
-                             Site site = Site::current()) {
+                             Site site = Site::current(),
+                             const std::optional<Tensor>& condition = {}) {
   return Call("sgd_step_",
-              {weight, grad, velocity, lr, momentum, dampening, weight_decay, nesterov}, site);
+              {weight, grad, velocity, lr, momentum, dampening, weight_decay, nesterov, condition},
+              site);
 }
 
-// Step number `step` of AdamW, from 1, which also updates the two averages.
+// Step number `step` of AdamW, from 1, which also updates the two averages. It is left out if the
+// condition holds an error.
 inline Tensor AdamwStepInPlace(const Tensor& weight, const Tensor& grad, const Tensor& exp_avg,
                                const Tensor& exp_avg_sq, const Operand& step, const Operand& lr,
                                Number beta1 = 0.9, Number beta2 = 0.999, Number eps = 1e-08,
-                               Number weight_decay = 0.01, Site site = Site::current()) {
-  return Call("adamw_step_",
-              {weight, grad, exp_avg, exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay}, site);
+                               Number weight_decay = 0.01, Site site = Site::current(),
+                               const std::optional<Tensor>& condition = {}) {
+  return Call(
+      "adamw_step_",
+      {weight, grad, exp_avg, exp_avg_sq, step, lr, beta1, beta2, eps, weight_decay, condition},
+      site);
 }
 
 // The triangle L of a positive-definite matrix L @ L.mH.

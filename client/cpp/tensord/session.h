@@ -74,6 +74,7 @@ class Session {
   absl::Status Unpublish(std::string_view name) const;
 
  private:
+  friend class Group;
   explicit Session(std::shared_ptr<internal::Connection> connection)
       : connection_(std::move(connection)) {}
 

@@ -2,6 +2,7 @@
 #ifndef CLIENT_CPP_TENSORD_TENSORD_H_
 #define CLIENT_CPP_TENSORD_TENSORD_H_
 
+#include "tensord/group.h"    // IWYU pragma: export
 #include "tensord/ops.h"      // IWYU pragma: export
 #include "tensord/program.h"  // IWYU pragma: export
 #include "tensord/session.h"  // IWYU pragma: export

@@ -114,19 +114,24 @@ def lookup(name: str) -> Any:
 
 def published() -> dict[str, Publication]:
     """The names that you can look up, in order."""
+    return catalog(all_users=False)
+
+
+def catalog(all_users: bool) -> dict[str, Publication]:
+    """With `all_users`, an administrator also gets the private names of others."""
     session = sessions.current()
     listing: dict[str, Publication] = {}
     while True:
-        after = next(reversed(listing), "")
-        catalog = session.request(wire.command(list_published={"after": after})).catalog
-        for each in catalog.publications:
+        asked = {"after": next(reversed(listing), ""), "all_users": all_users}
+        page = session.request(wire.command(list_published=asked)).catalog
+        for each in page.publications:
             listing[each.name] = Publication(
                 each.owner, each.is_public, each.tensors, each.bytes, each.problem or None
             )
-        if not catalog.more:
+        if not page.more:
             return listing
 
 
 def unpublish(name: str) -> None:
-    """Removes a name of yours. Tensors from earlier lookups stay good."""
+    """Removes a name of yours, or as an administrator anyone's. Earlier lookups stay good."""
     _ask_about_name(sessions.current(), unpublish={"name": _checked("unpublish", name)})

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
 from typing import Any
 
+from tensord._base import release
 from tensord._base.types import DTYPES
 from tensord._core.dispatch import call
 from tensord._generated import ops
@@ -14,6 +16,8 @@ from tensord.autograd import no_grad
 from tensord.nn._module import clear_grads
 
 __all__ = ["SGD", "Adam", "AdamW", "Optimizer"]
+
+FIRST_WITH_CONDITIONS = "0.2.0"
 
 Parameters = Iterable[Tensor] | Iterable[dict[str, Any]]
 
@@ -49,9 +53,23 @@ def _check_supported(group: Mapping[str, Any]) -> None:
             raise ValueError(f"tensord's optimizers have no {name}")
 
 
+def _conditions(grads: list[Tensor]) -> dict[tuple[Any, Any], Tensor]:
+    """For each session and device, a 1 that depends on all the gradients in that session."""
+    places = {(grad._spec.session, grad.device) for grad in grads}
+    return {
+        (session, device): call(
+            op_table.DEPEND_ON, [g for g in grads if g._spec.session is session]
+        ).to(device)
+        for session, device in places
+        if not release.is_older(session.pipeline.opened.release, FIRST_WITH_CONDITIONS)
+    }
+
+
 class Optimizer:
     """The base of optimizers. `params` are tensors, or dicts with "params" and their own
     settings."""
+
+    _conditions: Mapping[tuple[Any, Any], Tensor] = MappingProxyType({})  # During a step.
 
     def __init__(self, params: Parameters, defaults: Mapping[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -91,10 +109,19 @@ class Optimizer:
 
     @no_grad
     def _update_all(self) -> None:
-        for group in self.param_groups:
-            for p in group["params"]:
-                if (grad := p.grad) is not None:
-                    self._update(p, grad, self.state.setdefault(p, {}), group)
+        found = [(p, p.grad, group) for group in self.param_groups for p in group["params"]]
+        updates = [(p, grad, group) for p, grad, group in found if grad is not None]
+        self._conditions = _conditions([grad for _, grad, _ in updates])
+        try:
+            for p, grad, group in updates:
+                self._update(p, grad, self.state.setdefault(p, {}), group)
+        finally:
+            self._conditions = {}
+
+    def _condition(self, p: Tensor) -> list[Tensor]:
+        """The last argument of an op that is left out if any gradient of this step has failed."""
+        found = self._conditions.get((p._spec.session, p.device))
+        return [] if found is None else [found]
 
     def _update(self, p: Tensor, grad: Tensor, state: dict[str, Tensor], group: _Group) -> None:
         raise NotImplementedError
@@ -159,7 +186,7 @@ class SGD(Optimizer):
             state["momentum_buffer"] = _like(p)
         velocity = state["momentum_buffer"] if group["momentum"] else None
         settings = group["momentum"], dampening, group["weight_decay"], group["nesterov"]
-        call(op_table.SGD_STEP_, p, grad, velocity, group.rate, *settings)
+        call(op_table.SGD_STEP_, p, grad, velocity, group.rate, *settings, *self._condition(p))
 
 
 class AdamW(Optimizer):
@@ -187,8 +214,19 @@ class AdamW(Optimizer):
         decay = group["weight_decay"]
         if decay and not self._decoupled:
             grad, decay = grad.add(p, alpha=decay), 0.0
-        tensors = state["exp_avg"], state["exp_avg_sq"], state["step"].add_(1), group.rate
-        call(op_table.ADAMW_STEP_, p, grad, *tensors, *group["betas"], group["eps"], decay)
+        condition = self._condition(p)
+        count = state["step"].add_(condition[0] if condition else 1)
+        tensors = state["exp_avg"], state["exp_avg_sq"], count, group.rate
+        call(
+            op_table.ADAMW_STEP_,
+            p,
+            grad,
+            *tensors,
+            *group["betas"],
+            group["eps"],
+            decay,
+            *condition,
+        )
 
 
 class Adam(AdamW):

@@ -22,6 +22,9 @@ constexpr int64_t kBytesAhead = 128;
 // Few threads add up the shares of a reduction down columns.
 constexpr int64_t kMaxSharesDown = 512;
 
+// A kernel has few parameters.
+constexpr size_t kFaultsPerLaunch = 64;
+
 int64_t Count(const LoopNest& axes) {
   int64_t count = 1;
   for (const Axis& axis : axes) count *= axis.size;
@@ -73,6 +76,11 @@ class ProgramPlanner {
       variant_.inputs.push_back(input.base == nullptr ? Access::kPosition : Access::kPack);
     }
     variant_.inputs.resize(operands_.size() - 1, Access::kStore);
+  }
+
+  void Guard(std::byte* verdict) {
+    verdict_ = verdict;
+    variant_.is_guarded = true;
   }
 
   LoopNest Loops(DimMask reduced) const {
@@ -242,6 +250,7 @@ class ProgramPlanner {
   KernelLaunch& Start(Form form, Launches& launches) {
     variant_.form = form;
     KernelLaunch& launch = launches.emplace_back(KernelLaunch{variant_});
+    if (variant_.is_guarded) launch.arguments.Add(verdict_);
     const MapProgram& program = variant_.program;
     for (const Instruction& instruction : program.instructions()) {
       if (instruction.opcode != Opcode::kConstant) continue;
@@ -259,10 +268,12 @@ class ProgramPlanner {
 
   absl::InlinedVector<Strided, 3> operands_;
   Fault* fault_;
+  std::byte* verdict_ = nullptr;
   Variant variant_;
 };
 
-Launches PlanIndexed(Form form, const Task& task, IndexedDim along, Opcode combine) {
+Launches PlanIndexed(Form form, const Task& task, IndexedDim along, Opcode combine,
+                     Workspace workspace) {
   Strided source = task.inputs[1], output = task.output();
   const int64_t stride =
       std::exchange((form == Form::kGather ? source : output).layout.strides[along.dim], 0);
@@ -273,6 +284,8 @@ Launches PlanIndexed(Form form, const Task& task, IndexedDim along, Opcode combi
                        .inputs = {Access::kPack, Access::kPack}}};
   Fit(launch.variant, axes);
   launch.blocks = Blocks(Count(axes), kThreads);
+  launch.variant.is_guarded = !task.guards.empty();
+  if (launch.variant.is_guarded) launch.arguments.Add(workspace.verdict());
   for (const Strided* operand : {&task.inputs[0], &task.inputs[1], &task.output()})
     launch.arguments.Add(operand->address());
   launch.arguments.Add(task.fault.get());
@@ -287,6 +300,7 @@ Launches PlanIndexed(Form form, const Task& task, IndexedDim along, Opcode combi
 
 Launches Plan(const MapKernel& kernel, const Task& task, Workspace workspace) {
   ProgramPlanner planner(kernel.program, task.inputs, task.outputs, task.fault.get());
+  if (!task.guards.empty()) planner.Guard(workspace.verdict());
   Launches launches;
   if (kernel.combine) {
     planner.Reduce(planner.Loops(kernel.reduced), *kernel.combine, workspace, launches);
@@ -296,12 +310,13 @@ Launches Plan(const MapKernel& kernel, const Task& task, Workspace workspace) {
   return launches;
 }
 
-Launches Plan(const GatherKernel& kernel, const Task& task, Workspace /*workspace*/) {
-  return PlanIndexed(Form::kGather, task, kernel, Opcode::kLoad);
+Launches Plan(const GatherKernel& kernel, const Task& task, Workspace workspace) {
+  return PlanIndexed(Form::kGather, task, kernel, Opcode::kLoad, workspace);
 }
 
-Launches Plan(const ScatterKernel& kernel, const Task& task, Workspace /*workspace*/) {
-  return PlanIndexed(Form::kScatter, task, kernel, kernel.combine.value_or(Opcode::kLoad));
+Launches Plan(const ScatterKernel& kernel, const Task& task, Workspace workspace) {
+  return PlanIndexed(Form::kScatter, task, kernel, kernel.combine.value_or(Opcode::kLoad),
+                     workspace);
 }
 
 Launches Plan(const ClockKernel& /*kernel*/, const Task& task, Workspace /*workspace*/) {
@@ -310,14 +325,33 @@ Launches Plan(const ClockKernel& /*kernel*/, const Task& task, Workspace /*works
   return {std::move(launch)};
 }
 
-KernelLaunch PlanRelay(absl::Span<const std::shared_ptr<Fault>> from,
-                       absl::Span<const std::shared_ptr<Fault>> to) {
-  std::array<std::array<Fault*, 2>, kMaxRelays> relays = {};
-  for (size_t i = 0; i < to.size(); ++i) relays[i] = {from[i].get(), to[i].get()};
-  KernelLaunch launch{
-      {.form = Form::kRelayFaults, .dtype = DType::kInt64, .settings = {{"kRelays", kMaxRelays}}}};
-  launch.arguments.AddEach(relays, static_cast<int>(to.size()));
-  return launch;
+Launches PlanVerdict(Faults guards, Workspace workspace) {
+  Launches launches;
+  for (size_t first = 0; first < guards.size(); first += kFaultsPerLaunch) {
+    const Faults part = guards.subspan(first, kFaultsPerLaunch);
+    std::array<Fault*, kFaultsPerLaunch> each = {};
+    std::ranges::transform(part, each.begin(), &std::shared_ptr<Fault>::get);
+    launches.push_back({{.form = Form::kVerdict,
+                         .dtype = DType::kInt64,
+                         .settings = {{"kGuards", kFaultsPerLaunch}}}});
+    launches.back().arguments.AddEach(workspace.verdict(), each, static_cast<int>(part.size()),
+                                      int{first == 0});
+  }
+  return launches;
+}
+
+Launches PlanRelay(Faults from, Faults to, bool lowers) {
+  Launches launches;
+  for (size_t first = 0; first < to.size(); first += kFaultsPerLaunch) {
+    const size_t count = std::min(kFaultsPerLaunch, to.size() - first);
+    std::array<std::array<Fault*, 2>, kFaultsPerLaunch> relays = {};
+    for (size_t i = 0; i < count; ++i) relays[i] = {from[first + i].get(), to[first + i].get()};
+    launches.push_back({{.form = Form::kRelayFaults,
+                         .dtype = DType::kInt64,
+                         .settings = {{"kRelays", kFaultsPerLaunch}}}});
+    launches.back().arguments.AddEach(relays, static_cast<int>(count), int{lowers});
+  }
+  return launches;
 }
 
 Launches Plan(const MatmulKernel& /*kernel*/, const Task& task, Workspace workspace) {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -15,11 +16,15 @@ namespace tensord::cuda {
 
 // The scratch memory through which the launches of one task pass partial results.
 inline constexpr int64_t kScratchBytes = 1 << 20;
+// After it lies an int, the verdict, which says whether the next guarded task is called off.
+inline constexpr int64_t kVerdictBytes = 256;
 
 // What a stream lends to its kernels.
 struct Workspace {
-  std::byte* scratch;  // kScratchBytes of the device's memory, or null.
+  std::byte* scratch;  // Of the device's memory, or null.
   const Fault* stop;   // The host raises this to cut a long kernel short.
+
+  std::byte* verdict() const { return scratch + kScratchBytes; }
 };
 
 // A kernel's arguments, as cuLaunchKernel takes them.
@@ -71,10 +76,10 @@ Launches Plan(const ClockKernel& kernel, const Task& task, Workspace workspace);
 // As a sum of products, for the dtypes that cuBLAS lacks.
 Launches Plan(const MatmulKernel& kernel, const Task& task, Workspace workspace);
 
-// Moves those of `from` that have been raised to their places in `to`.
-inline constexpr size_t kMaxRelays = 64;
-KernelLaunch PlanRelay(absl::Span<const std::shared_ptr<Fault>> from,
-                       absl::Span<const std::shared_ptr<Fault>> to);
+using Faults = absl::Span<const std::shared_ptr<Fault>>;
+Launches PlanVerdict(Faults guards, Workspace workspace);
+// Copies `from` to their places in `to`. With `lowers`, moves those that have been raised.
+Launches PlanRelay(Faults from, Faults to, bool lowers);
 
 int64_t ScratchBytes(const SortKernel& kernel, const Task& task);
 

@@ -83,6 +83,7 @@ void Signature::Add(const Task& task) {
           [&](const LapackKernel& x) { Append(form, x.routine, x.vectors, x.upper, x.unit); },
           [&](const TransferKernel& x) { Append(form, x.from, x.to); },
           [](const ClockKernel&) {},
+          [](const CollectiveKernel&) {},
       },
       task.kernel);
   auto add_operands = [&](const auto& operands) {

@@ -276,6 +276,7 @@ FormText TextOf(Form form) {
     case Form::kPivots:               return {"pivots", {pivots}};
     case Form::kFormQ:                return {"form_q", {form_q}};
     case Form::kRelayFaults:          return {"relay_faults", {relay_faults}};
+    case Form::kVerdict:              return {"verdict", {verdict}};
     case Form::kClock:                break;
   }
   // clang-format on
@@ -305,7 +306,7 @@ std::string KeyOf(const Variant& v) {
   auto add = [&](auto... fields) {
     (key.append(reinterpret_cast<const char*>(&fields), sizeof(fields)), ...);
   };
-  add(v.form, v.dtype, v.wide_index, v.max_axes, v.lanes, v.combine,
+  add(v.form, v.dtype, v.wide_index, v.max_axes, v.lanes, v.combine, v.is_guarded,
       static_cast<uint16_t>(v.inputs.size()));
   for (Access access : v.inputs) add(access);
   for (const TypeAlias& type : v.types) add(type.dtype);
@@ -323,7 +324,8 @@ std::string SourceOf(const Variant& variant) {
                            "kMaxAxes = $3, kLanes = $4;\n",
                            variant.wide_index ? "uint64_t" : "uint32_t", TypeName(variant.dtype),
                            variant.inputs.size() + 1, int{variant.max_axes}, int{variant.lanes}),
-                "#define kernel ", NameOf(variant.form), "\n", text::floats, text::common,
+                "#define kernel ", NameOf(variant.form),
+                variant.is_guarded ? "\n#define GUARDED\n" : "\n", text::floats, text::common,
                 Definitions(variant), absl::StrJoin(TextOf(variant.form).files, ""));
 }
 

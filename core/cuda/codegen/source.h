@@ -37,6 +37,7 @@ enum class Form : uint8_t {
   kPivots,
   kFormQ,
   kRelayFaults,
+  kVerdict,
   kClock
 };
 
@@ -73,6 +74,7 @@ struct Variant {
   absl::InlinedVector<Access, 4> inputs;
   absl::InlinedVector<TypeAlias, 4> types;
   absl::InlinedVector<Setting, 3> settings;
+  bool is_guarded = false;  // Whether its first argument is the verdict on its task.
 };
 
 // Equal for variants with the same source, and much cheaper to make.

@@ -71,6 +71,13 @@ absl::StatusOr<Cufft> Cufft::Load() {
   return table;
 }
 
+absl::StatusOr<Nccl> Nccl::Load() {
+  TD_ASSIGN(void* const library, OpenLibrary("libnccl.so.2"));
+  Nccl table;
+  TD_NCCL_FUNCTIONS(TD_RESOLVE)
+  return table;
+}
+
 cudaDataType DataTypeOf(DType dtype) {
   if (IsComplex(dtype)) return dtype == DType::kComplex64 ? CUDA_C_32F : CUDA_C_64F;
   if (SizeOf(dtype) == 2) return dtype == DType::kFloat16 ? CUDA_R_16F : CUDA_R_16BF;

@@ -7,6 +7,7 @@
 #include <cuda.h>
 #include <cufft.h>
 #include <cusolverDn.h>
+#include <nccl.h>
 #include <nvrtc.h>
 
 #include "absl/base/no_destructor.h"
@@ -61,6 +62,11 @@
 #define TD_CUFFT_FUNCTIONS(X) \
   X(cufftCreate) X(cufftDestroy) X(cufftSetAutoAllocation) X(cufftMakePlanMany64) \
   X(cufftSetStream) X(cufftSetWorkArea) X(cufftExecC2C) X(cufftExecZ2Z)
+
+#define TD_NCCL_FUNCTIONS(X) \
+  X(ncclGetUniqueId) X(ncclCommInitRankConfig) X(ncclCommGetAsyncError) X(ncclCommAbort) X(ncclGetErrorString) \
+  X(ncclGroupStart) X(ncclGroupEnd) X(ncclSend) X(ncclRecv) \
+  X(ncclAllReduce) X(ncclBroadcast) X(ncclAllGather) X(ncclReduceScatter)
 // clang-format on
 
 namespace tensord::cuda {
@@ -98,6 +104,11 @@ struct Cufft {
   TD_CUFFT_FUNCTIONS(TD_DECLARE)
 };
 
+struct Nccl {
+  static absl::StatusOr<Nccl> Load();
+  TD_NCCL_FUNCTIONS(TD_DECLARE)
+};
+
 #undef TD_DECLARE
 
 inline constexpr const char* kCublasLtFile = "libcublasLt.so.13";
@@ -123,7 +134,7 @@ auto VisitRoutine(DType dtype, auto for_float, auto for_double, auto for_complex
   (table).library##S##routine, (table).library##D##routine, (table).library##C##routine, \
       (table).library##Z##routine
 
-// For cuSOLVER and cuFFT, which are large and which many daemons never need.
+// For cuSOLVER, cuFFT and NCCL, which are large and which many daemons never need.
 template <typename Library>
 const absl::StatusOr<Library>& LoadOnce() {
   static const absl::NoDestructor<absl::StatusOr<Library>> library(Library::Load());

@@ -93,6 +93,16 @@ struct Axes {
 inline Index FirstOfGrid() { return static_cast<Index>(blockIdx.x) * kThreads + threadIdx.x; }
 inline Index StepOfGrid() { return static_cast<Index>(gridDim.x) * kThreads; }
 
+// A form that can be guarded begins its parameters with the first, and its body with the second.
+#ifdef GUARDED
+#define VERDICT const int *called_off,
+#define RETURN_IF_CALLED_OFF \
+  if (*called_off != 0) return
+#else
+#define VERDICT
+#define RETURN_IF_CALLED_OFF
+#endif
+
 #define KERNEL extern "C" __global__ void __launch_bounds__(kThreads) kernel
 // Left to itself, the compiler spills registers to fit one more block on a multiprocessor.
 #define KERNEL_WITH_BLOCKS(count) \

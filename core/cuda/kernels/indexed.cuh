@@ -27,8 +27,9 @@ void CombineInto(T* place, T x, Combine combine) {
   }
 }
 
-KERNEL(const int64_t* indices, const Result* source, Result* out, Fault* fault, const Axes axes,
-       const int64_t lowest, const int64_t bound, const int64_t stride) {
+KERNEL(VERDICT const int64_t* indices, const Result* source, Result* out, Fault* fault,
+       const Axes axes, const int64_t lowest, const int64_t bound, const int64_t stride) {
+  RETURN_IF_CALLED_OFF;
   for (Index i = FirstOfGrid(); i < axes.count; i += StepOfGrid()) {
     const Offsets at = axes.Locate(i);
     const int64_t index = indices[at.of[0]];

@@ -1,5 +1,6 @@
 // An elementwise program. With several lanes, each step of the innermost axis covers that many.
-KERNEL(PARAMETERS Result* out, Fault* fault, const Axes axes) {
+KERNEL(VERDICT PARAMETERS Result* out, Fault* fault, const Axes axes) {
+  RETURN_IF_CALLED_OFF;
   for (Index i = FirstOfGrid(); i < axes.count; i += StepOfGrid()) {
     const Offsets at = axes.Locate(i);
     Loaded x = LOAD(at);

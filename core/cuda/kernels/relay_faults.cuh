@@ -1,4 +1,5 @@
-// Moves the faults that a graph has raised to those of this launch of it, and lowers its own.
+// Copies faults between a graph's own and those of one launch of it. With `lowers`, it moves those
+// that have been raised.
 struct Relay {
   Fault *from, *to;
 };
@@ -7,10 +8,10 @@ struct Relays {
   Relay each[kRelays];
 };
 
-KERNEL(const Relays relays, const int count) {
+KERNEL(const Relays relays, const int count, const int lowers) {
   if (threadIdx.x >= count) return;
   const auto [from, to] = relays.each[threadIdx.x];
-  if (from->raised == 0) return;
+  if (lowers && from->raised == 0) return;
   *to = *from;
-  *from = {};
+  if (lowers) *from = {};
 }

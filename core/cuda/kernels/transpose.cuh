@@ -5,7 +5,8 @@
 // `plane` has the axis along which the output is adjacent, then that along which those inputs are.
 constexpr int kSide = 32;
 
-KERNEL(PARAMETERS Result* out, Fault* fault, const Axes plane, const Axes rest) {
+KERNEL(VERDICT PARAMETERS Result* out, Fault* fault, const Axes plane, const Axes rest) {
+  RETURN_IF_CALLED_OFF;
   TILES
   const Index across = (plane.sizes[0] + kSide - 1) / kSide,
               down = (plane.sizes[1] + kSide - 1) / kSide;

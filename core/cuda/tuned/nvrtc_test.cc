@@ -215,7 +215,20 @@ std::vector<Variant> AllVariants() {
     catalog.Add(PlanBatched({LapackKernel::Routine::kQ}, task));
     catalog.Add(PlanRowOrder(task));
   }
-  catalog.Add(PlanRelay({}, {}));
+  const std::shared_ptr<Fault> faults[1];
+  Task guarded = {.inputs = {At(kInt64, kTransposed), At(kInt64, kFlat)},
+                  .outputs = {At(kInt64, kFlat)},
+                  .guards = {nullptr}};
+  Launches launches = Plan(ScatterKernel{{0, 4}}, guarded, kWorkspace);
+  MapKernel copy;
+  copy.program.Load(0, kInt64);
+  for (const Layout& layout : {kTransposed, kFlat}) {
+    guarded.inputs = {At(kInt64, layout)};
+    launches.push_back(Plan(copy, guarded, kWorkspace)[0]);
+  }
+  launches.push_back(PlanVerdict(faults, kWorkspace)[0]);
+  launches.push_back(PlanRelay(faults, faults, /*lowers=*/true)[0]);
+  for (const KernelLaunch& launch : launches) catalog.Add(launch);
   catalog.Add(MatmulKernel{}, {At(kInt64, kFlat), At(kInt64, kFlat)}, At(kInt64, kFlat));
   catalog.Add(ClockKernel{}, {}, At(kInt64, {}));
   return catalog.variants;

@@ -3,6 +3,7 @@
 #include <initializer_list>
 
 #include "core/ops/copy/assign.h"
+#include "core/ops/copy/dependence.h"
 #include "core/ops/copy/placement.h"
 #include "core/ops/elementwise/elementwise.h"
 #include "core/ops/elementwise/transcendental.h"
@@ -44,8 +45,13 @@ Expr OneValue(const Expr& x, const Expr& beside, DType dtype) {
 // One parameter's step, with what all the optimizers share: a GradScaler's scale and its verdict.
 class Step {
  public:
-  Step(const Expr& param, const MaybeTensor& grad_scale, const MaybeTensor& found_inf)
-      : param_(param), grad_scale_(grad_scale), found_inf_(found_inf) {}
+  // It is left out if `all_grads` has failed.
+  Step(const Expr& param, const Expr& all_grads, const MaybeTensor& grad_scale,
+       const MaybeTensor& found_inf)
+      : param_(param),
+        only_if_(param.context().condition, ToDevice(all_grads, param->device()).tensor()),
+        grad_scale_(grad_scale),
+        found_inf_(found_inf) {}
 
   // The gradient without its scale, which is also written back.
   Expr Gradient(const Expr& grad, bool maximize) {
@@ -69,6 +75,7 @@ class Step {
 
  private:
   const Expr& param_;
+  const Override<Tensor> only_if_;
   const MaybeTensor &grad_scale_, &found_inf_;
   Exprs targets_, values_;
 };
@@ -79,8 +86,9 @@ absl::Status Adam(const Exprs& params, const Exprs& grads, const Exprs& means, c
                   const MaybeTensor& grad_scale, const MaybeTensor& found_inf) {
   TD_RETURN_IF_ERROR(CheckLists(params, {&grads, &means, &squares, peaks ? &*peaks : nullptr}));
   TD_RETURN_IF_ERROR(CheckSteps(params, steps));
+  const Expr all_grads = DependOn(grads);
   for (size_t i = 0; i < params.size(); ++i) {
-    Step step(params[i], grad_scale, found_inf);
+    Step step(params[i], all_grads, grad_scale, found_inf);
     const Expr count = step.Precise(steps[i]), rate = step.Precise(lr) + count * 0;
     const Expr pace = step.Factor(rate / (1 - Pow(beta1, count))),
                kept = step.Factor(1 - rate * decay),
@@ -101,8 +109,9 @@ absl::Status Sgd(const Exprs& params, const Exprs& grads, const MaybeList& veloc
                  bool is_first_step, bool maximize, const MaybeTensor& grad_scale,
                  const MaybeTensor& found_inf) {
   TD_RETURN_IF_ERROR(CheckLists(params, {&grads, velocities ? &*velocities : nullptr}));
+  const Expr all_grads = DependOn(grads);
   for (size_t i = 0; i < params.size(); ++i) {
-    Step step(params[i], grad_scale, found_inf);
+    Step step(params[i], all_grads, grad_scale, found_inf);
     const Expr w = Wide(params[i]);
     Expr g = step.Gradient(grads[i], maximize);
     if (decay.As<double>() != 0) g = g + w * decay;
@@ -123,8 +132,9 @@ absl::Status Adagrad(const Exprs& params, const Exprs& grads, const Exprs& sums,
                      const MaybeTensor& grad_scale, const MaybeTensor& found_inf) {
   TD_RETURN_IF_ERROR(CheckLists(params, {&grads, &sums}));
   TD_RETURN_IF_ERROR(CheckSteps(params, steps));
+  const Expr all_grads = DependOn(grads);
   for (size_t i = 0; i < params.size(); ++i) {
-    Step step(params[i], grad_scale, found_inf);
+    Step step(params[i], all_grads, grad_scale, found_inf);
     const Expr pace = step.Factor(step.Precise(lr) / ((step.Precise(steps[i]) - 1) * lr_decay + 1));
     const Expr w = Wide(params[i]);
     Expr g = step.Gradient(grads[i], maximize);
@@ -133,6 +143,12 @@ absl::Status Adagrad(const Exprs& params, const Exprs& grads, const Exprs& sums,
     step.Write(params[i], w - g * pace / (Sqrt(sum) + eps));
     TD_RETURN_IF_ERROR(step.Commit());
   }
+  return absl::OkStatus();
+}
+
+absl::Status Uncount(const Exprs& steps, const Expr& taken) {
+  for (const Expr& count : steps)
+    TD_PROPAGATE(Assign(count, count + OneValue(taken, count, count.dtype()) - 1));
   return absl::OkStatus();
 }
 
@@ -165,6 +181,7 @@ void AddAtenOptimizerOps(OpList& ops) {
   ops.Add("aten_fused_adam_(params, grads, exp_avgs, exp_avg_sqs, max_exp_avg_sqs, state_steps, lr: Operand, beta1, beta2, weight_decay, eps, decoupled, maximize=False, grad_scale=None, found_inf=None)", &Adam, "One step of Adam or, if decoupled, of AdamW. Nothing changes if found_inf is 1.").OffTape().InPlace().HasEffect();
   ops.Add("aten_fused_sgd_(params, grads, momentum_buffers, lr: Operand, momentum, dampening, weight_decay, nesterov, is_first_step, maximize=False, grad_scale=None, found_inf=None)", &Sgd, "One step of gradient descent. Nothing changes if found_inf is 1.").OffTape().InPlace().HasEffect();
   ops.Add("aten_fused_adagrad_(params, grads, state_sums, state_steps, lr: Operand, lr_decay, weight_decay, eps, maximize=False, grad_scale=None, found_inf=None)", &Adagrad, "One step of Adagrad. Nothing changes if found_inf is 1.").OffTape().InPlace().HasEffect();
+  ops.Add("aten_uncount_step_(state_steps, taken)", &Uncount, "Takes 1 off each count if `taken` is 0, for a step that was counted and then left out.").OffTape().InPlace().HasEffect();
   ops.Add("aten_amp_unscale_(grads, found_inf, inv_scale)", &Unscale, "Multiplies the gradients by inv_scale, and sets found_inf to 1 if any is not finite.").OffTape().InPlace().HasEffect();
   ops.Add("aten_amp_update_scale_(scale, growth_tracker, found_inf, growth_factor, backoff_factor, growth_interval)", &UpdateScale, "Lowers a loss scale after an overflow, and raises it after enough steps with none.").OffTape().InPlace().HasEffect();
   // clang-format on

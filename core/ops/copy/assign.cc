@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/ops/apply.h"
+#include "core/ops/copy/dependence.h"
 #include "core/ops/creation/creation.h"
 #include "core/ops/elementwise/elementwise.h"
 #include "core/ops/elementwise/pointwise.h"
@@ -249,7 +250,10 @@ Expr Update(const Expr& destination, absl::FunctionRef<Expr()> compute) {
 }
 
 void Overwrite(const Expr& destination, const Expr& value) {
-  CopyInto(destination, destination->layout(), value.tensor());
+  Launcher launcher(destination);
+  if (const Tensor& condition = destination.context().condition) launcher.After(condition);
+  launcher.Load(value.tensor(), destination.dtype());
+  launcher.Map();
   destination->storage()->BumpVersion();
 }
 
@@ -292,6 +296,7 @@ void AddAssignmentOps(OpList& ops) {
   ops.Add("clone(input)", &Clone, "A copy, with its dimensions in the same order in memory.");
   ops.Add("contiguous(input)", &Contiguous, "The tensor itself if it is contiguous, or else a copy that is.");
   ops.Add("conform(input, size, stride, dtype, apart_from=None)", &Conform, "The elements with this dense layout and dtype, in a storage of no other listed tensor. It copies only if need be, and serves clients that compute layouts themselves.");
+  ops.Add("depend_on(tensors)", &DependOn, "A 0-d 1 that holds the error if any of the tensors does, so that a write which uses it is then left out.");
   ops.Add("copy_(input, src: Operand)", &Assign, "Overwrites the tensor with src, broadcast and cast, from any device.").InPlace();
   ops.Add("fill_(input, value: Operand)", &Fill, "Sets every element to a value.").InPlace();
   ops.Add("zero_(input)", &Zero, "Sets every element to zero.").InPlace();

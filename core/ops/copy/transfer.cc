@@ -32,7 +32,7 @@ absl::StatusOr<Uploader> Uploader::Start(Context& context, Device& device, DType
                                          const Dims& shape) {
   const Expr blank = Allocate(context, device, dtype, shape);
   TD_PROPAGATE(blank);
-  return Uploader(context.scheduler, blank.tensor());
+  return Uploader(context.scheduler, blank.tensor(), 0);
 }
 
 absl::Status Uploader::Append(std::string bytes) {

@@ -17,6 +17,11 @@ class Uploader {
   static absl::StatusOr<Uploader> Start(Context& context, Device& device, DType dtype,
                                         const Dims& shape);
 
+  // Goes on with one that had got so far.
+  Uploader(Scheduler& scheduler, Tensor tensor, int64_t received)
+      : scheduler_(&scheduler), tensor_(std::move(tensor)), received_(received) {}
+
+  const Tensor& unfinished() const { return tensor_; }
   int64_t received() const { return received_; }
   int64_t bytes() const { return tensor_.storage()->bytes(); }
 
@@ -25,14 +30,11 @@ class Uploader {
   absl::StatusOr<Tensor> Finish() const;
 
  private:
-  Uploader(Scheduler& scheduler, Tensor tensor)
-      : scheduler_(&scheduler), tensor_(std::move(tensor)) {}
-
   absl::Status Mismatch(int64_t given) const;
 
   Scheduler* scheduler_;
   Tensor tensor_;
-  int64_t received_ = 0;
+  int64_t received_;
   Event previous_;
 };
 

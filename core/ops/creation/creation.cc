@@ -40,6 +40,19 @@ Expr ConstantLike(const Expr& model, MaybeDType dtype, MaybeDevice device) {
   return FullLikeOp(model, kValue, dtype, device);
 }
 
+Expr MarkedBlank(Expr zeros) {
+  if (zeros.ok()) zeros->storage()->MarkBlank();
+  return zeros;
+}
+
+Expr Empty(Context& context, const Dims& size, MaybeDType dtype, MaybeDevice device) {
+  return MarkedBlank(Constant<0>(context, size, dtype, device));
+}
+
+Expr EmptyLike(const Expr& model, MaybeDType dtype, MaybeDevice device) {
+  return MarkedBlank(ConstantLike<0>(model, dtype, device));
+}
+
 // The copy keeps the new tensor apart from the source, should that be a handle and not a literal.
 Expr FromData(const Expr& data) { return Packed(data); }
 
@@ -186,11 +199,11 @@ void AddCreationOps(OpList& ops) {
   ops.Add("zeros(size, *, dtype=None, device=None)", &Constant<0>, "A tensor of zeros.").MakesLeaf();
   ops.Add("ones(size, *, dtype=None, device=None)", &Constant<1>, "A tensor of ones.").MakesLeaf();
   // Blocks are reused between sessions, so `empty` must not show what one held before.
-  ops.Add("empty(size, *, dtype=None, device=None)", &Constant<0>, "A tensor to be overwritten.").MakesLeaf();
+  ops.Add("empty(size, *, dtype=None, device=None)", &Empty, "A tensor to be overwritten.").MakesLeaf();
   ops.Add("full(size, fill_value, *, dtype=None, device=None)", &Full, "A tensor with one value throughout.").MakesLeaf();
   ops.Add("zeros_like(input, *, dtype=None, device=None)", &ConstantLike<0>, "Zeros, shaped like the input.").MakesLeaf();
   ops.Add("ones_like(input, *, dtype=None, device=None)", &ConstantLike<1>, "Ones, shaped like the input.").MakesLeaf();
-  ops.Add("empty_like(input, *, dtype=None, device=None)", &ConstantLike<0>, "A tensor to be overwritten, shaped like the input.").MakesLeaf();
+  ops.Add("empty_like(input, *, dtype=None, device=None)", &EmptyLike, "A tensor to be overwritten, shaped like the input.").MakesLeaf();
   ops.Add("full_like(input, fill_value, *, dtype=None, device=None)", &FullLikeOp, "One value, shaped like the input.").MakesLeaf();
   ops.Add("arange(start: Number=0, end: Number=None, step: Number=1, *, dtype=None, device=None)", &Arange, "Values from start up to, but without, end. A single bound is the end.").MakesLeaf();
   ops.Add("linspace(start, end, steps, *, dtype=None, device=None)", &Linspace, "Evenly spaced values, with both ends.").MakesLeaf();

@@ -77,12 +77,27 @@ class GatherPrimitive final : public BackwardRule {
   IndexedDim along_;
 };
 
+// Fails if an index is out of bounds. Its elements mean nothing.
+Expr Checked(const Expr& index, IndexedDim along) {
+  Expr output = Allocate(index.context(), index->device(), index.dtype(), index.shape());
+  TD_PROPAGATE(output);
+  Layout first_only = Corner(index, index);
+  std::ranges::fill(first_only.strides, 0);
+  Launcher launcher(output, Corner(output, index));
+  launcher.Read(index.tensor(), Corner(index, index));
+  launcher.Read(index.tensor(), first_only);
+  launcher.Run(GatherKernel{along});
+  return output;
+}
+
+// `checked` is for an output that a bad index must leave as it is.
 void LaunchScatter(const ScatterKernel& kernel, const Expr& output, const Expr& index,
-                   const Expr& source) {
+                   const Expr& source, const std::optional<Expr>& checked = {}) {
   Launcher launcher(output, Corner(output, index));
   launcher.Read(index.tensor(), Corner(index, index));
   launcher.Read(source.tensor(), Corner(source, index));
   launcher.Read(output.tensor(), Corner(output, index));
+  if (checked) launcher.After(checked->tensor());
   launcher.Run(kernel);
 }
 
@@ -397,10 +412,17 @@ Expr ScatterInto(const Expr& x, int64_t dim, const Expr& index, const Expr& sour
     return ScatterInto(x, dim, s.index, *combined, {}, wraps);
   if (NeedsCopy(x, s))
     return Update(x, [&] { return Scatter(x, dim, s.index, s.source, combine, wraps); });
+  // With one index, as for a cache of keys, the kernel itself writes all or nothing.
+  std::optional<Expr> checked;
+  if (const Expr distinct = WithoutRepeats(s.index, ~DimMask{0});
+      x->storage()->serial() < x.context().preserved_below &&
+      distinct.numel() * ExampleCount(distinct->vmap_dims()) > 1) {
+    TD_PROPAGATE(checked.emplace(Checked(distinct, s.kernel)));
+  }
   TD_PROPAGATE(Update(x, [&] {
     return Apply(ScatterPrimitive(s.kernel, /*in_place=*/true), {x, s.index, s.source});
   }));
-  LaunchScatter(s.kernel, x, s.index, s.source);
+  LaunchScatter(s.kernel, x, s.index, s.source, checked);
   return x;
 }
 

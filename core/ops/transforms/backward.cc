@@ -41,6 +41,11 @@ class Traversal {
       for (const Expr& end : *ends) open_ = Joined(open_, end->vmap_dims());
     }
     for (size_t i = 0; i < pass_.outputs.size(); ++i) TD_RETURN_IF_ERROR(Seed(i));
+    if (std::ranges::any_of(order_, &Node::is_lost)) {
+      return absl::FailedPreconditionError(
+          "the graph was not kept when the session was saved to disk, as for a restart of the "
+          "daemon; its tensors were, so run the forward pass again");
+    }
     for (auto node = order_.rbegin(); node != order_.rend(); ++node)
       TD_RETURN_IF_ERROR(Propagate(*node));
     return absl::OkStatus();
@@ -79,7 +84,9 @@ class Traversal {
   void Finish() {
     if (pass_.retain_graph) return;
     for (const std::shared_ptr<Node>& node : order_) {
-      if (!states_[node.get()].propagated) continue;
+      const bool propagated = states_[node.get()].propagated;
+      node->is_spent |= propagated || node->selects;
+      if (!propagated) continue;
       for (SavedTensor& output : node->outputs) output.Free();
       for (Node::Input& input : node->inputs) input.saved.Free();
     }
@@ -262,6 +269,8 @@ absl::Status AccumulateGradients(const BackwardPass& pass, const std::vector<Exp
                                                 : traversal.Own(gradient, sink));
     TD_PROPAGATE(updates.back().second);
   }
+  // A gradient that lacks a part must not pass for a whole one.
+  const Override<uint64_t> poisons(pass.outputs[0].context().preserved_below, 0);
   for (const auto& [sink, total] : updates) {
     Tensor& grad = sink.history().grad;
     if (grad && !pass.create_graph) {

@@ -16,6 +16,7 @@ from tensord._transport.channel import Channel
 
 TIMEOUT_SECONDS = 10
 CLEAR_SCREEN = "\x1b[H\x1b[J"
+_STATES = ("connected", "running", "idle", "asleep", "ending")  # By tensord.v1.SessionState.
 _EXITS = {
     grpc.StatusCode.UNAVAILABLE: Exit.UNREACHABLE,
     grpc.StatusCode.DEADLINE_EXCEEDED: Exit.UNREACHABLE,
@@ -88,48 +89,99 @@ def _sessions(before: Any, after: Any) -> list[dict[str, Any]]:
     for now in after.sessions:
         then = earlier.get(now.label) or type(now)()
         launches = now.usage.kernel_launches - then.usage.kernel_launches
+        state = _STATES[now.state] if now.state < len(_STATES) else "?"
+        if state == "idle" and now.calls != then.calls and now.label in earlier:
+            state = "running"
+        devices = list(zip(after.devices, now.usage.devices))
         sessions.append(
             {
                 "session": now.label,
                 "user": now.user,
+                "host": now.client.host,
+                "process": now.client.process,
+                "program": now.client.program,
+                "state": state,
                 "connected": now.connected,
                 "age_seconds": now.age_seconds,
                 "live_bytes": now.usage.live_bytes,
+                "device_bytes": {d.name: use.live_bytes - use.spilled_bytes for d, use in devices},
+                "spilled_bytes": sum(use.spilled_bytes for _, use in devices),
                 "live_handles": now.usage.live_handles,
-                "ops_per_second": (now.calls - then.calls) / seconds,
-                "kernels_per_second": launches / seconds,
+                "ops_per_second": max(now.calls - then.calls, 0) / seconds,
+                "kernels_per_second": max(launches, 0) / seconds,
             }
         )
     return sorted(sessions, key=lambda session: (-session["live_bytes"], session["session"]))
 
 
+def _users(daemon: Any) -> list[dict[str, Any]]:
+    return [
+        {
+            "user": each.user,
+            "sessions": each.sessions,
+            "asleep": each.asleep,
+            "device_bytes": {d.name: held for d, held in zip(daemon.devices, each.device_bytes)},
+            "spilled_bytes": each.spilled_bytes,
+        }
+        for each in daemon.users
+    ]
+
+
+def _memory(entry: dict[str, Any], devices: list[str]) -> list[str]:
+    held = [entry["device_bytes"].get(device, 0) for device in devices]
+    return [size(count) if count else "-" for count in (*held, entry["spilled_bytes"])]
+
+
+def _tables(
+    devices: list[str], users: list[dict[str, Any]], sessions: list[dict[str, Any]]
+) -> list[str]:
+    places = [*map(str.upper, devices), "SPILLED"]
+    user_rows = [
+        (each["user"] or "-", each["sessions"], each["asleep"], *_memory(each, devices))
+        for each in users
+    ]
+    session_rows = [
+        (
+            each["session"],
+            each["user"] or "-",
+            each["host"] or "-",
+            each["process"] or "-",
+            each["program"] or "-",
+            each["state"] if each["connected"] or each["state"] in ("asleep", "ending") else "away",
+            span(each["age_seconds"]),
+            *_memory(each, devices),
+            each["live_handles"],
+            round(each["ops_per_second"]),
+            round(each["kernels_per_second"]),
+        )
+        for each in sessions
+    ]
+    titles = [
+        *"SESSION USER HOST PID PROGRAM STATE AGE".split(),
+        *places,
+        "TENSORS",
+        "OPS/S",
+        "KERNELS/S",
+    ]
+    return [
+        *table([["USER", "SESSIONS", "ASLEEP", *places], *user_rows]),
+        "",
+        *table([titles, *session_rows]),
+    ]
+
+
 def top(channel: Channel, args: Namespace) -> Iterator[Report]:
-    """watch your sessions, or as an administrator all, with their memory and rates"""
+    """watch each user's memory, and your sessions or as an administrator all"""
     is_live = args.count is None and sys.stdout.isatty() and "json" not in args
     after = call(channel, "Inspect")
     for _ in itertools.count() if is_live else range(args.count or 1):
         time.sleep(args.interval)
         before, after = after, call(channel, "Inspect")
-        sessions = _sessions(before, after)
-        rows = [
-            (
-                each["session"],
-                each["user"] or "-",
-                "connected" if each["connected"] else "away",
-                span(each["age_seconds"]),
-                size(each["live_bytes"]),
-                each["live_handles"],
-                round(each["ops_per_second"]),
-                round(each["kernels_per_second"]),
-            )
-            for each in sessions
-        ]
-        titles = "SESSION USER STATE AGE MEMORY TENSORS OPS/S KERNELS/S".split()
-        lines = [*table(_device_rows(after)), "", *table([titles, *rows])]
-        if hidden := max(after.usage.daemon_sessions - len(sessions), 0):
-            lines.append(f"and {hidden} of other users")
+        users, sessions = _users(after), _sessions(before, after)
+        devices = [device.name for device in after.devices]
+        lines = [*table(_device_rows(after)), "", *_tables(devices, users, sessions)]
         lines[0] = CLEAR_SCREEN * is_live + lines[0]
-        yield Report({"devices": _devices(after), "sessions": sessions}, lines)
+        yield Report({"devices": _devices(after), "users": users, "sessions": sessions}, lines)
 
 
 def kill(channel: Channel, args: Namespace) -> Iterator[Report]:

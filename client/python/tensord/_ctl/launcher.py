@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from tensord._ctl.inspection import call
 from tensord._ctl.report import Exit, Failure
-from tensord._transport import cuda_alias
+from tensord._transport import cuda_alias, placement
 from tensord._transport.channel import Channel
 from tensord._transport.private_daemon import PrivateDaemon
 
@@ -49,13 +49,19 @@ def _list_devices(address: str) -> dict[str, str]:
         return {each.name: each.description for each in call(channel, "ListDevices").devices}
 
 
-def _announce(address: str, is_private: bool) -> None:
+def _announce(addresses: str, is_private: bool) -> None:
     # In another process, as gRPC's threads cannot be stopped, and `exec` would race with them.
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as helper:
-        devices = helper.submit(_list_devices, address).result()
-    used = cuda_alias.visible(devices, is_private)
-    line = cuda_alias.announcement(devices, used, None if is_private else address)
-    print(line, file=sys.stderr, flush=True)
+        listed = placement.addresses_in(addresses)
+        for address, devices in zip(listed, helper.map(_list_devices, listed)):
+            is_list = len(listed) > 1
+            used = (
+                cuda_alias.gpus_or_cpu(devices)
+                if is_list
+                else cuda_alias.visible(devices, is_private)
+            )
+            line = cuda_alias.announcement(devices, used, None if is_private else address)
+            print(line, file=sys.stderr, flush=True)
 
 
 def run(args: Namespace) -> NoReturn:

@@ -26,11 +26,12 @@ def session_on(channel: Channel) -> Iterator[None]:
 
 
 def _entries() -> dict[str, dict[str, Any]]:
-    return {name: {"name": name, **each._asdict()} for name, each in td.published().items()}
+    listed = _resident.catalog(all_users=True)
+    return {name: {"name": name, **each._asdict()} for name, each in listed.items()}
 
 
 def ls(channel: Channel, args: Namespace) -> Iterator[Report]:
-    """list the resident tensors that you can use"""
+    """list the resident tensors that you can use, or as an administrator all"""
     with session_on(channel):
         entries = list(_entries().values())
     rows = [
@@ -72,7 +73,7 @@ def get(channel: Channel, args: Namespace) -> Iterator[Report]:
 
 
 def rm(channel: Channel, args: Namespace) -> Iterator[Report]:
-    """remove a name of yours"""
+    """remove a name of yours, or as an administrator anyone's"""
     with session_on(channel):
         td.unpublish(args.name)
     yield Report({"removed": args.name}, [])

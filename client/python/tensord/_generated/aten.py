@@ -47,6 +47,7 @@ __all__ = [
     "rms_norm",
     "rms_norm_backward",
     "softmax_backward",
+    "uncount_step_",
 ]
 
 
@@ -443,6 +444,11 @@ def fused_adagrad_(
         grad_scale,
         found_inf,
     )
+
+
+def uncount_step_(state_steps: Sequence[Tensor], taken: Tensor) -> Any:
+    """Takes 1 off each count if `taken` is 0, for a step that was counted and then left out."""
+    return call(op_table.ATEN_UNCOUNT_STEP_, state_steps, taken)
 
 
 def amp_unscale_(grads: Sequence[Tensor], found_inf: Tensor, inv_scale: Tensor) -> Any:

@@ -16,6 +16,7 @@ import grpc
 from tensord._base import errors, types
 from tensord._base.interrupts import ShieldedIterator, in_background, shielded
 from tensord._transport import channel, wire
+from tensord._transport.pace import Pace
 from tensord._transport.sessions import ClientSession
 from tensord._transport.shared_memory import Mapping
 
@@ -49,8 +50,8 @@ class _Call:
 
 
 class _Retries:
-    def __init__(self, session: ClientSession) -> None:
-        self._session = session
+    def __init__(self, session: ClientSession, pace: Pace) -> None:
+        self._session, self._pace = session, pace
         self._offset = self._failures = 0
 
     def recover(self, error: grpc.RpcError) -> None:
@@ -60,6 +61,7 @@ class _Retries:
             raise errors.from_rpc(error) from None
         time.sleep(RETRY_SECONDS * min(self._failures, 1))
         self._failures += 1
+        self._pace.note_outage()
 
     def reached(self, offset: int) -> None:
         if offset > self._offset:
@@ -102,10 +104,12 @@ def _stream(
             digest.update(piece)
         staged = stage(digest=digest.digest())
         pieces = iter(source(staged.received))
-    retries = _Retries(session)
-    while staged.received < size:
+    retries = _Retries(session, session.upload_pace)
+    while (offset := staged.received) < size:
         try:
-            return _send(session, handle, staged.received, pieces)
+            while offset is not None:
+                offset = _send(session, handle, offset, size, pieces)
+            return
         except grpc.RpcError as error:
             retries.recover(error)
         staged = stage()
@@ -113,21 +117,28 @@ def _stream(
         pieces = iter(source(staged.received))
 
 
-def _send(session: ClientSession, handle: int, offset: int, pieces: Iterable[Any]) -> None:
-    header = {"session": session.id, "result": handle, "offset": offset}
+def _send(
+    session: ClientSession, handle: int, offset: int, size: int, pieces: Iterator[Any]
+) -> int | None:
+    """Makes one call. Returns where the next must begin, or None if the tensor is complete."""
+    start, sent, allowed = time.monotonic(), 0, session.upload_pace.bytes
+    more = offset + allowed < size
+    header = {"session": session.id, "result": handle, "offset": offset, "more": more}
     failures: list[Exception] = []
     # gRPC's thread outlives a failed call, and must not touch the source after that.
     reading = threading.Lock()
-    remaining = iter(pieces)
+    remaining = pieces
 
     def requests() -> Iterator[bytes]:
+        nonlocal sent
         yield wire.encode("UploadRequest", header=header)
         try:
-            while True:
+            while sent < allowed or not more:
                 with reading:
                     if (piece := next(remaining, None)) is None:
                         return
-                    request = b"".join((wire.header(2, memoryview(piece).nbytes), piece))
+                    sent += (count := memoryview(piece).nbytes)
+                    request = b"".join((wire.header(2, count), piece))
                 yield request
         except Exception as error:  # gRPC would only log it.
             failures.append(error)
@@ -145,6 +156,10 @@ def _send(session: ClientSession, handle: int, offset: int, pieces: Iterable[Any
         rpc.cancel()
     if failures:
         raise failures[0]
+    session.upload_pace.note(sent, time.monotonic() - start)
+    if more and sent < allowed:
+        raise ValueError(f"the data has ended after {offset + sent} of its {size} bytes")
+    return offset + sent if more else None
 
 
 def fetch(session: ClientSession, handle: int, size: int) -> Iterator[bytes | memoryview]:
@@ -167,16 +182,20 @@ def fetch_into(session: ClientSession, handle: int, destination: memoryview) -> 
 
 
 def _download(session: ClientSession, handle: int, size: int) -> Iterator[memoryview]:
-    retries, offset = _Retries(session), 0
+    pace, offset = session.download_pace, 0
+    retries = _Retries(session, pace)
     while offset < size:
         session.round_trips += 1
-        request = {"session": session.id, "tensor": handle, "offset": offset}
+        start, first = time.monotonic(), offset
+        request = {"session": session.id, "tensor": handle, "offset": offset, "limit": pace.bytes}
         rpc = _Call(functools.partial(session.channel.download, **request))
         try:
             for response in rpc.responses():
                 offset += len(piece := wire.data_in(response))
                 yield piece
-            return
+            if offset == first:
+                return
+            pace.note(offset - first, time.monotonic() - start)
         except grpc.RpcError as error:
             retries.reached(offset)
             retries.recover(error)

@@ -18,9 +18,9 @@ _OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.use_local_subchannel_pool", 1),  # Another session's failed attempt must not delay ours.
     # A connection that falls silent counts as lost within 15 seconds.
-    ("grpc.keepalive_time_ms", 5_000),
-    ("grpc.keepalive_timeout_ms", 10_000),
-    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.keepalive_time_ms", 7_000),
+    ("grpc.keepalive_timeout_ms", 8_000),
+    ("grpc.http2.ping_timeout_ms", 8_000),
     ("grpc.http2.max_pings_without_data", 0),
     # Left to itself, gRPC may hold hundreds of MiB of a download that is being read slowly.
     ("grpc.http2.bdp_probe", 0),

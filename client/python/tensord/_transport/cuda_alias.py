@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from tensord._base.text import printable
 
@@ -21,6 +21,11 @@ def hides_all() -> bool:
     return os.environ.get(VISIBLE, "0").strip() in ("", "-1")
 
 
+def gpus_or_cpu(devices: Iterable[str]) -> list[str]:
+    """A daemon lists its CPU first."""
+    return list(devices)[1:] or ["cpu"]
+
+
 def visible(devices: Mapping[str, str], is_private: bool) -> list[str]:
     """The daemon's GPUs that the program may use, or its CPU if it has none.
 
@@ -28,7 +33,7 @@ def visible(devices: Mapping[str, str], is_private: bool) -> list[str]:
     """
     gpus = list(devices)[1:]
     if is_private or not gpus or VISIBLE not in os.environ or hides_all():
-        return gpus or ["cpu"]
+        return gpus_or_cpu(devices)
     chosen = [f"cuda:{number.strip()}" for number in os.environ[VISIBLE].split(",")]
     if not set(chosen) <= set(gpus):
         raise RuntimeError(

@@ -5,10 +5,12 @@ from __future__ import annotations
 import bisect
 import contextlib
 import itertools
-import logging
 import math
+import os
 import queue
 import re
+import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -18,12 +20,16 @@ import grpc
 
 from tensord._base.errors import SessionError
 from tensord._base.interrupts import POLL_SECONDS, Finalizer, Mailbox
+from tensord._base.text import printable
 from tensord._transport import wire
 from tensord._transport.channel import Channel, is_outage
+from tensord._transport.outages import Futility, Outage
 
 BATCH_COMMANDS = 2048  # This many wake the sender.
 MAX_BATCH_COMMANDS = 8192
-MAX_BATCH_BYTES = 3 << 20
+MAX_COMMAND_BYTES = 3 << 20
+# Unless the batch is one command. On a slow link, its answer is a sign of life.
+MAX_BATCH_BYTES = 512 << 10
 MAX_PENDING_COMMANDS = 16384  # This many make the caller wait, as do this many bytes.
 MAX_PENDING_BYTES = 16 << 20
 BULKY_BYTES = 4096  # A command of this size is sent at once.
@@ -31,7 +37,7 @@ MAX_UNACKNOWLEDGED = 8
 IDLE_SECONDS = 0.002  # Fewer commands leave after this long.
 IDLE_ROUNDS = 50  # After this many with nothing to send, the sender looks less often.
 OPEN_SECONDS = 10
-QUIET_SECONDS = 2  # A longer outage is logged. The daemon is given up a lease later.
+RETURN_SECONDS = 2  # How long a call waits for a daemon that has been given up.
 RETRY_SECONDS = 0.02
 
 _NO_HANDSHAKE = re.compile("Socket closed|reset by peer|End of TCP stream")
@@ -39,11 +45,24 @@ _WAITS = {"tensor": "wait for a value", "results": "wait for a shape"}
 
 
 def _checked(command: bytes) -> bytes:
-    if len(command) > MAX_BATCH_BYTES:
+    if len(command) > MAX_COMMAND_BYTES:
         raise ValueError(
-            f"the arguments of one op take {len(command)} bytes, and the limit is {MAX_BATCH_BYTES}"
+            f"the arguments of one op take {len(command)} bytes, "
+            f"and the limit is {MAX_COMMAND_BYTES}"
         )
     return command
+
+
+def _client() -> dict[str, Any]:
+    """For `tensorctl top`. Arguments are left out, as they may hold secrets."""
+    spec = getattr(sys.modules.get("__main__"), "__spec__", None)
+    script = os.path.basename(next(iter(sys.argv), ""))
+    program = spec.name.removesuffix(".__main__") if spec else script
+    texts = {
+        "host": socket.gethostname(),
+        "program": "python" if program in ("", "-", "-c") else program,
+    }
+    return {"process": os.getpid(), **{key: printable(text) for key, text in texts.items()}}
 
 
 class Pipeline:
@@ -53,7 +72,8 @@ class Pipeline:
     moment, even in the middle of another call. gRPC's sending thread empties the list.
 
     A batch is kept until it is acknowledged. When the connection is lost, a new call resumes the
-    session and sends those again. Callers notice only a longer wait.
+    session and sends those again. Callers notice only a longer wait. If that lasts too long they
+    get an error, but the attempts go on, and so does the session if one succeeds.
     """
 
     def __init__(self, channel: Channel, resumable: bool) -> None:
@@ -62,6 +82,7 @@ class Pipeline:
         self.opened: Any = None  # The daemon's Opened.
         self.waits: list[tuple[str, int, int]] | None = None  # While they are profiled.
         self.latency = math.inf  # The fewest seconds in which a batch has been acknowledged.
+        self.on_waking: Callable[[], None] = lambda: None  # When the session has been on disk.
         self._timed = 0, 0.0  # The batch that is being timed, and when it left.
         self._channel = channel
         self._resumable = resumable
@@ -76,10 +97,11 @@ class Pipeline:
         self._failure: str | None = None
         self._stream: Any = None
         self._calls = 0  # Only the latest may send.
-        self._connected = threading.Event()  # Also set once the session has failed.
+        self._outage: Outage | None = None
+        self._has_opened = threading.Event()  # Also set once the session has failed.
 
         threading.Thread(target=self._carry, name="tensord-receiver", daemon=True).start()
-        if not self._connected.wait(OPEN_SECONDS):
+        if not self._has_opened.wait(OPEN_SECONDS):
             self.close(f"nothing at {channel.address} answered as tensord within {OPEN_SECONDS} s")
         self.check()
 
@@ -103,11 +125,11 @@ class Pipeline:
         self.check()
         self._wake()
         if len(self.pending) >= MAX_PENDING_COMMANDS:
-            self._wait_until(lambda: len(self.pending) < MAX_PENDING_COMMANDS)
+            self._wait_until(lambda: len(self.pending) < MAX_PENDING_COMMANDS, self.check)
 
     def attend_to_bulk(self) -> None:
         self._wake()
-        self._wait_until(lambda: sum(map(len, self.pending)) < MAX_PENDING_BYTES)
+        self._wait_until(lambda: sum(map(len, self.pending)) < MAX_PENDING_BYTES, self.check)
 
     def ask(self, template: wire.Template, *blanks: Any, into: Mailbox | None = None) -> Mailbox:
         """Sends a command whose last blank is its tag. Pass the result to `answer`."""
@@ -122,8 +144,9 @@ class Pipeline:
     def answer(self, mailbox: Mailbox) -> Any:
         """Waits for a Reply. Ctrl-C interrupts this, and leaves the stream as it was."""
         start = 0 if self.waits is None else time.perf_counter_ns()
-        reply = mailbox.get()
-        if reply is None:
+        while not mailbox.wait(POLL_SECONDS):
+            self.check()
+        if (reply := mailbox.value) is None:
             self.check()
         if start:
             self.note(_WAITS.get(reply.WhichOneof("kind"), "wait for the daemon"), start)
@@ -137,13 +160,25 @@ class Pipeline:
     def await_connection(self) -> None:
         """For a caller that has met an outage, which this object may be about to notice."""
         time.sleep(RETRY_SECONDS)
-        self._connected.wait()
+        while self._outage is not None and not self.has_failed():
+            self.check()
+            time.sleep(RETRY_SECONDS)
         self.check()
 
     def has_failed(self) -> bool:
         return self._failure is not None
 
     def check(self) -> None:
+        """Raises if the session has ended, or if its daemon has been given up and is not back."""
+        if (outage := self._outage) is not None and outage.has_lasted:
+            deadline = time.monotonic() + RETURN_SECONDS
+            while self._outage is outage and not self.has_failed():
+                if time.monotonic() > deadline:
+                    raise SessionError(outage.message())
+                time.sleep(RETRY_SECONDS)
+        self._check_failure()
+
+    def _check_failure(self) -> None:
         if self._failure is not None:
             self.pending.clear()
             raise SessionError(self._failure)
@@ -152,7 +187,8 @@ class Pipeline:
         with self._starting:
             self.disown(self._failure or reason)
         self._announce_progress()
-        self._connected.set()
+        self._has_opened.set()
+        self._end_outage()
         self._bell.put(None)
         for mailbox in list(self._waiting.values()):
             mailbox.put(None)
@@ -168,10 +204,10 @@ class Pipeline:
         self.alarm = len(self.pending) + BATCH_COMMANDS
         self._bell.put(None)
 
-    def _wait_until(self, ready: Callable[[], bool]) -> None:
+    def _wait_until(self, ready: Callable[[], bool], check: Callable[[], None]) -> None:
         while True:
             self._watchers.append(progress := Mailbox())
-            self.check()
+            check()
             if ready():
                 return
             progress.get()
@@ -184,8 +220,11 @@ class Pipeline:
     def _requests(self, call: int) -> Iterator[bytes]:
         version, sent = wire.PROTOCOL_VERSION, self._acknowledged
         opening = {"min_version": version, "max_version": version, "resumable": self._resumable}
-        resume = {"resume": self.opened.session, "confirmed": sent} if self.opened else {}
-        yield wire.encode("SessionRequest", open=opening | resume)
+        if self.opened is None:
+            yield wire.encode("SessionRequest", open={**opening, "client": _client()})
+        else:
+            resume = {"resume": self.opened.session, "confirmed": sent}
+            yield wire.encode("SessionRequest", open=opening | resume)
         try:
             for sequence in itertools.count(sent + 1):
                 with self._sending:
@@ -201,7 +240,9 @@ class Pipeline:
         self._await_commands(call)
         oldest = self._sequence + 1 - MAX_UNACKNOWLEDGED
         if self._acknowledged < oldest:
-            self._wait_until(lambda: self._acknowledged >= oldest or self._calls != call)
+            self._wait_until(
+                lambda: self._acknowledged >= oldest or self._calls != call, self._check_failure
+            )
         if self._calls != call:
             return False
         if self._acknowledged == self._sequence:
@@ -215,7 +256,7 @@ class Pipeline:
         while self._calls == call:
             asleep = rounds >= IDLE_ROUNDS
             self.alarm = 1 if asleep else BATCH_COMMANDS
-            self.check()
+            self._check_failure()
             if len(self.pending) < self.alarm:
                 try:
                     self._bell.get(timeout=POLL_SECONDS if asleep else IDLE_SECONDS)
@@ -230,7 +271,7 @@ class Pipeline:
         commands = self.pending[:MAX_BATCH_COMMANDS]
         if sum(map(len, commands)) > MAX_BATCH_BYTES:
             ends = list(itertools.accumulate(map(len, commands)))
-            del commands[bisect.bisect(ends, MAX_BATCH_BYTES) :]
+            del commands[max(1, bisect.bisect(ends, MAX_BATCH_BYTES)) :]
         del self.pending[: len(commands)]
         if self.pending:
             self._bell.put(None)
@@ -238,8 +279,9 @@ class Pipeline:
 
     def _carry(self) -> None:
         """Makes one call after another, and keeps a read open on it at all times."""
-        address = self._channel.address
+        address, futility = self._channel.address, Futility()
         while self._start_call():
+            futility.note_start()
             cause, may_retry = "it ended the session", False
             try:
                 for _ in self._stream:
@@ -252,12 +294,27 @@ class Pipeline:
                 self.close(f"cannot connect to tensord at {address}: {cause}")
             elif not (may_retry and self.opened.lease_seconds) or self.has_failed():
                 self._give_up(cause)
-            elif self._connected.is_set():
-                self._connected = back = threading.Event()
-                threading.Thread(target=self._time_outage, args=(back, cause), daemon=True).start()
+            elif (outage := self._outage) is not None:
+                outage.note(cause)
+                time.sleep(POLL_SECONDS if outage.has_lasted else RETRY_SECONDS)
+            elif futility.is_hopeless(self._acknowledged, self._sequence):
+                self._give_up(
+                    f"each attempt to go on is cut short, as by a proxy's limit ({cause})"
+                )
             else:
-                time.sleep(RETRY_SECONDS)
-        self._connected.set()
+                self._outage = Outage(
+                    address, self.opened.lease_seconds, cause, self._alert_callers
+                )
+        self._end_outage()
+
+    def _alert_callers(self) -> None:
+        self.alarm = 0
+        self._announce_progress()
+
+    def _end_outage(self) -> None:
+        outage, self._outage = self._outage, None
+        if outage is not None:
+            outage.is_over.set()
 
     def _start_call(self) -> bool:
         with self._starting:
@@ -271,19 +328,6 @@ class Pipeline:
             )
         return True
 
-    def _time_outage(self, back: threading.Event, cause: str) -> None:
-        lease = self.opened.lease_seconds
-        if back.wait(QUIET_SECONDS) or self.has_failed():
-            return
-        logging.getLogger("tensord").warning(
-            "tensord: cannot reach %s (%s); trying for another %g s",
-            self._channel.address,
-            cause,
-            lease,
-        )
-        if not back.wait(lease):
-            self._give_up(f"it was out of reach until the session's lease expired ({cause})")
-
     def _give_up(self, cause: str) -> None:
         self.close(f"lost the daemon at {self._channel.address}, and the tensors in it: {cause}")
 
@@ -293,8 +337,11 @@ class Pipeline:
         response = wire.SessionResponse.FromString(message)
         acknowledgement = response.acknowledgement
         if not acknowledgement.sequence:
-            self.opened = response.opened
-            self._connected.set()
+            earlier, self.opened = self.opened, response.opened
+            if earlier is not None and earlier.incarnation != self.opened.incarnation:
+                self.on_waking()
+            self._has_opened.set()
+            self._end_outage()
         elif not acknowledgement.more:
             if acknowledgement.sequence == self._timed[0]:
                 self.latency = min(self.latency, time.perf_counter() - self._timed[1])

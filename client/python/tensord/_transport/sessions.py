@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import os
 import threading
@@ -14,8 +15,9 @@ import grpc
 
 from tensord._base import errors, release
 from tensord._base.interrupts import Mailbox
-from tensord._transport import call_sites, wire
+from tensord._transport import call_sites, placement, wire
 from tensord._transport.channel import MAX_RETRIES, Channel, Pem, is_outage
+from tensord._transport.pace import Pace
 from tensord._transport.pipeline import Pipeline
 from tensord._transport.private_daemon import PrivateDaemon
 from tensord._transport.shared_memory import SharedMemory
@@ -24,6 +26,7 @@ from tensord._transport.shared_memory import SharedMemory
 HANDLE_STEP = 1 << 16
 CLOSE_SECONDS = 2
 CANCEL_SECONDS = 20
+FIRST_WITH_PARTS = "0.2.0"  # Its daemon takes a transfer in several calls.
 
 _FORKED = "a session does not survive fork; start the process with 'spawn', and connect there"
 
@@ -59,9 +62,15 @@ class ClientSession:
         opened = self.pipeline.opened
         self.id: str = opened.session
         self.devices: dict[str, str] = {each.name: each.description for each in opened.devices}
+        self.seats: list[placement.Seat] = []  # If its daemon was chosen from a list.
         self.handles = itertools.count(HANDLE_STEP, HANDLE_STEP)
         self.shared_memory = SharedMemory(self.address if opened.shares_memory else "")
         self.live_arrays = self.shared_memory.live_arrays  # Every call looks at this.
+        self.pipeline.on_waking = self.shared_memory.note_waking
+        is_paced = not (
+            self.address.startswith("unix:") or release.is_older(opened.release, FIRST_WITH_PARTS)
+        )
+        self.upload_pace, self.download_pace = Pace(is_paced), Pace(is_paced)
         self.round_trips = 0
         # Grows when the daemon's state may no longer be what the client has predicted: after a late
         # error or a cancellation.
@@ -183,9 +192,8 @@ class ClientSession:
 
 def _shut(pipeline: Pipeline | None, channel: Channel, daemon: PrivateDaemon | None) -> None:
     if pipeline is not None:
-        has_lease = not pipeline.has_failed() and pipeline.opened.lease_seconds
         pipeline.close("the session is closed, and its tensors are gone")
-        if has_lease:
+        if pipeline.opened.lease_seconds:
             with contextlib.suppress(grpc.RpcError):  # Then the lease will end it.
                 channel.call("Close", CLOSE_SECONDS, session=pipeline.opened.session)
     channel.close()
@@ -211,9 +219,12 @@ def connect(
 ) -> ClientSession:
     """Opens a session, and makes it the current one. See `tensord.connect`."""
     address = address or os.environ.get("TENSORD_ADDRESS")
-    session = ClientSession(
-        Channel.with_defaults(address, token, ca, cert, key) if address else None
-    )
+    open_channel = functools.partial(Channel.with_defaults, token=token, ca=ca, cert=cert, key=key)
+    seats: list[placement.Seat] = []
+    if address and len(addresses := placement.addresses_in(address)) > 1:
+        address, seats = placement.choose(placement.survey(addresses, open_channel))
+    session = ClientSession(open_channel(address) if address else None)
+    session.seats = seats
     with _lock:
         _stack.append(session)
     if _local.session is not None:

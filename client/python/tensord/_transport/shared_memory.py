@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import logging
 import mmap
 import os
 import socket
@@ -64,12 +65,23 @@ class SharedMemory:
             shared = session.wait(wire.share(), handle).shared
             known = self._mappings.get(shared.storage)
             mapping = None if known is None else known()
+            if mapping is not None and shared.ticket:  # The session has slept since.
+                del mapping.entry.__del__  # type: ignore[union-attr]
+                mapping = None
             if mapping is None:
                 if not shared.ticket:
                     shared = session.wait(wire.share(renew=True), handle).shared
                 with self._claim(shared.ticket) as descriptor:
                     mapping = self._add(descriptor, shared)
         return mapping
+
+    def note_waking(self) -> None:
+        if self.live_arrays:
+            logging.getLogger("tensord").warning(
+                "tensord: the session has slept, so its %d NumPy arrays no longer share memory "
+                "with their tensors; call numpy() again",
+                len(self.live_arrays),
+            )
 
     def create(
         self,

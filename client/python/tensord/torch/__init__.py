@@ -16,14 +16,17 @@ from tensord.torch import (
     _compile,
     _composites,
     _cuda,
+    _distributed,
     _errors,
     _fallback,
     _kernels,
     _libraries,
     _lowerings,
     _module,
+    _optimizers,
     _profiler,
     _random,
+    _results,
     _storage_ops,
 )
 from tensord.torch._cuda import alias_cuda
@@ -49,7 +52,9 @@ _module.register()
 # A torch.library.Library's kernels last as long as it does.
 _registered = [module.register() for module in (_storage_ops, _composites, _fallback, _autocast)]
 _registered.append(_kernels.register(_lowerings.table()))
+_registered += _results.register(), _distributed.register()
 _compile.register()
+_optimizers.register()
 _profiler.register()
 _random.register()
 _libraries.register()

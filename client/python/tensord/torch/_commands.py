@@ -72,7 +72,7 @@ def _template(op: str, names: tuple[str, ...], *parts: Any) -> wire.Template:
 
 
 def call(session: ClientSession, op: str, *args: Any, **named: Any) -> Handle:
-    """For an op with one result. The arguments are Handles, Literals and constants."""
+    """For an op with one result, or none. It takes Handles, their lists, Literals and constants."""
     parts: list[Any] = []
     blanks: list[Any] = []
     for arg in (*args, *named.values()):
@@ -81,6 +81,11 @@ def call(session: ClientSession, op: str, *args: Any, **named: Any) -> Handle:
                 raise RuntimeError(f"{op}: the tensors belong to different sessions")
             parts.append((Handle,))
             blanks.append(arg.number)
+        elif isinstance(arg, list):
+            parts.append((list, *[Handle] * len(arg)))
+            blanks += (each.number for each in arg)
+        elif isinstance(arg, int | float):
+            parts.append((type(arg), arg))
         elif isinstance(arg, Literal):
             parts.append(arg.signature())
             blanks.append(arg.data)

@@ -11,12 +11,15 @@ from typing import Any
 import torch
 
 from tensord._base import errors, release, types
-from tensord._transport import cuda_alias, sessions
+from tensord._transport import cuda_alias, placement, sessions
 from tensord.torch._errors import translated
 from tensord.torch._native import core
 
 NAME = "tensord"
 OLDEST_DAEMON = "0.2.0"  # The first that takes views and layouts in a call.
+
+_ELSEWHERE = " of the daemon at "
+_LOCAL_RANKS = placement.local_ranks()  # Each asks for an index of its own, even of a CPU.
 
 
 class _State:
@@ -53,11 +56,17 @@ def obey_visible_devices() -> None:
 
 def _default_names() -> list[str]:
     current = session()
+    if current.seats:
+        return [
+            device if address == current.address else f"{device}{_ELSEWHERE}{address}"
+            for address, device in current.seats
+        ]
     if _State.visible is None:
-        return list(current.devices)[1:] or ["cpu"]
-    if current not in _State.visible:  # Like CUDA, it reads the variable only once.
-        _State.visible[current] = cuda_alias.visible(current.devices, bool(current.private_daemon))
-    return _State.visible[current]
+        found = cuda_alias.gpus_or_cpu(current.devices)
+    elif (found := _State.visible.get(current, [])) == []:  # Like CUDA, it reads the variable once.
+        found = cuda_alias.visible(current.devices, bool(current.private_daemon))
+        _State.visible[current] = found
+    return found * _LOCAL_RANKS if found == ["cpu"] else found
 
 
 def names() -> list[str]:
@@ -101,13 +110,19 @@ def is_meant_by(device: Any) -> bool:
 def daemon_device(index: int) -> str:
     if index >= len(known := names()):
         raise RuntimeError(f"there is no {NAME}:{index}; the {NAME} devices stand for {known}")
+    if _ELSEWHERE in known[index]:
+        raise RuntimeError(
+            f"{NAME}:{index} is {known[index]}, and this rank uses the one at {session().address}; "
+            "give each rank the device whose index is its LOCAL_RANK"
+        )
     return known[index]
 
 
 def index_of(name: str) -> int:
     if name not in names():
         raise RuntimeError(f"no {NAME} device stands for {name}; see tensord.torch.set_devices")
-    return names().index(name)
+    is_current = names()[current_device() :][:1] == [name]
+    return current_device() if is_current else names().index(name)
 
 
 @functools.cache

@@ -11,6 +11,7 @@ import torch
 from torch._decomp import decomposition_table
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from tensord.torch import _results
 from tensord.torch._composites.precision import rounding_once
 from tensord.torch._device import NAME
 
@@ -134,9 +135,13 @@ def compute(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         _state.decomposing = outer | {op}
         try:
             decomposition = decomposition_table[op]
-            results = (decomposition if is_opaque else rounding_once(decomposition))(
-                *args, **kwargs
-            )
+            if not is_opaque:
+                decomposition = rounding_once(decomposition)
+            if (
+                not op._schema.is_mutable and "batch_norm" not in op.name()
+            ):  # That hides its writes.
+                decomposition = _results.building(decomposition)
+            results = decomposition(*args, **kwargs)
         finally:
             _state.decomposing = outer
         if results is not NotImplemented:

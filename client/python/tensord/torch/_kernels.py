@@ -132,7 +132,8 @@ class Kernel:
         models = self.models(args, kwargs)
         steps = _script.start()
         call = self.signature(args, kwargs, any_size=self.lowering.any_size)
-        return Plan(steps, self.lower(call, models, place), len(call.words), self.is_random)
+        results = self.lower(call, models, place)
+        return Plan(steps, results, len(call.words), self.is_random, call.builds_result)
 
     def signature(self, args: tuple[Any, ...], kwargs: dict[str, Any], **options: Any) -> Signature:
         return Signature(self.op, self._parameters, args, kwargs, **options)

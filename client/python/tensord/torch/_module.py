@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from types import ModuleType
 from typing import Any
 
@@ -80,15 +79,6 @@ def _stand_in_for_the_core() -> None:
         setattr(torch._C, f"_accelerator_{name}", function)
 
 
-def _prefer_steps_by_parameter() -> None:
-    """PyTorch's optimizers give an accelerator each op for all parameters in turn. One parameter's
-    ops then lie too far apart to be fused, and each is a pass over memory of its own."""
-    module = importlib.import_module("torch.optim.optimizer")
-    name = "_get_foreach_kernels_supported_devices"
-    if supported := getattr(module, name, None):
-        setattr(module, name, lambda: [device for device in supported() if device != NAME])
-
-
 def register() -> None:
     if core:
         torch.utils.rename_privateuse1_backend(NAME)
@@ -99,4 +89,3 @@ def register() -> None:
         _setup_privateuseone_for_python_backend(NAME, _module(), device_guard=_guard.DeviceGuard())
         _guard.register()
         _stand_in_for_the_core()
-    _prefer_steps_by_parameter()

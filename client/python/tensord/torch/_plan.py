@@ -47,8 +47,14 @@ class Result:
 
 class Plan:
     def __init__(
-        self, steps: list[Step], results: list[Result], argument_words: int, is_random: bool
+        self,
+        steps: list[Step],
+        results: list[Result],
+        argument_words: int,
+        is_random: bool,
+        builds_result: bool = False,
     ) -> None:
+        self._builds_result = builds_result
         self.results, self.argument_words, self.is_random = results, argument_words, is_random
         self._separate_results(steps)
         self._layouts: dict[Value, wire.Parts] = {}
@@ -111,6 +117,7 @@ class Plan:
     def _call(self, step: Step) -> wire.Parts:
         default = dtype_of(torch.float64)._code if torch.get_default_dtype() is torch.float64 else 0
         call = wire.Call(op=step.op, result_count=len(step.outputs), default_dtype=default)
+        call.builds_result = self._builds_result
         arguments = [
             *map(self._argument, step.args),
             *([*wire.constant(name=name), *self._argument(x)] for name, x in step.named.items()),

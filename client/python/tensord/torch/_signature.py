@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import torch
 
 from tensord._transport.sessions import ClientSession
-from tensord.torch import _storages
+from tensord.torch import _results, _storages
 from tensord.torch._script import HostScalar, Number, Operand, Value, send
 
 SITE, SEED, OFFSET = range(3)
@@ -74,7 +74,8 @@ class Signature:
         any_size: bool | None = None,
         locate: Callable[[Any], Any] = _storages.locate,
     ) -> None:
-        self.key: list[Any] = [torch.get_default_dtype(), len(args), *kwargs]
+        self.builds_result = op._schema.is_mutable and _results.are_being_built()
+        self.key: list[Any] = [torch.get_default_dtype(), self.builds_result, len(args), *kwargs]
         self.words: list[Any] = [0, 0, 0]
         self.session: ClientSession | None = None
         self.index = -1

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from tensord.torch import _results
 from tensord.torch._composites import (
     attention,
     cross_entropy,
@@ -46,7 +47,9 @@ def register() -> Any:
         for table, keys in _KEYS.items():
             for name, function in getattr(family, table, {}).items():
                 namespace, _, op = name.rpartition("::")
+                writes = op.partition(".")[0].endswith("_") or "out" in op.partition(".")[2]
+                kernel = function if writes else _results.building(function)
                 for key in keys:
-                    libraries[namespace or "aten"].impl(op, function, key)
+                    libraries[namespace or "aten"].impl(op, kernel, key)
     transformer.avoid_nested_tensors()
     return libraries

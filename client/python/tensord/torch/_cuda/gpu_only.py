@@ -55,13 +55,3 @@ def path_finder(original: Function) -> Any:
         return spec
 
     return staticmethod(find)
-
-
-def process_group(original: Function) -> Function:
-    @functools.wraps(original)
-    def initialize(backend: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if "nccl" in str(backend).lower():
-            raise RuntimeError(f"the process group nccl {_WHY}; use gloo, with tensors on the CPU")
-        return original(backend, *args, **kwargs)
-
-    return initialize

@@ -9,7 +9,7 @@ import torch
 
 from tensord._transport import cuda_alias
 from tensord.torch import _streams
-from tensord.torch._cuda import data_parallel, gpu_only, namespace, tensors
+from tensord.torch._cuda import data_parallel, distributed, gpu_only, namespace, tensors
 from tensord.torch._cuda.gpu_only import refused
 from tensord.torch._cuda.names import gives_device, takes_device, takes_keyword, tells_program
 from tensord.torch._device import NAME
@@ -144,6 +144,21 @@ TABLE: dict[str, list[Patch]] = {
         ),
         Patch("torch.nn.parallel._functions", "_get_stream", _always(_streams.current_stream)),
     ],
+    "distributed": [
+        *(
+            Patch(module, names, replace)
+            for module in ("torch.distributed", "torch.distributed.distributed_c10d")
+            for names, replace in (
+                ("init_process_group new_group", distributed.takes_backend),
+                ("get_backend get_backend_config", distributed.gives_backend),
+                ("is_nccl_available", tells_program(lambda: True)),
+                ("broadcast_object_list recv_object_list send_object_list", takes_keyword),
+            )
+        ),
+        Patch("torch.distributed", "init_device_mesh", takes_device),
+        Patch("torch.distributed.device_mesh", "init_device_mesh", takes_device),
+        Patch("torch.distributed.device_mesh:DeviceMesh", "__init__", takes_device),
+    ],
     "tf32": [Patch("torch._C", _PRECISION, namespace.sets_precision)],
     "compile": [Patch("torch", "compile", namespace.compile_here)],
     "profiler": [Patch("torch.profiler:profile", "__init__", namespace.profile_here)],
@@ -166,7 +181,6 @@ TABLE: dict[str, list[Patch]] = {
             "__getitem__",
             refused("a Triton kernel", "use plain PyTorch, which the daemon fuses"),
         ),
-        Patch("torch.distributed", "init_process_group", gpu_only.process_group),
     ],
 }
 

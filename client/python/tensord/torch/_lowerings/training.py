@@ -76,10 +76,23 @@ def _in_parts(op: Any, *args: Any, **options: Any) -> Any:
     return None
 
 
+def _uncount_if_failed(grads: list[Value], steps: list[Value]) -> None:
+    """PyTorch has counted the step already, and a failed gradient makes the daemon leave it out."""
+    taken = steps[0].zeros_like()
+    taken.copy_(send("depend_on", grads), results=0)
+    send("aten_uncount_step_", steps, taken, results=0)
+
+
 def _adam(decoupled: bool, *lists: Any, amsgrad: bool, **options: Any) -> None:
     *moments, peaks, steps = lists
     peaks = peaks if amsgrad else None
     send("aten_fused_adam_", *moments, peaks, steps, decoupled=decoupled, results=0, **options)
+    _uncount_if_failed(moments[1], steps)
+
+
+def _adagrad(params: Any, grads: Any, sums: Any, steps: Any, **options: Any) -> None:
+    send("aten_fused_adagrad_", params, grads, sums, steps, results=0, **options)
+    _uncount_if_failed(grads, steps)
 
 
 def _sgd(params: Any, grads: Any, velocities: Any, **options: Any) -> None:
@@ -109,7 +122,7 @@ def table() -> Table:
         "_fused_adam_": update(functools.partial(_adam, False)),
         "_fused_adamw_": update(functools.partial(_adam, True)),
         "_fused_sgd_": update(_sgd),
-        "_fused_adagrad_": update(same("aten_fused_adagrad_", 0)),
+        "_fused_adagrad_": update(_adagrad),
         "_amp_foreach_non_finite_check_and_unscale_": update(same("aten_amp_unscale_", 0)),
         "_amp_update_scale_": Lowering(
             same("aten_amp_update_scale_", 0), infer=lambda scale, *rest: scale

@@ -53,6 +53,7 @@ PYBIND11_MODULE(tensord_core, module) {
   module.def("add_metadata_kernel", &AddMetadataKernel);
   module.def("remember", &Remember);
   module.def("set_bypass", &SetBypass);
+  module.def("set_building", &SetBuilding);
   module.def("scalar_type", [](const py::handle& tensor) {
     return static_cast<int>(Implementation<c10::TensorImpl>(tensor).dtype().toScalarType());
   });

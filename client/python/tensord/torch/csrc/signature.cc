@@ -2,6 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 #include <c10/core/DefaultDtype.h>
+#include <c10/core/GradMode.h>
+#include <torch/csrc/autograd/graph_task.h>
 
 #include <algorithm>
 #include <array>
@@ -32,6 +34,14 @@ enum Tag : int64_t {
   kHostTensor,
 };
 
+thread_local bool is_building = false;
+
+// See _results.py.
+bool AreResultsBeingBuilt() {
+  return is_building ||
+         (!c10::GradMode::is_enabled() && torch::autograd::get_current_graph_task_id() >= 0);
+}
+
 bool IsNumber(const c10::Argument& argument) {
   const c10::Type* type = argument.type().get();
   if (const auto* optional = type->castRaw<c10::OptionalType>())
@@ -54,6 +64,8 @@ c10::Scalar NumberIn(const at::Tensor& wrapped) {
 
 }  // namespace
 
+void SetBuilding(bool building) { is_building = building; }
+
 Signature::Signature(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValue> arguments,
                      Traits traits)
     : traits_(traits), words_(kFirstArgumentWord, 0) {
@@ -67,6 +79,7 @@ Signature::Signature(const c10::FunctionSchema& schema, c10::ArrayRef<c10::IValu
   }
   if (is_plain_ && !has_tensors_) AddPlace();
   key_.append({device_, static_cast<int64_t>(c10::get_default_dtype_as_scalartype())});
+  key_.push_back(AreResultsBeingBuilt() && schema.is_mutable());
   is_plain_ &= words_.size() <= kMaxWords;
 }
 

@@ -60,6 +60,9 @@ class Signature {
   std::optional<at::Generator> generator_;
 };
 
+// Says whether this thread's writes are building a result. That is part of their keys.
+void SetBuilding(bool building);
+
 }  // namespace tensord::core
 
 #endif  // TENSORD_TORCH_CSRC_SIGNATURE_H_
