@@ -18,14 +18,17 @@ services:
   tensord:
     <<: [*image, *confined]
     # Only the other containers of this file can reach the metrics.
-    command: ["--require_gpu", "--metrics=0.0.0.0:7462", "--public_metrics", "--log_json", "--drain=25"]
+    command: ["--require_gpu", "--metrics=0.0.0.0:7462", "--public_metrics", "--log_json", "--drain=2"]
     ports: ["7460:7460"]
     volumes:
       - secrets:/etc/tensord:ro
       - data:/var/lib/tensord
       - cache:/var/cache/tensord
     restart: unless-stopped
-    stop_grace_period: 30s
+    # It saves its sessions before it exits.
+    stop_grace_period: 15m
+    # For NCCL.
+    shm_size: 2gb
     deploy:
       resources:
         reservations:

@@ -47,9 +47,8 @@ def compose():
 
 def rendered(*settings):
     command = tool("helm", "template", "team", CHART, *(f"--set={each}" for each in settings))
-    return {
-        each["kind"]: each["spec"] for each in yaml.safe_load_all(subprocess.check_output(command))
-    }
+    objects = yaml.safe_load_all(subprocess.check_output(command))
+    return {each["kind"]: each.get("spec") or each["data"] for each in objects}
 
 
 @pytest.fixture(scope="module")
@@ -168,6 +167,32 @@ def test_the_chart_gives_each_daemon_a_name_a_gpu_and_a_volume():
 
     (plain,) = rendered("gpus=0")["StatefulSet"]["template"]["spec"]["containers"]
     assert "nvidia.com/gpu" not in plain["resources"]["limits"] and "cuda" not in plain["image"]
+
+
+def test_the_chart_keeps_all_files_on_the_volume_and_allows_time_for_saving():
+    pod = rendered()["StatefulSet"]["template"]["spec"]
+    (container,) = pod["containers"]
+    (volume,) = (each["mountPath"] for each in container["volumeMounts"] if each["name"] == "data")
+    assert {f"--cache_dir={volume}", f"--kernels={volume}/kernels"} <= set(container["args"])
+    assert pod["terminationGracePeriodSeconds"] > 600
+
+
+def test_collectives_come_with_a_policy_that_confines_them_and_a_list_of_the_daemons():
+    assert "NetworkPolicy" not in rendered()
+    chart = rendered("daemons=2", "gpus=8", "collectives=true")
+    (container,) = chart["StatefulSet"]["template"]["spec"]["containers"]
+    assert "--collectives" in container["args"]
+    assert container["resources"]["limits"]["nvidia.com/gpu"] == 8
+    policy, siblings = chart["NetworkPolicy"], [{"podSelector": chart["StatefulSet"]["selector"]}]
+    assert policy["ingress"] == [{"ports": [{"port": 7460}, {"port": 7461}]}, {"from": siblings}]
+    assert policy["egress"] == [{"to": siblings}]
+    addresses = "team-0.team.default.svc:7460,team-1.team.default.svc:7460"
+    assert chart["ConfigMap"] == {"TENSORD_ADDRESS": addresses}
+    (job,) = yaml.safe_load((CHART.parent / "job.yaml").read_text())["spec"]["template"]["spec"][
+        "containers"
+    ]
+    assert job["envFrom"] == [{"configMapRef": {"name": "tensord-client"}}]
+    assert (ROOT / job["args"][0]).is_file()
 
 
 def test_the_systemd_unit_starts_the_same_daemon(image, tmp_path):

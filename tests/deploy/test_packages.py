@@ -100,7 +100,18 @@ def test_the_clients_wheel_is_pure_and_the_daemons_has_its_licences(dist):
     assert code == {str(p.relative_to(source)) for p in files}
     with zipfile.ZipFile(next(dist.glob("tensord_server-*-manylinux_2_28_x86_64.whl"))) as wheel:
         credited = {name.split("/")[3] for name in wheel.namelist() if "/third_party/" in name}
-    assert credited >= {"libgrpc", "libopenblas", "onednn", "openssl", "kissfft", "nlohmann_json"}
+        texts = {name.split("/", 3)[-1]: name for name in wheel.namelist()}
+        assert b"GNU GENERAL PUBLIC LICENSE" in wheel.read(texts["libstdcxx/GPL-3.0.txt"])
+        assert b"GNU LESSER GENERAL PUBLIC LICENSE" in wheel.read(texts["libgcc/LGPL-2.1.txt"])
+    assert credited >= {
+        "gperftools",
+        "libgrpc",
+        "libopenblas",
+        "onednn",
+        "openssl",
+        "kissfft",
+        "nlohmann_json",
+    }
 
 
 def test_the_archive_runs_where_it_is_unpacked(dist):

@@ -10,6 +10,9 @@ image:
 
 # For each daemon. Unless this is 0, one that cannot use them refuses to start.
 gpus: 1
+# Lets a job's ranks span daemons. NCCL's sockets have no authentication, so a NetworkPolicy then
+# opens them to this release's pods alone. The cluster's network plugin must enforce it.
+collectives: false
 # A daemon sizes its threads and its quotas by these limits.
 resources:
   limits:
@@ -21,14 +24,17 @@ tlsSecret: tensord
 # An existing Secret with the key tokens. It may be the same one.
 tokensSecret: tensord
 
-# The volume for resident tensors.
+# The volume for resident tensors, spilled and sleeping sessions, uploads and compiled kernels.
 storage:
   size: 100Gi
   className: null
 
 # Metrics have no authentication, and every pod that the network lets through can read them.
 metrics: false
-drainSeconds: 25
+# After SIGTERM a daemon serves for drainSeconds, and then has saveSeconds to write its sessions to
+# the volume. Allow for all its memory and that of its GPUs, at the volume's speed.
+drainSeconds: 2
+saveSeconds: 900
 # More flags for the daemon, such as --session_memory=20000.
 flags: []
 

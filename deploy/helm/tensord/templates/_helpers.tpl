@@ -8,3 +8,9 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
+
+{{- define "tensord.addresses" -}}
+{{- range $index := until (int .Values.daemons) }}
+{{- if $index }},{{ end }}{{ $.Release.Name }}-{{ $index }}.{{ $.Release.Name }}.{{ $.Release.Namespace }}.svc:7460
+{{- end }}
+{{- end }}

@@ -21,12 +21,13 @@ spec:
       automountServiceAccountToken: false
       # They would set variables that begin with TENSORD_.
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ add .Values.drainSeconds 5 }}
+      terminationGracePeriodSeconds: {{ add .Values.drainSeconds .Values.saveSeconds }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 7460
         runAsGroup: 7460
         fsGroup: 7460
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
@@ -45,8 +46,13 @@ spec:
             - --health=0.0.0.0:7461
             - --log_json
             - --drain={{ .Values.drainSeconds }}
+            - --cache_dir=/var/lib/tensord
+            - --kernels=/var/lib/tensord/kernels
             {{- if $gpus }}
             - --require_gpu
+            {{- end }}
+            {{- if .Values.collectives }}
+            - --collectives
             {{- end }}
             {{- if .Values.metrics }}
             - --metrics=0.0.0.0:7462
@@ -81,10 +87,11 @@ spec:
           volumeMounts:
             - {name: secrets, mountPath: /etc/tensord, readOnly: true}
             - {name: data, mountPath: /var/lib/tensord}
-            - {name: cache, mountPath: /var/cache/tensord}
+            - {name: shm, mountPath: /dev/shm}
       volumes:
-        - name: cache
-          emptyDir: {}
+        # NCCL needs more of it than a container has.
+        - name: shm
+          emptyDir: {medium: Memory, sizeLimit: 2Gi}
         - name: secrets
           projected:
             defaultMode: 288 # 0440
