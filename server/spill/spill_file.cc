@@ -6,12 +6,14 @@
 #include <algorithm>
 #include <bit>
 
+#include "absl/time/clock.h"
 #include "core/base/status.h"
 
 namespace tensord::server {
 namespace {
 
 constexpr int64_t kPageBytes = 4096;
+constexpr absl::Duration kPause = absl::Milliseconds(500);
 
 int64_t WholePages(int64_t bytes) { return (bytes + kPageBytes - 1) / kPageBytes * kPageBytes; }
 
@@ -37,6 +39,7 @@ absl::StatusOr<std::shared_ptr<SpillFile>> SpillFile::Reopen(SpillFolder& folder
 SpillFile::~SpillFile() {
   absl::MutexLock lock(mutex_);
   Count(-claimed_);
+  stale_.clear();
   if (file_ && folder_.lasts() && !is_kept_) unlink(Path().c_str());
 }
 
@@ -48,15 +51,40 @@ absl::StatusOr<int64_t> SpillFile::Allocate(int64_t bytes) {
   if (slots.empty()) return std::exchange(end_, end_ + SlotFor(bytes));
   const int64_t offset = slots.back();
   slots.pop_back();
+  if (const auto stale = stale_.extract(offset)) {
+    stale_bytes_ -= stale.mapped();
+    Punch(offset + WholePages(bytes), stale.mapped() - WholePages(bytes));
+  }
   return offset;
 }
 
 void SpillFile::Free(int64_t offset, int64_t bytes) {
   absl::MutexLock lock(mutex_);
   if (offset < frozen_end_) return;
-  Punch(offset, WholePages(bytes));
   Count(-WholePages(bytes));
   free_[SlotFor(bytes)].push_back(offset);
+  if (stale_bytes_ + bytes > SpareDiskBytes(folder_.path(), /*leaves_a_tenth=*/true) / 8)
+    return Punch(offset, WholePages(bytes));
+  stale_bytes_ += stale_[offset] = WholePages(bytes);
+  last_freed_ = absl::Now();
+  if (!std::exchange(is_sweeping_, true))
+    sweeper_ = std::async(std::launch::async, &SpillFile::Sweep, this);
+}
+
+void SpillFile::Sweep() {
+  auto is_clean = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) { return stale_.empty(); };
+  while (true) {
+    absl::MutexLock lock(mutex_);
+    is_sweeping_ = !mutex_.AwaitWithDeadline(absl::Condition(&is_clean), last_freed_ + kPause);
+    if (!is_sweeping_) return;
+    if (absl::Now() >= last_freed_ + kPause) PunchStale();
+  }
+}
+
+void SpillFile::PunchStale() {
+  const auto stale = stale_.extract(stale_.begin());
+  stale_bytes_ -= stale.mapped();
+  Punch(stale.key(), stale.mapped());
 }
 
 absl::Status SpillFile::Write(int64_t offset, std::string_view bytes) {
@@ -73,6 +101,7 @@ absl::Status SpillFile::Read(int64_t offset, absl::Span<char> bytes) {
 std::shared_ptr<SpillFile> SpillFile::Freeze() {
   auto frozen = std::make_shared<SpillFile>(folder_, stem_);
   absl::MutexLock lock(mutex_), other(frozen->mutex_);
+  while (!stale_.empty()) PunchStale();
   frozen->file_ = std::exchange(file_, std::nullopt);
   frozen->frozen_end_ = frozen->end_ = frozen_end_ = end_;
   frozen->frozen_claim_ = frozen->claimed_ = std::exchange(claimed_, 0);

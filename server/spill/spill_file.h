@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <future>
 #include <map>
 #include <memory>
 #include <optional>
@@ -14,6 +15,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
 #include "core/tensor/spill_space.h"
 #include "server/base/file.h"
 #include "server/spill/spill_folder.h"
@@ -21,6 +23,9 @@
 namespace tensord::server {
 
 // One session's extents, in a sparse file that is made at the first write. Thread-safe.
+//
+// Giving an extent's disk back takes as long as reading it. So if the disk has room, a freed one is
+// left stale until it is reused, or until the reads have paused.
 class SpillFile final : public SpillSpace {
  public:
   static constexpr std::string_view kExtension = ".spill";
@@ -49,6 +54,8 @@ class SpillFile final : public SpillSpace {
   std::filesystem::path Path() const { return folder_.path() / (stem_ + std::string(kExtension)); }
   absl::StatusOr<File*> Opened();
   void Punch(int64_t offset, int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void PunchStale() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);  // One extent.
+  void Sweep();
   void Count(int64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   SpillFolder& folder_;
@@ -62,6 +69,11 @@ class SpillFile final : public SpillSpace {
   int64_t frozen_end_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t frozen_claim_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_kept_ ABSL_GUARDED_BY(mutex_) = false;
+  std::map<int64_t, int64_t> stale_ ABSL_GUARDED_BY(mutex_);  // Sizes by offset.
+  int64_t stale_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Time last_freed_ ABSL_GUARDED_BY(mutex_);
+  bool is_sweeping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::future<void> sweeper_;  // Last, as its destructor waits.
 };
 
 }  // namespace tensord::server

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "absl/time/clock.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "server/base/crypto.h"
@@ -37,6 +38,17 @@ TEST_F(SpillFileTest, TheBoundIsForAllFilesAndNamesItsFlag) {
   EXPECT_THAT(second.Allocate(kPage + 1).status().message(), ::testing::HasSubstr("--spill"));
   first.Free(offset, 2 * kPage);
   EXPECT_TRUE(second.Allocate(kPage + 1).ok());
+}
+
+TEST_F(SpillFileTest, TheDiskOfAFreedExtentGoesBackUnlessItIsReused) {
+  SpillFile file(*folder_, "a");
+  const int64_t first = Put(file, 'f'), second = Put(file, 's');
+  file.Free(first, kPage);
+  file.Free(second, kPage);
+  ASSERT_EQ(Put(file, 'r'), second);
+  for (int i = 0; i < 1000 && At(file, first) != '\0'; ++i) absl::SleepFor(absl::Milliseconds(10));
+  EXPECT_EQ(At(file, first), '\0');
+  EXPECT_EQ(At(file, second), 'r');
 }
 
 TEST_F(SpillFileTest, ASleeperMakesWayUnlessThatWouldNotHelp) {

@@ -7,7 +7,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
 from slow_link import seconds_of, verdict
 from support.daemon_process import DaemonProcess
 from support.processes import eventually
@@ -15,7 +14,7 @@ from support.proxy import Proxy
 
 import tensord as td
 
-MIB, ROUNDS = 1 << 20, 3
+MIB, ROUNDS = 1 << 20, 5
 METRICS = "--metrics=127.0.0.1:0"
 MEMORY_MIB, SESSIONS, TURNS, STEPS, WIDTH = 640, 4, 2, 50, 1024
 
@@ -43,7 +42,8 @@ def report_waking():
         td.connect(proxy.address) as session,
     ):
         plain, rounds = Path(folder, "plain"), []
-        plain.write_bytes(np.random.default_rng(0).bytes(1024 * MIB))
+        with plain.open("wb") as stream:
+            stream.writelines(os.urandom(MIB) for _ in range(1024))
         held = [td.rand(4 * MIB) for _ in range(64)]
 
         def total():
@@ -55,10 +55,11 @@ def report_waking():
                 eventually(lambda: daemon.metrics()["sessions_asleep"] == 1, 300)
                 for file in (plain, *Path(folder).glob("sessions/*.spill")):
                     evict(file)
+                theirs, _ = seconds_of(lambda: read(plain))
             session._client.pipeline.await_connection()  # Its next attempt may be 0.5 s away.
             ours, sums = seconds_of(total)
             assert sums == expected
-            rounds.append((ours, seconds_of(lambda: read(plain))[0]))
+            rounds.append((ours, theirs))
     ratios = [ours / theirs for ours, theirs in rounds]
     ours, theirs = map(statistics.median, zip(*rounds))
     ratio = statistics.median(ratios)

@@ -6,9 +6,9 @@ import atexit
 import contextlib
 import functools
 import hashlib
+import logging
 import socket
 import sys
-import warnings
 from typing import Any
 
 import torch
@@ -29,10 +29,8 @@ _NOT_YET = (
 
 @functools.cache
 def _notice(reason: str) -> None:
-    warnings.warn(
-        f"tensord: the ranks' tensors are relayed through their processes, as {reason}",
-        stacklevel=1,
-    )
+    text = "tensord: the ranks' tensors are relayed through their processes, as %s"
+    logging.getLogger("tensord").warning(text, reason)
 
 
 class Group:

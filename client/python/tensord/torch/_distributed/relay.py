@@ -40,6 +40,11 @@ def _download(piece: Any) -> Any:
     return _host_like(piece).copy_(piece)
 
 
+def _upload(piece: Any, host: Any) -> None:
+    """In the stream of commands, which costs no round trip and keeps it out of the upload cache."""
+    piece.copy_(host, non_blocking=True)
+
+
 def _bytes(host: Any) -> Any:
     """Gloo knows few dtypes."""
     return host.view(torch.uint8)
@@ -116,13 +121,13 @@ class Relay:
 
     def all_reduce(self, tensor: Any, op: str) -> None:
         for piece in _pieces(tensor):
-            piece.copy_(self._reduced(f"all_reduce ({op}) of {_kind(tensor)}", piece, op))
+            _upload(piece, self._reduced(f"all_reduce ({op}) of {_kind(tensor)}", piece, op))
 
     def reduce_scatter(self, part: Any, whole: Any, op: str) -> None:
         pieces = _pieces(whole, self._size)
         for piece, target in zip(pieces, part.view(-1).split([p.shape[1] for p in pieces])):
             call = f"reduce_scatter ({op}) of {_kind(whole)}"
-            target.copy_(self._reduced(call, piece, op)[self._rank])
+            _upload(target, self._reduced(call, piece, op)[self._rank])
 
     def broadcast(self, tensor: Any, source: int) -> None:
         call = f"broadcast from rank {source} of {_kind(tensor)}"
@@ -131,7 +136,7 @@ class Relay:
             host = self._all_agreed(call, functools.partial(fetch, piece))
             self._await(self._group.broadcast(_bytes(host), source))
             if source != self._rank:
-                piece.copy_(host)
+                _upload(piece, host)
 
     def all_gather(self, whole: Any, part: Any) -> None:
         pieces = _pieces(whole, self._size)
@@ -141,7 +146,7 @@ class Relay:
             )
             gathered = _host_like(piece)
             self._await(self._group.allgather([list(_bytes(gathered))], [_bytes(host)]))
-            piece.copy_(gathered)
+            _upload(piece, gathered)
 
     def exchange(self, sent: list[Message], received: list[Message]) -> None:
         peers = {each.peer for each in (*sent, *received)}
@@ -167,7 +172,7 @@ class Relay:
                 for work in [post([_bytes(x)], peer, _TAG) for post, x in posts if x is not None]:
                     work.wait()
             if target is not None:
-                target.copy_(arriving)
+                _upload(target, arriving)
 
     def close(self) -> None:
         """Its collectives are done when they return."""
