@@ -135,7 +135,7 @@ class GrpcConnection final : public Connection {
     urgent_ = true;
     std::optional<v1::Reply> reply;
     waiting_[tag] = &reply;
-    const absl::Status answered = AwaitDaemon([&] { return reply.has_value(); });
+    absl::Status answered = AwaitDaemon([&] { return reply.has_value(); });
     if (!answered.ok()) {
       waiting_[tag] = nullptr;  // If the daemon comes back, its reply may carry a late error.
       return answered;

@@ -150,8 +150,7 @@ absl::Status StoragePool::CopyToHost(const Storage& storage, std::byte*& copy) {
 absl::StatusOr<Extent> StoragePool::CopyToDisk(const Storage& storage, Health health) {
   Extent extent;
   TD_ASSIGN(extent.offset, space_->Allocate(storage.bytes()));
-  const absl::Status written =
-      Write(storage.data_, device().is_host(), storage.bytes(), extent, health);
+  absl::Status written = Write(storage.data_, device().is_host(), storage.bytes(), extent, health);
   if (written.ok()) return extent;
   space_->Free(extent.offset, storage.bytes());
   return written;

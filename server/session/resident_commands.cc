@@ -17,11 +17,10 @@ absl::StatusOr<std::shared_ptr<std::byte>> Snapshot(Context& context, const Tens
   const Expr copy = Packed({context, tensor});
   TD_PROPAGATE(copy);
   std::shared_ptr<std::byte> memory;
-  const absl::Status taken =
-      context.scheduler.WithContents(copy->storage(), /*will_write=*/false, [&] {
-        memory = copy->storage()->Donate();
-        return absl::OkStatus();
-      });
+  absl::Status taken = context.scheduler.WithContents(copy->storage(), /*will_write=*/false, [&] {
+    memory = copy->storage()->Donate();
+    return absl::OkStatus();
+  });
   if (taken.ok()) return memory;
   // If the copy itself has failed, that is reported now, and so not again.
   TD_RETURN_IF_ERROR(context.scheduler.TakeLateError());

@@ -27,8 +27,8 @@ std::shared_ptr<SpillFile> NewFile(SharedResources& shared, std::string_view id)
 
 }  // namespace
 
-SessionLease::SessionLease(SharedResources& shared, std::string id, User user, absl::Duration lease,
-                           v1::Client client)
+SessionLease::SessionLease(SharedResources& shared, const std::string& id, User user,
+                           absl::Duration lease, v1::Client client)
     : SessionLease(shared, id, std::move(user), lease, std::move(client), absl::Now(),
                    NewFile(shared, id)) {}
 

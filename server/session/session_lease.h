@@ -26,7 +26,7 @@ class SessionLease {
   using Body = absl::FunctionRef<absl::Status(Session&)>;
 
   // With no lease, the session lapses as soon as the call that holds it has gone.
-  SessionLease(SharedResources& shared, std::string id, User user, absl::Duration lease,
+  SessionLease(SharedResources& shared, const std::string& id, User user, absl::Duration lease,
                v1::Client client);
   // If this fails, the image is as it was. Otherwise its file is the session's again.
   static absl::StatusOr<std::shared_ptr<SessionLease>> Restore(SharedResources& shared,

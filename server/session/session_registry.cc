@@ -323,7 +323,7 @@ absl::Status SessionRegistry::SaveAway(SessionLease& lease,
                                        std::optional<absl::Time> asleep_since) {
   TD_ASSIGN(SessionImage image, lease.Save());
   if (asleep_since) image.header.set_slept_micros(absl::ToUnixMicros(*asleep_since));
-  const absl::Status committed = sleepers_.Commit(image);
+  absl::Status committed = sleepers_.Commit(image);
   absl::MutexLock lock(mutex_);
   const auto found = entries_.find(lease.id());
   const bool is_listed = found != entries_.end() && found->second.lease.get() == &lease;

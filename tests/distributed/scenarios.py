@@ -191,6 +191,21 @@ def ddp(folder):
         skips = "find_unused_parameters" in options
         got = losses(model, adam(model), range(STEPS), own_rows, model.no_sync, skips)
         check_mean(got, alone(skips_spare=skips))
+    compiled = torch.compile(DistributedDataParallel(Net().cuda()))
+    check_mean(losses(compiled, adam(compiled), range(STEPS), own_rows), alone())
+
+
+def sync_batch_norm(folder):
+    def run(norm, x):
+        x.requires_grad_()
+        (y := norm(x * 2 + 1)).sin().sum().backward()
+        return y.detach(), x.grad, norm.running_mean, norm.running_var, norm.weight.grad
+
+    *rows, mean, variance, gradient = run(nn.BatchNorm1d(3), batch(0).view(-1, 3, 2))
+    got = run(nn.SyncBatchNorm(3).cuda(), own_rows(batch(0)).view(-1, 3, 2))
+    dist.all_reduce(got[-1])
+    want = *(each.chunk(SIZE)[RANK] for each in rows), mean, variance, gradient
+    assert_close(got, want, check_device=False, rtol=1e-4, atol=1e-5)
 
 
 def fsdp(folder):
@@ -230,6 +245,8 @@ def tensor_parallel(folder):
     model = parallelize_module(Net().cuda(), mesh["tensor"], plan)
     assert model.down.weight.to_local().shape == (4, 16 // SIZE)
     check_mean(losses(model, adam(model), range(STEPS), torch.Tensor.cuda), alone())
+    drawn = nn.init.normal_(model.up.weight).full_tensor()
+    assert drawn.unique().numel() == drawn.numel()
 
 
 def trainer(folder):

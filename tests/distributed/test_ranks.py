@@ -19,7 +19,7 @@ pytestmark = pytest.mark.timeout(400)
 
 SCENARIOS = Path(__file__).with_name("scenarios.py")
 COLLECTIVES = ["reductions", "movements", "messages", "subgroups"]
-TRAINING = ["ddp", "fsdp", "tensor_parallel", "trainer"]
+TRAINING = ["ddp", "sync_batch_norm", "fsdp", "tensor_parallel", "trainer"]
 FAULTS = ["mismatches", "failures", "absence"]
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
 NOTICE = "are relayed through their processes"

@@ -58,6 +58,7 @@ void RunHub(int listener) {
   std::mutex writing;
   {
     std::vector<std::jthread> relays;
+    relays.reserve(sockets.size());
     for (const auto [rank, socket] : sockets) {
       relays.emplace_back([&, rank, socket] {
         while (std::optional<Frame> frame = Read(socket)) {

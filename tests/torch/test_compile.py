@@ -1,5 +1,7 @@
 """torch.compile's programs, beside eager PyTorch on the CPU."""
 
+import io
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -217,3 +219,14 @@ def test_each_session_has_its_own_programs(daemon, registered):
     with tensord.connect(daemon.address):
         assert run(torch.ones(4, device="tensord")).tolist() == [3] * 4
     assert len(registered) == 2
+
+
+@pytest.mark.filterwarnings("error:Dynamo")
+def test_what_runs_between_graphs_is_not_traced_into_the_devices_kernels(registered):
+    @torch.compile(backend="tensord")
+    def interrupted(x):
+        print(x.tolist(), file=io.StringIO())
+        return x + 1
+
+    assert interrupted(torch.ones(2, device="tensord")).tolist() == [2, 2]
+    assert len(registered) == 1

@@ -93,7 +93,7 @@ absl::StatusOr<std::shared_ptr<Roster>> GroupDirectory::Enter(const Membership& 
     std::memcpy(&foreign, member.id.data(), sizeof(foreign));
     groups_[member.id] = {std::make_shared<Roster>(member.user, foreign), absl::Now()};
   }
-  const std::shared_ptr<Roster> roster = groups_[member.id].roster;
+  std::shared_ptr<Roster> roster = groups_[member.id].roster;
   if (roster->user() != member.user)
     return absl::PermissionDeniedError("the group is another user's");
   TD_RETURN_IF_ERROR(roster->Enter(member.rank, gpu));

@@ -111,7 +111,7 @@ absl::Status NcclCommunicator::CallRoll(const Intents& intents, absl::Duration t
     }
     return absl::OkStatus();
   };
-  const absl::Status heard = Complete(exchange, timeout, feeder);
+  absl::Status heard = Complete(exchange, timeout, feeder);
   if (!heard.ok()) Abort();
   TD_RETURN_IF_ERROR(feeder.staging.ToHost(intents_, on_host, bytes));
   table[size + rank] = table[rank];
@@ -206,7 +206,7 @@ absl::Status NcclCommunicator::Poll(absl::FunctionRef<absl::StatusOr<bool>()> is
     const absl::Time now = absl::Now();
     if (now - start < kSpin) continue;
     if (feeder.stopped) return Gone("was cancelled");
-    const absl::Status ending = roster_->ending();
+    absl::Status ending = roster_->ending();
     if (!ending.ok()) deserted = std::min(deserted, now);
     ncclResult_t state = ncclSuccess;
     TD_RETURN_IF_ERROR(Check(nccl_.ncclCommGetAsyncError(handle_, &state)));

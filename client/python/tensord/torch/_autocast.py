@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_map_only
 
 from tensord._base import autocast_lists
 from tensord.torch._device import NAME
+from tensord.torch._untraced import Library
 
 _KEY = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastPrivateUse1)
 _NARROWED = autocast_lists.NARROWED | set(
@@ -51,7 +52,7 @@ def _is_cast_on_cuda(op: Any) -> bool:
 
 
 def register() -> Any:
-    everything, aten = torch.library.Library("_", "IMPL"), torch.library.Library("aten", "IMPL")
+    everything, aten = Library("_", "IMPL"), Library("aten", "IMPL")
     everything.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
     for name in _NARROWED | _WIDENED | _PROMOTED:
         packet = getattr(torch.ops.aten, name, None)

@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from tensord.torch import _results
 from tensord.torch._composites.precision import rounding_once
 from tensord.torch._device import NAME
+from tensord.torch._untraced import Library
 
 _FACTORY_OPTIONS = {"dtype", "layout", "device", "pin_memory"}
 
@@ -157,7 +158,7 @@ def _refuse_layout(op: Any, *args: Any, **kwargs: Any) -> None:
 
 
 def register() -> Any:
-    library = torch.library.Library("_", "IMPL")
+    library = Library("_", "IMPL")
     library.fallback(lambda op, *args, **kwargs: compute(op, args, kwargs), "PrivateUse1")
     for key in ("SparsePrivateUse1", "SparseCsrPrivateUse1", "NestedTensorPrivateUse1"):
         library.fallback(_refuse_layout, key)

@@ -23,6 +23,7 @@ from tensord.torch._plan import Plan, Result
 from tensord.torch._script import Number, Operand, Value
 from tensord.torch._signature import OFFSET, SEED, SITE, Signature, parameters_of, with_signs
 from tensord.torch._storages import Form
+from tensord.torch._untraced import Library
 
 # These decide only where and how a result lies, which a lowering need not know.
 _DROPPED = ("device", "generator", "layout", "memory_format", "non_blocking", "pin_memory")
@@ -182,7 +183,7 @@ def register(lowerings: dict[Any, Lowering]) -> Any:
     libraries: dict[str, Any] = {}
     for op, lowering in lowerings.items():
         if op.namespace not in libraries:
-            libraries[op.namespace] = torch.library.Library(op.namespace, "IMPL")
+            libraries[op.namespace] = Library(op.namespace, "IMPL")
         kernel = KERNELS[op] = Kernel(op, lowering)
         # The core takes the device's own key, and passes what it has no plan for to a spare one.
         libraries[op.namespace].impl(op, kernel, "PrivateUse2" if core else "PrivateUse1")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from types import ModuleType
 from typing import Any
 
@@ -9,7 +10,7 @@ import torch
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 from tensord._transport import sessions
-from tensord.torch import _callbacks, _device, _guard, _memory, _random, _streams
+from tensord.torch import _callbacks, _device, _guard, _memory, _random, _streams, _untraced
 from tensord.torch._device import NAME
 from tensord.torch._native import core
 
@@ -84,6 +85,8 @@ def register() -> None:
         torch.utils.rename_privateuse1_backend(NAME)
         torch.utils.generate_methods_for_privateuse1_backend()
         torch._register_device_module(NAME, _module())
+        for callback in filter(inspect.isfunction, vars(_callbacks).values()):
+            _untraced.mark(callback)
         core.install(_callbacks)
     else:
         _setup_privateuseone_for_python_backend(NAME, _module(), device_guard=_guard.DeviceGuard())

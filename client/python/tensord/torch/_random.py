@@ -157,12 +157,16 @@ def _ours_or(
 
 
 def register() -> None:
-    """A compiled graph repeats a draw in its backward pass with these two ops, which have a fixed
-    list of devices. Their fake forms look at that list too, so they take the device for a CPU."""
-    for op, ours in (
-        (rng_prims.run_and_save_rng_state, _run_and_save),
-        (rng_prims.run_with_rng_state, _run_with),
-    ):
+    """A compiled graph repeats a draw in its backward pass with these ops, and DTensor draws a
+    shard. They have a fixed list of devices. Their fake forms look at that list too, so they take
+    the device for a CPU."""
+    kernels = {
+        rng_prims.run_and_save_rng_state: _run_and_save,
+        rng_prims.run_with_rng_state: _run_with,
+    }
+    if sharded := getattr(rng_prims, "run_dtensor_rng_op", None):  # CUDA's suits any device.
+        kernels[sharded] = sharded.py_kernels[DispatchKey.CUDA]
+    for op, ours in kernels.items():
         key = DispatchKey.BackendSelect
         op.py_kernels[key] = functools.partial(_ours_or, ours, op.py_kernels[key])
         op._dispatch_cache.clear()

@@ -16,10 +16,11 @@ import torch
 from torch._C import DispatchKey
 
 from tensord.torch._native import core
+from tensord.torch._untraced import Library
 
 # PyTorch's C++ makes these by writing into zeros, or into a copy.
 _BUILT_BY_WRITES = """_chunk_cat _trilinear as_strided_scatter block_diag diag_embed
-    diagonal_scatter index_put one_hot put select_scatter slice_scatter soft_margin_loss""".split()
+    diagonal_scatter one_hot put select_scatter slice_scatter soft_margin_loss""".split()
 _COMPOSITE_KEYS = (
     DispatchKey.CompositeExplicitAutogradNonFunctional,
     DispatchKey.CompositeExplicitAutograd,
@@ -62,7 +63,7 @@ def building(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def register() -> Any:
-    library = torch.library.Library("aten", "IMPL")
+    library = Library("aten", "IMPL")
     for name in _BUILT_BY_WRITES:
         op = getattr(torch.ops.aten, name).default
         key = next(filter(op.has_kernel_for_dispatch_key, _COMPOSITE_KEYS))

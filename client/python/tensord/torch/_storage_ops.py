@@ -12,6 +12,7 @@ from tensord.torch import _device, _storages, _transfers
 from tensord.torch._device import NAME
 from tensord.torch._native import core
 from tensord.torch._storages import CPU, Form
+from tensord.torch._untraced import Library
 
 aten = torch.ops.aten
 
@@ -75,7 +76,7 @@ def _move_storage(original: Any, storage: Any, device: Any, non_blocking: bool =
 
 
 def register() -> Any:
-    library = torch.library.Library("aten", "IMPL")
+    library = Library("aten", "IMPL")
     for name in _METADATA:
         packet, _, overload = name.partition(".")
         op = getattr(getattr(aten, packet), overload or "default")

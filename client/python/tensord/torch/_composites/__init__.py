@@ -8,8 +8,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
-
 from tensord.torch import _results
 from tensord.torch._composites import (
     attention,
@@ -22,8 +20,10 @@ from tensord.torch._composites import (
     narrow_products,
     recurrent,
     special,
+    sync_batch_norm,
     transformer,
 )
+from tensord.torch._untraced import Library
 
 _FAMILIES = (
     attention,
@@ -36,19 +36,24 @@ _FAMILIES = (
     narrow_products,
     recurrent,
     special,
+    sync_batch_norm,
     transformer,
 )
 _KEYS = {"KERNELS": ["PrivateUse1"], "DIFFERENTIATED": ["PrivateUse1", "AutogradPrivateUse1"]}
 
 
+def _writes_an_argument(op: str) -> bool:
+    name, _, overload = op.partition(".")
+    return name.endswith("_") or "out" in overload or "batch_norm_gather" in name
+
+
 def register() -> Any:
-    libraries = {name: torch.library.Library(name, "IMPL") for name in ("aten", "torchvision")}
+    libraries = {name: Library(name, "IMPL") for name in ("aten", "torchvision")}
     for family in _FAMILIES:
         for table, keys in _KEYS.items():
             for name, function in getattr(family, table, {}).items():
                 namespace, _, op = name.rpartition("::")
-                writes = op.partition(".")[0].endswith("_") or "out" in op.partition(".")[2]
-                kernel = function if writes else _results.building(function)
+                kernel = function if _writes_an_argument(op) else _results.building(function)
                 for key in keys:
                     libraries[namespace or "aten"].impl(op, kernel, key)
     transformer.avoid_nested_tensors()

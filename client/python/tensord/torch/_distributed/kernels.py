@@ -20,6 +20,7 @@ from tensord.torch import _device
 from tensord.torch._distributed import groups
 from tensord.torch._distributed.groups import Group
 from tensord.torch._distributed.transport import Message
+from tensord.torch._untraced import Library
 
 Tensors = Sequence[Any]
 
@@ -226,7 +227,11 @@ class _Posted(c10d.PythonCallbackWork):  # type: ignore[misc]
     """The Work of a message, which leaves when someone asks after it."""
 
     def __init__(self, group: Group) -> None:
-        super().__init__(lambda timeout: group.flush() or True)
+        def finish(timeout: Any) -> bool:
+            group.flush()
+            return True
+
+        super().__init__(finish)
 
     def is_completed(self) -> bool:
         return bool(self.wait())
@@ -293,7 +298,7 @@ def register() -> Any:
     }
     kernels["send"], kernels["recv_"] = (functools.partial(_post, x) for x in (True, False))
     kernels["recv_any_source_"] = _refuse_any_source
-    library = torch.library.Library("c10d", "IMPL")
+    library = Library("c10d", "IMPL")
     with warnings.catch_warnings():  # PyTorch's own kernels would pass the tensors to Gloo.
         warnings.simplefilter("ignore")
         for name, kernel in kernels.items():
