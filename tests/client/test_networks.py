@@ -56,8 +56,8 @@ def nginx(folder, upstream, **settings):
             process.terminate()
 
 
-def test_both_clients_work_through_nginx_as_the_manual_sets_it_up(daemon, tmp_path):
-    with nginx(tmp_path, daemon.address) as address:
+def test_both_clients_work_through_nginx_as_the_manual_sets_it_up(tmp_path):
+    with DaemonProcess("--cache=0") as daemon, nginx(tmp_path, daemon.address) as address:
         clients = start_client(COUNTER, address), start_cpp_client(200, address)
         assert [output_of(each) for each in clients] == ["200.0\n", "200 200\n"]
 

@@ -165,7 +165,7 @@ def test_a_data_folder_keeps_them_across_restarts_as_safetensors(tmp_path):
         expected = spelled(state())
         assert "another daemon" in refusal("--listen=127.0.0.1:0", f"--data_dir={folder}")
     assert [path.name for path in tmp_path.iterdir()] == ["data"]
-    assert len(contents_of(folder)) == len(names) + 1
+    assert len(contents_of(folder)) == 2 * len(names) + 1
     with DaemonProcess(f"--data_dir={folder}") as daemon, td.connect(daemon.address):
         assert list(td.published()) == sorted(names)
         assert all(spelled(td.lookup(name)) == expected for name in names)

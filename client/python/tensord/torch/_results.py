@@ -19,8 +19,9 @@ from tensord.torch._native import core
 from tensord.torch._untraced import Library
 
 # PyTorch's C++ makes these by writing into zeros, or into a copy.
-_BUILT_BY_WRITES = """_chunk_cat _trilinear as_strided_scatter block_diag diag_embed
-    diagonal_scatter one_hot put select_scatter slice_scatter soft_margin_loss""".split()
+_NAMES = """_chunk_cat _trilinear as_strided_scatter block_diag diag_embed diagonal_scatter one_hot
+    put select_scatter slice_scatter soft_margin_loss"""
+BUILT_BY_WRITES = frozenset(getattr(torch.ops.aten, name).default for name in _NAMES.split())
 _COMPOSITE_KEYS = (
     DispatchKey.CompositeExplicitAutogradNonFunctional,
     DispatchKey.CompositeExplicitAutograd,
@@ -64,8 +65,7 @@ def building(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def register() -> Any:
     library = Library("aten", "IMPL")
-    for name in _BUILT_BY_WRITES:
-        op = getattr(torch.ops.aten, name).default
+    for op in BUILT_BY_WRITES:
         key = next(filter(op.has_kernel_for_dispatch_key, _COMPOSITE_KEYS))
         kernel = building(functools.partial(op._op_dk, key))
         library.impl(op, kernel, "PrivateUse1")

@@ -26,6 +26,7 @@ from tensord.torch._compile.program import Program, Run, Sizes
 from tensord.torch._compile.symbols import SYMBOLIC, Symbols
 from tensord.torch._kernels import KERNELS, Kernel
 from tensord.torch._plan import Plan, Result
+from tensord.torch._results import BUILT_BY_WRITES
 from tensord.torch._signature import OFFSET, SITE
 from tensord.torch._storages import Form, is_ours
 
@@ -142,7 +143,7 @@ class _Tracer(TorchDispatchMode):  # type: ignore[misc]
             return self._decompose(op, args, kwargs, is_implicit)
 
     def _decompose(self, op: Any, args: Any, kwargs: Any, is_implicit: bool) -> Any:
-        if _has_kernel(op, DispatchKey.PrivateUse1):
+        if _has_kernel(op, DispatchKey.PrivateUse1) and op not in BUILT_BY_WRITES:
             return op._op_dk(DispatchKey.PrivateUse1, *args, **kwargs)
         if op in symbolic_kernels.STEPS:
             return symbolic_kernels.STEPS[op](*args, **kwargs)
