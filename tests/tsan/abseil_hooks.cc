@@ -5,9 +5,10 @@
 
 #include "absl/synchronization/mutex.h"
 
-// A status is freed by an atomic count in the library, which cannot be seen either.
+// A status is freed by an atomic count in the library, which cannot be seen either. The library
+// frees it by a tail call, which may hide the caller from the first rule.
 extern "C" const char* __tsan_default_suppressions() {
-  return "called_from_lib:libabsl_status.so\n";
+  return "called_from_lib:libabsl_status.so\nrace:StatusRep::Ref\n";
 }
 
 namespace absl {

@@ -160,7 +160,7 @@ def register() -> None:
     """A compiled graph repeats a draw in its backward pass with these ops, and DTensor draws a
     shard. They have a fixed list of devices. Their fake forms look at that list too, so they take
     the device for a CPU."""
-    kernels = {
+    kernels: dict[Any, Callable[..., Any]] = {
         rng_prims.run_and_save_rng_state: _run_and_save,
         rng_prims.run_with_rng_state: _run_with,
     }
